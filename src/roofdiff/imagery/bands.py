@@ -1,0 +1,135 @@
+"""Which bands of a file are red, green and blue, and which of its pixels are missing."""
+
+import math
+import re
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+from rasterio.enums import ColorInterp, MaskFlags
+from rasterio.io import DatasetReader
+
+from roofdiff.errors import RoofdiffError
+from roofdiff.imagery.files import public
+from roofdiff.imagery.grid import Window
+
+COLOURS = ("red", "green", "blue")
+PROBE = 64
+FLOAT_FILL = -9999  # fill values in files without a nodata tag are at or below this
+
+
+@dataclass(frozen=True)
+class Bands:
+    rgb: tuple[int, ...]
+    chosen_by: str
+    dtype: str
+    nodata: float | None
+    alpha: int | None
+    has_mask: bool
+    palette: bytes | None
+
+    @classmethod
+    def of(cls, dataset: DatasetReader, requested: Sequence[int] | None) -> "Bands":
+        rgb, chosen_by = _roles(dataset, requested)
+        roles = dataset.colorinterp
+        alpha = roles.index(ColorInterp.alpha) + 1 if ColorInterp.alpha in roles else None
+        palette = None
+        if roles[rgb[0] - 1] == ColorInterp.palette:
+            palette = np.array(list(dataset.colormap(rgb[0]).values()), np.uint8).tobytes()
+        return cls(
+            rgb,
+            chosen_by,
+            "uint8" if palette else dataset.dtypes[rgb[0] - 1],
+            dataset.nodatavals[rgb[0] - 1],
+            alpha if alpha and alpha not in rgb and _is_mask(dataset, alpha) else None,
+            dataset.mask_flag_enums[rgb[0] - 1] == [MaskFlags.per_dataset],
+            palette,
+        )
+
+    def read(
+        self, dataset: DatasetReader, window: Window
+    ) -> tuple[NDArray[Any], NDArray[np.bool_]]:
+        """Values (height, width, RGB) as stored, and which pixels have one."""
+        height, width = window.shape
+        values = np.empty((height, width, 3), dataset.dtypes[self.rgb[0] - 1])
+        dataset.read(self.rgb, window=window.ranges, out=(planes := values.transpose(2, 0, 1)))
+        valid = np.ones(window.shape, bool)
+        if self.nodata is not None:
+            valid &= np.logical_or.reduce([plane != self.nodata for plane in planes])
+        if values.dtype.kind != "u":
+            valid &= np.logical_or.reduce([plane > FLOAT_FILL for plane in planes])
+        if self.alpha:
+            valid &= dataset.read(self.alpha, window=window.ranges) > 0
+        if self.has_mask:
+            valid &= dataset.read_masks(self.rgb[0], window=window.ranges) > 0
+        if self.palette:
+            table = np.frombuffer(self.palette, np.uint8).reshape(-1, 4)
+            colours = table.take(planes[0], axis=0, mode="clip")
+            return np.ascontiguousarray(colours[..., :3]), valid & (colours[..., 3] > 0)
+        return values, valid
+
+    def sample(self, dataset: DatasetReader, per_side: int) -> NDArray[Any]:
+        """Valid values from all over the file, a pixel a row."""
+        parts = (self.read(dataset, window) for window in _probes(dataset, per_side))
+        return np.concatenate([values[valid] for values, valid in parts])
+
+
+def extent(dataset: DatasetReader) -> Window:
+    return Window(0, 0, dataset.width, dataset.height)
+
+
+def _probes(dataset: DatasetReader, per_side: int) -> list[Window]:
+    """Small windows spread evenly over a file, to judge it without reading all of it."""
+    rows, columns = (
+        np.linspace(0, side, 2 * min(per_side, math.ceil(side / PROBE)) + 1, dtype=int)[
+            1::2
+        ].tolist()
+        for side in dataset.shape
+    )
+    whole = extent(dataset)
+    return [Window(x, y, x, y).grown(PROBE // 2).clipped(whole) for y in rows for x in columns]
+
+
+def _roles(dataset: DatasetReader, requested: Sequence[int] | None) -> tuple[tuple[int, ...], str]:
+    count = dataset.count
+    fix = "Give the red, green and blue bands, as in --bands 3,2,1."
+    if requested:
+        if len(requested) not in (1, 3) or not all(1 <= band <= count for band in requested):
+            cause = f"has {count} band(s), and {list(requested)} is not one or three of them"
+            raise RoofdiffError(public(dataset.name), cause, fix)
+        return tuple(requested) * (3 // len(requested)), "option"
+    tags = [role.name for role in dataset.colorinterp]
+    if count == 1 or tags[1:] == ["alpha"]:
+        return (1, 1, 1), "single band"
+    # Names come first: most writers tag any three bytes as RGB.
+    names = [_colour_named(text or "") for text in dataset.descriptions]
+    for labels, source in ((names, "band names"), (tags, "colour tags")):
+        if set(COLOURS) <= set(labels):
+            return tuple(labels.index(colour) + 1 for colour in COLOURS), source
+        if "nir" in labels[:3]:
+            cause = "is a colour-infrared image with no band named for each of red, green and blue"
+            raise RoofdiffError(public(dataset.name), cause, fix)
+    if count in (3, 4):
+        return (1, 2, 3), "file order"
+    cause = f"has {count} bands, and does not say which are red, green and blue"
+    raise RoofdiffError(public(dataset.name), cause, fix)
+
+
+def _colour_named(description: str) -> str | None:
+    words = set(re.findall("[a-z]+", description.lower()))
+    if words & {"nir", "infrared", "infra", "ir"}:
+        return "nir"
+    if words & {"edge", "coastal"}:
+        return None
+    return next((c for c in COLOURS if c in words or description.lower() == c[0]), None)
+
+
+def _is_mask(dataset: DatasetReader, band: int) -> bool:
+    """Near infrared is often tagged as alpha. A mask is mostly off or fully on."""
+    values = np.concatenate(
+        [dataset.read(band, window=w.ranges).ravel() for w in _probes(dataset, 4)]
+    )
+    on = values[values > 0]
+    return not on.size or bool((on == on.max()).mean() > 0.5)

@@ -1,0 +1,53 @@
+"""Pixels travel with their validity."""
+
+from typing import NamedTuple
+
+import cv2
+import numpy as np
+from numpy.typing import NDArray
+
+from roofdiff.imagery.grid import Window
+
+Image = NDArray[np.uint8]  # height, width, RGB
+Mask = NDArray[np.bool_]
+
+NEAR = 6  # compression leaves blank pixels this far from pure black or white
+
+
+class Pixels(NamedTuple):
+    rgb: Image
+    valid: Mask
+
+    @classmethod
+    def missing(cls, window: Window) -> "Pixels":
+        return cls(np.zeros((*window.shape, 3), np.uint8), np.zeros(window.shape, bool))
+
+    def part(self, where: tuple[slice, slice]) -> "Pixels":
+        return Pixels(self.rgb[where], self.valid[where])
+
+    def near(self, level: int, tolerance: int = NEAR) -> Mask:
+        """Valid pixels that have about this value in every band."""
+        low, high = np.full(3, level - tolerance), np.full(3, level + tolerance)
+        return np.asarray(cv2.inRange(self.rgb, low, high), bool) & self.valid
+
+    def cover(self, other: "Pixels") -> None:
+        """Fill gaps from an overlapping tile. Its pixels also replace blank ones: a collar."""
+        if not self.valid.any():
+            self.rgb[:], self.valid[:] = other
+            return
+        taken = other.valid & (~self.valid | self.near(0) | self.near(255))
+        self.rgb[taken], self.valid[taken] = other.rgb[taken], True
+
+
+def dilated(mask: Mask, radius: int) -> Mask:
+    kernel = np.ones((2 * radius + 1,) * 2, np.uint8)
+    return cv2.dilate(mask.astype(np.uint8), kernel).astype(bool)
+
+
+def label_patches(mask: Mask) -> tuple[NDArray[np.int32], int]:
+    """Connected patches numbered from 1, and the number of labels with the background's 0.
+
+    Pixels that meet only at a corner are not connected: their outline would be no valid polygon.
+    """
+    count, labels = cv2.connectedComponents(mask.view(np.uint8), connectivity=4)
+    return np.asarray(labels, np.int32), count

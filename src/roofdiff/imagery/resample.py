@@ -1,0 +1,123 @@
+"""One file's pixels on another grid, in a single resampling.
+
+Every step is anchored to a grid and not to the window, so a pixel has the same value whichever
+block it is read in.
+"""
+
+import math
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import partial
+
+import cv2
+import numpy as np
+from numpy.typing import NDArray
+
+from roofdiff.imagery.access import Handles
+from roofdiff.imagery.bands import extent
+from roofdiff.imagery.grid import Points, Window
+from roofdiff.imagery.pixels import Pixels, dilated
+from roofdiff.imagery.stretch import Stretch
+from roofdiff.imagery.tile import Tile
+
+MESH = 32  # positions are exact this many pixels apart, and interpolated between
+MAX_READ = 2**23  # source pixels held at once
+
+
+@dataclass(frozen=True)
+class Resampler:
+    tile: Tile
+    stretch: Stretch | None
+    handles: Handles
+    to_source: Callable[[Points], Points]  # target pixel positions to the tile's
+    ratio: float  # source pixels a target pixel
+
+    def read(self, window: Window) -> Pixels:
+        if (source := self._aligned(window)) is not None:
+            pixels, part = Pixels.missing(window), source.clipped(self.tile.grid.window)
+            if part.area:
+                pixels.part(part.within(source)).cover(self._native(part, None))
+            return pixels
+        overviews = [(factor, level) for level, factor in enumerate(self.tile.overviews)]
+        factor, level = max((o for o in overviews if o[0] <= self.ratio * 1.01), default=(1, None))
+        pixels = Pixels.missing(window)
+        side = max(int(math.sqrt(MAX_READ) * factor / self.ratio), 1)
+        for part in window.blocks(side):
+            if (warped := self._warped(part, level)) is not None:
+                pixels.part(part.within(window)).cover(warped)
+        return pixels
+
+    def _aligned(self, window: Window) -> Window | None:
+        """The same window in the file, if the two grids differ by whole pixels alone."""
+        left, top, right, bottom = window
+        corners = np.array([[left, top], [right, top], [left, bottom], [right, bottom]], float)
+        offsets = self.to_source(corners) - corners
+        if np.abs(offsets - offsets[0].round()).max() > 0.01:
+            return None
+        x, y = offsets[0].round().astype(int).tolist()
+        return Window(left + x, top + y, right + x, bottom + y)
+
+    def _native(self, window: Window, level: int | None) -> Pixels:
+        reader = partial(self.tile.bands.read, window=window)
+        values, valid = self.handles.read(self.tile.location, reader, level)
+        if self.stretch and values.dtype != np.uint8:
+            values = self.stretch(values)
+        return Pixels(values, valid)
+
+    def _warped(self, window: Window, level: int | None) -> Pixels | None:
+        whole = self.handles.read(self.tile.location, extent, level)
+        scale = np.divide(whole[2:], self.tile.grid.window[2:])
+        ratio = self.ratio * scale[0]
+        step = max(int(ratio * 1.01), 1)  # whole pixels are averaged; the rest is interpolated
+
+        lattice = Window.around(*np.divide(window, MESH)).grown(1)
+        x, y = (np.arange(lattice[axis], lattice[axis + 2]) + 0.5 for axis in (0, 1))
+        mesh = self.to_source(np.stack(np.meshgrid(x, y), axis=-1) * MESH) * scale / step
+        origin = mesh.min(axis=(0, 1)).round()  # keeps float32 precise
+        fine = cv2.resize((mesh - origin).astype(np.float32), None, fx=MESH, fy=MESH)
+        across, down = cv2.split(fine[window.within(Window(*(MESH * v for v in lattice)))])
+
+        bounds = np.array([across.min(), down.min(), across.max(), down.max()]) + np.tile(origin, 2)
+        cells = Window.around(*bounds).grown(4).clipped(Window.around(*np.divide(whole, step)))
+        if not cells.area:
+            return None
+        source = _averaged(
+            self._native(Window(*(step * v for v in cells)).clipped(whole), level), step
+        )
+        limit = np.divide(whole[2:], step) - origin
+        valid = (
+            (across >= -origin[0]) & (across < limit[0]) & (down >= -origin[1]) & (down < limit[1])
+        )
+        maps = (
+            across + np.float32(origin[0] - cells.left - 0.5),
+            down + np.float32(origin[1] - cells.top - 0.5),
+        )
+        if not source.valid.all():  # interpolation would smear missing pixels into their neighbours
+            valid &= (
+                _remap(dilated(~source.valid, 1).astype(np.uint8), maps, cv2.INTER_NEAREST) == 0
+            )
+        rgb = source.rgb
+        if ratio / step > 1.2:
+            rgb = np.asarray(
+                cv2.GaussianBlur(rgb, (5, 5), 0.5 * math.sqrt((ratio / step) ** 2 - 1))
+            )
+        return Pixels(_remap(rgb, maps, cv2.INTER_CUBIC), valid)
+
+
+def _averaged(pixels: Pixels, step: int) -> Pixels:
+    if step == 1:
+        return pixels
+    below, beside = (-side % step for side in pixels.valid.shape)
+
+    def shrunk(image: NDArray[np.uint8]) -> NDArray[np.uint8]:
+        whole = cv2.copyMakeBorder(image, 0, below, 0, beside, cv2.BORDER_REPLICATE)
+        size = whole.shape[1] // step, whole.shape[0] // step
+        return np.asarray(cv2.resize(whole, size, interpolation=cv2.INTER_AREA), np.uint8)
+
+    return Pixels(shrunk(pixels.rgb), shrunk(pixels.valid * np.uint8(255)) > 191)
+
+
+def _remap(
+    image: NDArray[np.uint8], maps: tuple[cv2.typing.MatLike, cv2.typing.MatLike], method: int
+) -> NDArray[np.uint8]:
+    return np.asarray(cv2.remap(image, *maps, method, borderMode=cv2.BORDER_REPLICATE), np.uint8)

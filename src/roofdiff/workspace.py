@@ -1,0 +1,88 @@
+"""An output folder that one run holds at a time, and that only ever gains whole files."""
+
+import os
+import shutil
+from collections.abc import Iterator, Sequence
+from contextlib import ExitStack, contextmanager, suppress
+from dataclasses import dataclass
+from pathlib import Path
+
+from filelock import FileLock, Timeout
+
+from roofdiff.errors import RoofdiffError
+
+SIDECARS = (".aux.xml", ".ovr", "-wal", "-shm")  # a GIS leaves these; stale ones mislead it
+
+
+@dataclass(frozen=True)
+class Workspace:
+    folder: Path
+    results: Sequence[str]  # the last one marks a finished run
+
+    @property
+    def scratch(self) -> Path:
+        """Holds what an interrupted run needs to continue."""
+        return self.folder / ".unfinished"
+
+    @property
+    def staging(self) -> Path:
+        return self.scratch / "staging"
+
+    def check_free(self) -> None:
+        present = [name for name in self.results if (self.folder / name).exists()]
+        if present and not (self.scratch / "publishing").exists():
+            fix = "Give another folder, or --overwrite to replace them."
+            raise RoofdiffError(self.folder, f"already holds results ({present[-1]})", fix)
+
+    def publish(self) -> None:
+        """Move the staged results into place, and forget the scratch."""
+        for path in filter(Path.is_file, self.staging.iterdir()):
+            with path.open("rb+") as file:
+                os.fsync(file.fileno())
+        (self.scratch / "publishing").touch()
+        (self.folder / self.results[-1]).unlink(missing_ok=True)
+        for name in self.results:
+            for sidecar in SIDECARS:
+                (self.folder / (name + sidecar)).unlink(missing_ok=True)
+            if (self.staging / name).exists():
+                (self.staging / name).replace(self.folder / name)
+            else:
+                (self.folder / name).unlink(missing_ok=True)
+        shutil.rmtree(self.scratch)
+
+
+@contextmanager
+def claim(
+    folder: str | os.PathLike[str], results: Sequence[str], overwrite: bool
+) -> Iterator[Workspace]:
+    space = Workspace(Path(folder).expanduser(), results)
+    lock = space.folder / ".lock"
+    try:
+        with ExitStack() as tidy:
+            if not space.folder.exists():
+                tidy.callback(_remove_if_empty, space.folder)
+            space.folder.mkdir(parents=True, exist_ok=True)
+            tidy.enter_context(FileLock(lock, timeout=0))
+            tidy.callback(_remove_if_empty, lock)
+            if not overwrite:
+                space.check_free()
+            tidy.callback(_remove_if_empty, space.scratch)
+            tidy.callback(shutil.rmtree, space.staging, ignore_errors=True)
+            shutil.rmtree(space.staging, ignore_errors=True)
+            space.staging.mkdir(parents=True)
+            yield space
+    except Timeout as error:
+        cause = "another run is writing to this folder"
+        raise RoofdiffError(folder, cause, "Wait for it to end, or give another folder.") from error
+    except OSError as error:
+        raise cannot_write(space.folder, error.strerror or error) from error
+
+
+def cannot_write(folder: Path, detail: object) -> RoofdiffError:
+    fix = "Give a writable folder with free space; the same command then continues."
+    return RoofdiffError(folder, f"cannot be written ({detail})", fix)
+
+
+def _remove_if_empty(path: Path) -> None:
+    with suppress(OSError):
+        path.rmdir() if path.is_dir() else path.unlink()

@@ -1,0 +1,96 @@
+"""Many files, and files over HTTP."""
+
+import re
+import sys
+from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+from multiprocessing import get_context
+
+import numpy as np
+import pytest
+from support import Run, classes, command, dates, ground, save, save_tiles
+
+from roofdiff import RoofdiffError
+
+
+@pytest.mark.skipif(sys.platform == "win32", reason="needs a limit on open files")
+def test_a_mosaic_needs_few_open_files(toy, tmp_path):
+    import resource
+
+    tiles = [save_tiles(tmp_path / str(index), image, 20) for index, image in enumerate(dates())]
+    result = command(
+        *("detect", *tiles, "-o", tmp_path / "out", "--model", toy, "--threads", 2),
+        preexec_fn=lambda: resource.setrlimit(resource.RLIMIT_NOFILE, (100, 100)),
+    )
+    assert result.returncode == 0, result.stderr
+    assert np.array_equal(Run(tmp_path / "out").raster(), classes())
+
+
+class Ranges(BaseHTTPRequestHandler):
+    """Serves one file by range, and hangs up halfway through the replies that it is told to."""
+
+    def do_HEAD(self):
+        self.send_response(200 if "a.tif" in self.path else 404)
+        self.send_header("Content-Length", len(self.server.content))
+        self.end_headers()
+
+    def do_GET(self):
+        if "a.tif" not in self.path:
+            return self.send_error(404)
+        content = self.server.content
+        first, last = map(int, re.findall(r"\d+", self.headers["Range"]))
+        body = content[first : last + 1]
+        self.send_response(206)
+        self.send_header("Content-Range", f"bytes {first}-{first + len(body) - 1}/{len(content)}")
+        self.send_header("Content-Length", len(body))
+        self.end_headers()
+        if first and self.server.drops.value:
+            self.server.drops.value -= 1
+            body = body[: len(body) // 2]
+        self.server.sent.value += len(body)
+        self.wfile.write(body)
+
+    def log_message(self, *_):
+        pass
+
+
+@pytest.fixture
+def server(tmp_path):
+    """In its own process, as GDAL may hold Python's lock while it waits."""
+    after = ground((2048, 2048))
+    after[:256, :320] = dates()[1]
+    context = get_context("fork")
+    with ThreadingHTTPServer(("127.0.0.1", 0), Ranges) as http:
+        http.content = save(
+            tmp_path / "a.tif", after, driver="COG", compress="deflate"
+        ).read_bytes()
+        http.drops, http.sent = context.Value("i", 0), context.Value("i", 0)
+        http.url = f"http://127.0.0.1:{http.server_port}/{tmp_path.name}/a.tif"
+        process = context.Process(target=http.serve_forever, daemon=True)
+        process.start()
+        yield http
+        process.kill()
+
+
+def test_a_cog_is_read_by_range_and_its_token_is_not_stored(detect, pair, server):
+    run = detect(pair[0], f"{server.url}?token=secret")
+    assert np.array_equal(run.raster(), classes())
+    assert server.sent.value < len(server.content) / 2
+    assert not any(b"secret" in content for content in run.contents().values())
+
+
+def test_a_dropped_connection_is_retried(detect, pair, server):
+    server.drops.value = 2
+    assert np.array_equal(detect(pair[0], server.url).raster(), classes())
+    assert server.drops.value == 0
+
+
+def test_a_connection_that_keeps_dropping_is_an_error(detect, pair, server):
+    server.drops.value = 1000
+    with pytest.raises(RoofdiffError, match="cannot be fetched") as refusal:
+        detect(pair[0], f"{server.url}?token=secret")
+    assert "secret" not in str(refusal.value)
+
+
+def test_a_wrong_address_is_an_error(detect, pair, server):
+    with pytest.raises(RoofdiffError, match="404"):
+        detect(pair[0], server.url.replace("a.tif", "b.tif"))

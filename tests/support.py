@@ -1,0 +1,155 @@
+"""Made-up imagery, and a model simple enough that the right answer is known exactly."""
+
+import subprocess
+import sys
+from dataclasses import dataclass
+from pathlib import Path
+
+import cv2
+import numpy as np
+import onnx
+import pyogrio.raw
+import rasterio
+import shapely
+from affine import Affine
+from rasterio.warp import Resampling, calculate_default_transform, reproject
+
+from roofdiff.imagery.layout import PixelSizes
+from roofdiff.inference.description import Description
+
+UTM = "EPSG:32614"
+ORIGIN = Affine(0.5, 0, 620_000, 0, -0.5, 3_370_000)
+SIZES = PixelSizes(0.4, 0.5, 0.65)
+ROOF = (225, 120, 60)
+# Row, column, height, width: 24 by 32 pixels is 192 m².
+NEW = ((40, 50, 24, 32), (116, 110, 24, 32), (200, 240, 24, 32))
+DEMOLISHED = ((190, 60, 24, 32),)
+STANDING = ((60, 200, 24, 32),)
+COMMAND = (sys.executable, "-m", "roofdiff")
+
+
+def toy_model(path, directions=("new", "demolished")):
+    """A roof is where red exceeds blue, so a wrong band order finds none."""
+    joined = "Concat <axis = 1>" if len(directions) == 2 else "Max"
+    model = onnx.parser.parse_model(f"""
+        <ir_version: 10, opset_import: ["": 20]>
+        toy (uint8[1, h, w, 3] before, uint8[1, h, w, 3] after) => (float[1, c, h, w] probabilities)
+        <float[1, 3, 1, 1] redness = {{0.1, 0, -0.1}}, float least = {{8.2}}>
+        {{
+            b = Cast <to = 1> (before)
+            a = Cast <to = 1> (after)
+            difference = Sub (a, b)
+            planes = Transpose <perm = [0, 3, 1, 2]> (difference)
+            gained = Conv (planes, redness)
+            lost = Neg (gained)
+            both = {joined} (gained, lost)
+            logits = Sub (both, least)
+            probabilities = Sigmoid (logits)
+        }}""")
+    description = Description(network="toy", directions=directions, pixel_sizes=SIZES, tile=128)
+    onnx.helper.set_model_props(model, description.as_metadata())
+    onnx.save(model, path)
+    return path
+
+
+def ground(shape=(256, 320), seed=0):
+    """Greenish texture with as much red as blue."""
+    noise = cv2.GaussianBlur(np.random.default_rng(seed).normal(size=shape), (0, 0), 2)
+    grey = (100 + 22 * noise / noise.std()).clip(25, 190)
+    return np.dstack([grey, grey + 15, grey]).astype(np.uint8)
+
+
+def built(image, boxes, colour=ROOF):
+    image = image.copy()
+    for row, column, height, width in boxes:
+        image[row : row + height, column : column + width] = colour
+    return image
+
+
+def dates(shape=(256, 320)):
+    land = built(ground(shape), STANDING)
+    return built(land, DEMOLISHED), built(land, NEW)
+
+
+def classes(shape=(256, 320)):
+    return built(built(np.zeros(shape, np.uint8), NEW, 1), DEMOLISHED, 2)
+
+
+def save(path, image, transform=ORIGIN, crs=UTM, driver=None, then=None, **profile):
+    """`then` is given the open file, to tag it."""
+    bands = np.atleast_3d(image).transpose(2, 0, 1)
+    count, height, width = bands.shape
+    Path(path).parent.mkdir(parents=True, exist_ok=True)
+    with rasterio.open(
+        path, "w", driver, width, height, count, crs, transform, bands.dtype, **profile
+    ) as file:
+        if then:
+            then(file)
+        file.write(bands)
+    return path
+
+
+def save_plain(path, image, **profile):
+    return save(path, image, None, None, **profile)
+
+
+def save_warped(path, image, crs, transform=ORIGIN, source_crs=UTM, **profile):
+    height, width = image.shape[:2]
+    bounds = rasterio.transform.array_bounds(height, width, transform)
+    target, width, height = calculate_default_transform(source_crs, crs, width, height, *bounds)
+    bands = np.zeros((3, height, width), image.dtype)
+    reproject(
+        image.transpose(2, 0, 1),
+        bands,
+        src_transform=transform,
+        src_crs=source_crs,
+        dst_transform=target,
+        dst_crs=crs,
+        resampling=Resampling.bilinear,
+    )
+    return save(path, bands.transpose(1, 2, 0), target, crs, **profile)
+
+
+def save_tiles(folder, image, size, skip=()):
+    for row in range(0, image.shape[0], size):
+        for column in range(0, image.shape[1], size):
+            if (row, column) not in skip:
+                tile = image[row : row + size, column : column + size]
+                save(folder / f"{row}_{column}.tif", tile, ORIGIN @ Affine.translation(column, row))
+    return folder
+
+
+def save_dataset(root, splits=("train", "val", "test"), names=("A", "B", "label"), pairs=2):
+    for split in splits:
+        for index in range(pairs):
+            for name, image in zip(names, (*dates(), (classes() > 0) * np.uint8(255)), strict=True):
+                save_plain(root / split / name / f"{index}.png", image)
+    return root
+
+
+@dataclass
+class Run:
+    """The files of a run, as a user's script would read them."""
+
+    folder: Path
+
+    def raster(self, name="change.tif"):
+        with rasterio.open(self.folder / name) as file:
+            return file.read().squeeze()
+
+    def profile(self, name="change.tif"):
+        with rasterio.open(self.folder / name) as file:
+            return file.profile
+
+    def layer(self, layer="buildings"):
+        meta, _, geometry, columns = pyogrio.raw.read(self.folder / "buildings.gpkg", layer=layer)
+        fields = dict(zip(meta["fields"], columns, strict=True))
+        return fields | {"geometry": shapely.from_wkb(geometry), "crs": meta["crs"]}
+
+    def contents(self):
+        return {path: path.is_file() and path.read_bytes() for path in self.folder.rglob("*")}
+
+
+def command(*arguments, **options):
+    arguments = [*COMMAND, *map(str, arguments)]
+    return subprocess.run(arguments, capture_output=True, text=True, timeout=240, **options)
