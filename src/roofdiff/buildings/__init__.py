@@ -1,0 +1,1 @@
+"""From probabilities to typed building polygons."""

@@ -1,0 +1,123 @@
+"""The main job: two images in, changed buildings out."""
+
+import os
+import time
+from collections.abc import Sequence
+from dataclasses import dataclass
+from datetime import date
+from pathlib import Path
+from typing import Any
+
+from roofdiff.buildings.tracing import DEFAULT_MIN_AREA, Rules
+from roofdiff.errors import RoofdiffError, require_range
+from roofdiff.imagery.pair import Pair, Reading
+from roofdiff.imagery.scene import Source
+from roofdiff.inference.model import Device, Model
+from roofdiff.inference.schedule import fill, fingerprint
+from roofdiff.inference.store import BlockStore
+from roofdiff.outputs.deliver import FILES, PROBABILITY, deliver
+from roofdiff.outputs.rasters import fingerprint_of, probability_raster
+from roofdiff.outputs.record import describe_pair, describe_run
+from roofdiff.parallel import usable_cores
+from roofdiff.progress import say
+from roofdiff.workspace import claim
+
+
+@dataclass(frozen=True)
+class Detection:
+    """A finished run."""
+
+    folder: Path
+    record: dict[str, Any]  # the contents of run.json
+
+    @property
+    def counts(self) -> dict[str, int]:
+        """Buildings by kind: new, demolished, changed."""
+        return dict(self.record["counts"])
+
+    @property
+    def files(self) -> list[Path]:
+        return [self.folder / name for name in FILES if (self.folder / name).exists()]
+
+
+def detect(
+    before: Source,
+    after: Source,
+    output: str | os.PathLike[str],
+    *,
+    model: str | os.PathLike[str] = "default",
+    threshold: float | None = None,
+    min_area: float = DEFAULT_MIN_AREA,
+    pixel_size: float | None = None,
+    bands: Sequence[int] | None = None,
+    before_bands: Sequence[int] | None = None,
+    after_bands: Sequence[int] | None = None,
+    dates: tuple[str | date, str | date] | None = None,
+    aoi: Source | None = None,
+    register: bool = True,
+    device: Device = "auto",
+    threads: int | None = None,
+    scheduler: str | None = None,
+    block_size: int | None = None,
+    overwrite: bool = False,
+    progress: bool = False,
+    notes: Sequence[str] = (),
+) -> Detection:
+    """Find the buildings that appeared or disappeared, and write map layers into `output`.
+
+    Each date is an image, a folder or glob of tiles, or a URL. The options are those of
+    `roofdiff detect`; `notes` are added to the record and the report. The same call continues an
+    interrupted run.
+    """
+    started = time.perf_counter()
+    require_range("--threads", threads, 1, 1024)
+    threads, days = threads or usable_cores(), _iso_dates(dates)
+    loaded = Model.load(model, device)
+    description = loaded.description
+    rules = Rules(description.threshold if threshold is None else threshold, min_area)
+    reading = Reading(pixel_size, before_bands or bands, after_bands or bands, aoi, register)
+    size = description.tile if block_size is None else block_size
+
+    with claim(output, FILES, overwrite) as space:
+        pair = Pair.open(before, after, description.pixel_sizes, reading, threads)
+        run, aligned = fingerprint(pair, loaded, size), time.perf_counter()
+
+        probabilities, computed = space.folder / PROBABILITY, 0
+        if fingerprint_of(probabilities) != run:  # otherwise only the rules are new
+            store = BlockStore(space.scratch / run)
+            computed = fill(store, pair, loaded, size, threads, scheduler, progress)
+            probabilities = probability_raster(
+                store, pair.layout.output, description.directions, run
+            )
+
+        settings = {
+            "threshold": rules.threshold,
+            "min_area_m2": rules.min_area,
+            "pixel_size_m": pixel_size,
+            "aoi": aoi and os.fspath(aoi),
+            "register": register,
+            "block_size": size,
+            "threads": threads,
+            "scheduler": scheduler,
+        }
+        record = describe_run(loaded, settings) | describe_pair(pair, days, notes)
+        record["blocks_computed"] = computed
+        record["timings_s"] = {
+            "alignment": aligned - started,
+            "blocks": time.perf_counter() - aligned,
+        }
+        say("Tracing buildings and writing the files", progress)
+        return Detection(space.folder, deliver(space, probabilities, pair, rules, record, threads))
+
+
+def _iso_dates(dates: tuple[str | date, str | date] | None) -> tuple[str, str] | None:
+    if dates is None:
+        return None
+    try:
+        earlier, later = (date.fromisoformat(str(day)) for day in dates)
+    except ValueError as error:
+        raise RoofdiffError("--dates", str(error), "Give two dates such as 2024-06-30.") from error
+    if earlier > later:
+        cause = f"{earlier} is later than {later}"
+        raise RoofdiffError("--dates", cause, "Give the earlier image and its date first.")
+    return earlier.isoformat(), later.isoformat()

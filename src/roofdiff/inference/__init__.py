@@ -1,0 +1,1 @@
+"""From an aligned pair to probabilities of change, block by block."""

@@ -1,0 +1,129 @@
+"""A model file, run by ONNX Runtime."""
+
+import hashlib
+import os
+import threading
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any, Literal, Protocol, get_args
+
+import numpy as np
+import onnxruntime
+from numpy.typing import NDArray
+
+from roofdiff.errors import RoofdiffError, needs_extra
+from roofdiff.imagery.pixels import Image
+from roofdiff.inference.description import Description
+
+Device = Literal["auto", "cpu", "cuda"]
+
+BUNDLED = Path(__file__).with_name("bundled")
+MODEL_FILE = "model.onnx"
+CUDA, CPU = "CUDAExecutionProvider", "CPUExecutionProvider"
+MAX_BYTES = 2**31  # ONNX's own limit for one file
+
+_building = threading.Lock()
+
+
+class Predictor(Protocol):
+    @property
+    def description(self) -> Description: ...
+
+    def __call__(self, before: Image, after: Image) -> NDArray[np.float32]:
+        """Probabilities: direction, height, width."""
+        ...
+
+
+def bundled_names() -> list[str]:
+    return sorted(path.parent.name for path in BUNDLED.glob(f"*/{MODEL_FILE}"))
+
+
+def locate_model(model: str | os.PathLike[str]) -> Path:
+    """The file that a bundled name, a training folder or a path stands for."""
+    path = BUNDLED / model if model in bundled_names() else Path(model).expanduser()
+    path = path / MODEL_FILE if path.is_dir() else path
+    if not path.is_file():
+        fix = f"Give a {MODEL_FILE} from `roofdiff train`, or one of: {', '.join(bundled_names())}."
+        raise RoofdiffError(path, "no such model", fix)
+    return path
+
+
+@dataclass(frozen=True)
+class Model:
+    name: str
+    description: Description
+    sha256: str
+    device: Literal["cpu", "cuda"]
+    graph: bytes = field(repr=False)
+    threads: int = 1  # inside one call
+    _session: list[Any] = field(default_factory=list, init=False, repr=False, compare=False)
+
+    @classmethod
+    def load(cls, model: str | os.PathLike[str], device: Device = "cpu") -> "Model":
+        path = locate_model(model)
+        try:
+            if path.stat().st_size >= MAX_BYTES:
+                raise ValueError("too large")
+            graph = path.read_bytes()
+            metadata = _session(graph, CPU, 1, optimised=False).get_modelmeta().custom_metadata_map
+        except Exception as error:  # ONNX Runtime's errors share no narrower base
+            cause = "is not a model: it cannot be read as ONNX"
+            raise RoofdiffError(
+                path, cause, f"Give a {MODEL_FILE} from `roofdiff train`."
+            ) from error
+        description = Description.from_metadata(metadata, path)
+        sha256 = hashlib.sha256(graph).hexdigest()
+        if device not in get_args(Device):
+            raise RoofdiffError("--device", f"{device} is unknown", "Give auto, cpu or cuda.")
+        if device != "cpu":
+            try:
+                return cls(os.fspath(model), description, sha256, "cuda", _for_cuda(graph))
+            except RoofdiffError:
+                if device == "cuda":
+                    raise
+        return cls(os.fspath(model), description, sha256, "cpu", graph)
+
+    def __call__(self, before: Image, after: Image) -> NDArray[np.float32]:
+        with _building:
+            if not self._session:
+                provider = CUDA if self.device == "cuda" else CPU
+                self._session.append(_session(self.graph, provider, self.threads))
+        feed = {"before": before[None], "after": after[None]}
+        return np.asarray(self._session[0].run(None, feed)[0][0], np.float32)
+
+    def __getstate__(self) -> dict[str, Any]:
+        return {**vars(self), "_session": []}  # another process builds its own
+
+
+def _for_cuda(graph: bytes) -> bytes:
+    _require(CUDA, onnxruntime.get_available_providers())
+    with needs_extra("cuda", "--device cuda"):
+        from roofdiff.inference.half import as_float16
+    graph = as_float16(graph)
+    _session(graph, CUDA, 1)
+    return graph
+
+
+def _session(graph: bytes, provider: str, threads: int, optimised: bool = True) -> Any:
+    options = onnxruntime.SessionOptions()
+    options.intra_op_num_threads = threads
+    options.log_severity_level = 4
+    if not optimised:
+        options.graph_optimization_level = onnxruntime.GraphOptimizationLevel.ORT_DISABLE_ALL
+    _require(provider, onnxruntime.get_available_providers())
+    if provider == CUDA:
+        onnxruntime.preload_dlls()
+    session = onnxruntime.InferenceSession(graph, options, providers=[provider])
+    # ONNX Runtime would otherwise move to the CPU without an error.
+    _require(provider, session.get_providers())
+    session.disable_fallback()
+    return session
+
+
+def _require(provider: str, providers: list[str]) -> None:
+    if provider not in providers:
+        raise RoofdiffError(
+            "--device cuda",
+            "ONNX Runtime's CUDA provider is not installed, or found no GPU",
+            "Replace onnxruntime with onnxruntime-gpu, or use --device cpu.",
+        )

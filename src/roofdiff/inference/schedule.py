@@ -1,0 +1,60 @@
+"""Filling a store with the blocks that it lacks, on threads or on a cluster."""
+
+import hashlib
+from contextlib import closing
+from dataclasses import replace
+from functools import partial
+from importlib.metadata import version
+
+import shapely
+
+from roofdiff.errors import RoofdiffError, needs_extra
+from roofdiff.imagery.pair import Pair
+from roofdiff.inference.blocks import Plan, encoded_block
+from roofdiff.inference.model import Model
+from roofdiff.inference.store import BlockStore
+from roofdiff.parallel import on_threads
+from roofdiff.progress import track
+
+
+def fingerprint(pair: Pair, model: Model, block_size: int) -> str:
+    """A digest of everything that decides the probabilities."""
+    layout = pair.layout
+    scenes = [
+        [(tile.version, tile.grid, tile.bands) for tile in scene.tiles]
+        for scene in (layout.before, layout.after)
+    ]
+    place = layout.output, layout.working, shapely.to_wkb(layout.aoi), pair.offset.corrected
+    facts = version("roofdiff"), scenes, place, model.sha256, model.device, block_size
+    return hashlib.sha256(repr(facts).encode()).hexdigest()[:32]
+
+
+def fill(
+    store: BlockStore,
+    pair: Pair,
+    model: Model,
+    block_size: int,
+    threads: int,
+    scheduler: str | None,
+    progress: bool,
+) -> int:
+    """Returns how many blocks were computed."""
+    plan = Plan(pair, model, block_size)
+    blocks = [block for block in plan.blocks() if pair.output_window(block) not in store]
+    if scheduler and blocks:
+        with needs_extra("cluster", "--scheduler"):
+            from roofdiff.inference.cluster import on_cluster
+        results = on_cluster(plan, blocks, scheduler, threads)
+    else:
+        # A block a core scales best; cores left over work inside the blocks.
+        plan = replace(plan, model=replace(model, threads=max(threads // max(len(blocks), 1), 1)))
+        results = on_threads(partial(encoded_block, plan), blocks, threads)
+    with closing(results):
+        done = track(results, "Comparing", len(blocks), progress)
+        for block, encoded in zip(blocks, done, strict=True):
+            store.put(pair.output_window(block), encoded)
+    if not store.assessed():
+        store.discard()
+        cause = f"has no valid pixel where {pair.layout.before.name} has one"
+        raise RoofdiffError(pair.layout.after.name, cause, "Check their nodata values and masks.")
+    return len(blocks)

@@ -1,0 +1,83 @@
+"""Finished blocks on disk: what lets a run continue, and keeps a county out of memory."""
+
+import os
+import shutil
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from xml.etree.ElementTree import Element, ElementTree, SubElement
+
+import numpy as np
+from numpy.typing import NDArray
+from rasterio.io import MemoryFile
+
+from roofdiff.imagery.grid import Grid, Window
+
+NOT_ASSESSED = 255
+
+
+def encode(bands: NDArray[np.uint8] | None) -> bytes:
+    """A block as a small TIFF; nothing at all for one that was not assessed."""
+    if bands is None:
+        return b""
+    count, height, width = bands.shape
+    layout = {"compress": "zstd", "zstd_level": 1, "interleave": "band", "blockysize": 256}
+    with MemoryFile() as memory:
+        with memory.open("GTiff", width, height, count, dtype="uint8", **layout) as block:
+            block.write(bands)
+        return bytes(memory.read())
+
+
+@dataclass(frozen=True)
+class BlockStore:
+    """One file a block, named for its window. A file is either whole or absent."""
+
+    folder: Path
+
+    def __contains__(self, window: Window) -> bool:
+        return self._path(window).exists()
+
+    def put(self, window: Window, encoded: bytes) -> None:
+        self.folder.mkdir(exist_ok=True)
+        partial = self.folder / "partial"
+        with partial.open("wb") as file:
+            file.write(encoded)
+            file.flush()
+            os.fsync(file.fileno())
+        partial.replace(self._path(window))
+
+    def assessed(self) -> list[Path]:
+        return [path for path in sorted(self.folder.glob("*.tif")) if path.stat().st_size]
+
+    def discard(self) -> None:
+        shutil.rmtree(self.folder, ignore_errors=True)
+
+    def as_raster(self, grid: Grid, bands: Sequence[str]) -> Path:
+        """All blocks as one VRT, with a band for each name."""
+        root = Element("VRTDataset", rasterXSize=str(grid.width), rasterYSize=str(grid.height))
+        if grid.crs:
+            SubElement(root, "SRS").text = grid.crs
+        if not grid.transform.is_identity:
+            SubElement(root, "GeoTransform").text = ",".join(map(str, grid.transform.to_gdal()))
+        blocks = self.assessed()
+        for index, name in enumerate(bands, start=1):
+            band = SubElement(root, "VRTRasterBand", dataType="Byte", band=str(index))
+            SubElement(band, "Description").text = name
+            SubElement(band, "NoDataValue").text = str(NOT_ASSESSED)
+            band.extend(_source(path, index) for path in blocks)
+        ElementTree(root).write(raster := self.folder / "all.vrt", encoding="utf-8")
+        return raster
+
+    def _path(self, window: Window) -> Path:
+        return self.folder / f"{'_'.join(map(str, window))}.tif"
+
+
+def _source(path: Path, band: int) -> Element:
+    window = Window(*map(int, path.stem.split("_")))
+    size = {"xSize": str(window.shape[1]), "ySize": str(window.shape[0])}
+    source = Element("SimpleSource")
+    SubElement(source, "SourceFilename", relativeToVRT="1").text = path.name
+    SubElement(source, "SourceBand").text = str(band)
+    SubElement(source, "SrcRect", size, xOff="0", yOff="0")
+    SubElement(source, "DstRect", size, xOff=str(window.left), yOff=str(window.top))
+    return source

@@ -1,0 +1,57 @@
+"""The report's pictures."""
+
+import base64
+from pathlib import Path
+
+import cv2
+import numpy as np
+import shapely
+
+from roofdiff.buildings.building import CODES, Building
+from roofdiff.imagery.access import read_file
+from roofdiff.imagery.grid import Window, apply
+from roofdiff.imagery.pair import Pair
+from roofdiff.imagery.pixels import Image
+from roofdiff.inference.store import NOT_ASSESSED
+from roofdiff.outputs.style import COLOURS, NOT_ASSESSED_COLOUR
+from roofdiff.outputs.tally import Tally
+
+CLOSE_UP = 320
+
+
+def overview(later: Image, change: Path, tally: Tally) -> Image:
+    """The later date, with buildings in colour and unassessed ground hatched."""
+    classes = read_file(change, lambda file: file.read(1, out_shape=tally.marks.shape))
+    missing = classes == NOT_ASSESSED
+    picture = later.copy()
+    hatch = np.indices(missing.shape).sum(axis=0) % 10 < 2
+    picture[missing] = picture[missing] // 3 + 40
+    picture[missing & hatch] = NOT_ASSESSED_COLOUR
+    for kind, colour in COLOURS.items():
+        marked = tally.marks == CODES[kind]
+        picture[marked] = picture[marked] * 0.3 + np.multiply(colour, 0.7)
+    return picture
+
+
+def close_ups(pair: Pair, building: Building) -> list[Image]:
+    """Both dates around one building, with its outline."""
+    outline = shapely.transform(building.outline, lambda points: apply(~pair.to_output, points))
+    whole = pair.layout.working.window
+    low, high = np.reshape(outline.bounds, (2, 2))
+    side = int(min(max((high - low).max() * 1.6, 96), 1024, *whole.shape))
+    corner = ((low + high - side) / 2).clip(0, np.subtract(whole[2:], side)).astype(int)
+    ring = (shapely.get_coordinates(outline.exterior.simplify(0.8)) - corner) * CLOSE_UP / side
+    pictures = []
+    for image in pair.read(Window(*corner.tolist(), *(corner + side).tolist()))[:2]:
+        method = cv2.INTER_AREA if side > CLOSE_UP else cv2.INTER_CUBIC
+        picture = cv2.resize(image, (CLOSE_UP, CLOSE_UP), interpolation=method)
+        cv2.polylines(
+            picture, [ring.astype(np.int32)], True, COLOURS[building.change], 2, cv2.LINE_AA
+        )
+        pictures.append(np.asarray(picture, np.uint8))
+    return pictures
+
+
+def data_uri(picture: Image) -> str:
+    _, jpeg = cv2.imencode(".jpg", picture[..., ::-1], [cv2.IMWRITE_JPEG_QUALITY, 85])
+    return "data:image/jpeg;base64," + base64.b64encode(jpeg.tobytes()).decode()

@@ -1,0 +1,85 @@
+"""probability.tif and change.tif, as Cloud Optimized GeoTIFFs."""
+
+from collections.abc import Callable, Sequence
+from pathlib import Path
+
+import numpy as np
+import rasterio
+import rasterio.shutil
+
+from roofdiff.buildings.building import CODES
+from roofdiff.buildings.outlines import painted
+from roofdiff.errors import RoofdiffError
+from roofdiff.imagery.access import gdal_settings, read_file
+from roofdiff.imagery.grid import Grid, Window
+from roofdiff.inference.blocks import Percent
+from roofdiff.inference.store import NOT_ASSESSED, BlockStore, encode
+from roofdiff.outputs.layers import buildings_in
+from roofdiff.outputs.style import COLOURS, NOT_ASSESSED_COLOUR
+from roofdiff.parallel import on_threads
+
+FINGERPRINT_TAG = "ROOFDIFF_FINGERPRINT"
+BLOCK = 2048
+
+
+def probability_raster(
+    store: BlockStore, grid: Grid, directions: Sequence[str], fingerprint: str
+) -> Path:
+    """The stored blocks as one raster that says which run made it."""
+    raster = store.as_raster(grid, directions)
+    with gdal_settings(), rasterio.open(raster, "r+") as source:
+        source.scales = [0.01] * source.count
+        source.update_tags(**{FINGERPRINT_TAG: fingerprint})
+    return raster
+
+
+def fingerprint_of(probability: Path) -> str | None:
+    """Of the run that wrote this file, if there is one."""
+    try:
+        return read_file(probability, lambda file: str(file.tags().get(FINGERPRINT_TAG)))
+    except RoofdiffError:
+        return None
+
+
+def write_change(
+    read: Callable[[Window], Percent],
+    layers: Path,
+    grid: Grid,
+    store: BlockStore,
+    path: Path,
+    threads: int,
+) -> None:
+    """Painted from the buildings layer, so that the two agree."""
+
+    def paint(window: Window) -> bytes:
+        missing = read(window)[0] == NOT_ASSESSED
+        if missing.all():
+            return encode(None)
+        shapes, kinds = buildings_in(layers, grid, window)
+        classes = painted(shapes, [CODES[kind] for kind in kinds], window)
+        np.copyto(classes, NOT_ASSESSED, where=missing)
+        return encode(classes[None])
+
+    windows = grid.window.blocks(BLOCK)
+    for window, encoded in zip(windows, on_threads(paint, windows, threads), strict=True):
+        store.put(window, encoded)
+    blocks = store.as_raster(grid, ["change"])
+    colours = {CODES[kind]: colour for kind, colour in COLOURS.items()}
+    with gdal_settings(), rasterio.open(blocks, "r+") as source:
+        source.write_colormap(1, {0: (0, 0, 0, 0), **colours, NOT_ASSESSED: NOT_ASSESSED_COLOUR})
+        source.update_tags(1, **{f"CLASS_{code}": kind for kind, code in CODES.items()})
+    write_cog(blocks, path, threads)
+
+
+def write_cog(source: Path, path: Path, threads: int) -> None:
+    with gdal_settings():
+        rasterio.shutil.copy(
+            source,
+            path,
+            driver="COG",
+            compress="deflate",
+            level=1,
+            bigtiff="if_safer",
+            resampling="nearest",
+            num_threads=threads,
+        )

@@ -1,0 +1,37 @@
+"""report.html: one file that needs no network."""
+
+from pathlib import Path
+from typing import Any
+
+import jinja2
+import numpy as np
+
+from roofdiff.imagery.grid import LONGITUDE_LATITUDE
+from roofdiff.imagery.pair import Pair
+from roofdiff.imagery.pixels import Image
+from roofdiff.outputs.pictures import close_ups, data_uri
+from roofdiff.outputs.style import COLOURS
+from roofdiff.outputs.tally import Tally
+from roofdiff.outputs.wording import area
+
+
+def write_report(
+    record: dict[str, Any], pair: Pair, tally: Tally, overview: Image, path: Path
+) -> None:
+    grid = pair.layout.output
+    largest = []
+    for number, building in tally.largest:
+        x, y = grid.to_map(np.array(building.outline.centroid.coords[0]), LONGITUDE_LATITUDE)
+        place = f"{y:.5f}, {x:.5f}" if grid.crs else f"x {x:.0f}, y {y:.0f}"
+        pictures = [data_uri(picture) for picture in close_ups(pair, building)]
+        largest.append({"id": number, "building": building, "place": place, "pictures": pictures})
+    pages = jinja2.Environment(
+        loader=jinja2.PackageLoader("roofdiff", "outputs"),
+        autoescape=True,
+        undefined=jinja2.StrictUndefined,
+    )
+    pages.filters["area"] = area
+    page = pages.get_template("report.html").render(
+        run=record, colours=COLOURS, overview=data_uri(overview), largest=largest
+    )
+    path.write_text(page, "utf-8", errors="replace")
