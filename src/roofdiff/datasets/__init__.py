@@ -1,0 +1,1 @@
+"""Labelled pairs, from folders as people have them."""

@@ -1,0 +1,1 @@
+"""From labelled pairs to a model file, in PyTorch."""

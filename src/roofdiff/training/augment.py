@@ -1,0 +1,50 @@
+"""Random views of a labelled pair: where to look, and under what light."""
+
+import math
+
+import cv2
+import numpy as np
+from numpy.random import Generator
+from numpy.typing import NDArray
+
+from roofdiff.imagery.pixels import Image
+
+
+def random_view(
+    rng: Generator, centre: NDArray[np.float64], step: float, size: int
+) -> NDArray[np.float64]:
+    """An affine map from a turned and mirrored crop to the scene, `step` scene pixels a pixel."""
+    angle = rng.uniform(0, math.tau) if rng.random() < 0.5 else rng.integers(4) * math.tau / 4
+    cos, sin = step * math.cos(angle), step * math.sin(angle)
+    linear = np.array([[cos, -sin], [sin, cos]]) * [rng.choice([-1, 1]), 1]
+    return np.column_stack([linear, centre - linear @ np.full(2, (size - 1) / 2)])
+
+
+def shifted(rng: Generator, view: NDArray[np.float64], limit: float) -> NDArray[np.float64]:
+    """The same view up to `limit` crop pixels off, as two flights never align exactly."""
+    offset = view[:, :2] @ rng.triangular(-1, 0, 1, 2) * limit
+    return np.column_stack([view[:, :2], view[:, 2] + offset])
+
+
+def cut(image: Image, view: NDArray[np.float64], size: int) -> Image:
+    flags = cv2.INTER_LINEAR | cv2.WARP_INVERSE_MAP
+    crop = cv2.warpAffine(image, view, (size, size), flags=flags, borderMode=cv2.BORDER_REFLECT)
+    return np.asarray(crop, np.uint8)
+
+
+def relight(rng: Generator, image: Image, strength: float) -> NDArray[np.float32]:
+    """Another day and another camera: exposure, colour, haze, sharpness and noise; 0 to 1."""
+
+    def factor(spread: float, count: int = 1) -> NDArray[np.float32]:
+        return np.exp(rng.uniform(-1, 1, count) * spread * strength).astype(np.float32)
+
+    pixels = (image.astype(np.float32) / 255) ** factor(0.3)
+    grey, mean = pixels @ np.full((3, 1), 1 / 3, np.float32), pixels.mean()
+    pixels = grey + (pixels - grey) * factor(0.5)
+    pixels = (mean + (pixels - mean) * factor(0.3)) * factor(0.25) * factor(0.08, 3)
+    if rng.random() < 0.3 * strength:  # a positive share blurs, a negative one sharpens
+        blurred = cv2.GaussianBlur(pixels, (0, 0), rng.uniform(0.6, 1.3))
+        pixels += (blurred - pixels) * rng.uniform(-1.2, 1)
+    if rng.random() < 0.15 * strength:
+        pixels += rng.standard_normal(pixels.shape, np.float32) * rng.uniform(0, 0.025)
+    return np.asarray(pixels.clip(0, 1), np.float32)

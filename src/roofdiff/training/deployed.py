@@ -1,0 +1,37 @@
+"""A network as it is deployed: raw pixels in, probabilities out."""
+
+from dataclasses import dataclass
+
+import numpy as np
+import torch
+from numpy.typing import NDArray
+from torch import Tensor, nn
+
+from roofdiff.imagery.pixels import Image
+from roofdiff.inference.description import Description
+
+
+class Deployed(nn.Module):
+    """Takes bytes as batch, height, width, RGB."""
+
+    def __init__(self, network: nn.Module) -> None:
+        super().__init__()
+        self.network = network
+
+    def forward(self, before: Tensor, after: Tensor) -> Tensor:
+        images = (image.permute(0, 3, 1, 2).float() / 255 for image in (before, after))
+        return torch.sigmoid(self.network(*images))
+
+
+@dataclass(frozen=True)
+class TorchPredictor:
+    """Lets a network that is still in PyTorch run through the code of `detect`."""
+
+    network: nn.Module
+    description: Description
+
+    def __call__(self, before: Image, after: Image) -> NDArray[np.float32]:
+        device = next(self.network.parameters()).device
+        images = (torch.from_numpy(image)[None].to(device) for image in (before, after))
+        with torch.no_grad():
+            return np.asarray(Deployed(self.network)(*images)[0].cpu(), np.float32)

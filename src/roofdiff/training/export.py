@@ -1,0 +1,148 @@
+"""A trained network to one ONNX file, in int8 where that costs no accuracy."""
+
+import logging
+import warnings
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from statistics import mean
+
+import numpy as np
+import onnx
+import torch
+from numpy.typing import NDArray
+from onnxruntime import quantization
+from torch import nn
+
+from roofdiff.inference.description import Description
+from roofdiff.inference.model import Model
+from roofdiff.parallel import usable_cores
+from roofdiff.training.corpus import Part
+from roofdiff.training.deployed import Deployed, TorchPredictor
+from roofdiff.training.sampling import Batches
+from roofdiff.training.validation import validate
+
+CALIBRATION_BATCHES = 16
+MAX_INT8_COST = 0.003  # in F1
+MAX_EXPORT_ERROR = 1e-3  # in probability
+
+Feed = dict[str, NDArray[np.uint8]]
+
+
+def export(
+    network: nn.Module, description: Description, batches: Batches, parts: list[Part], path: Path
+) -> Description:
+    """Write the model, and return its description with the scores that were measured on it."""
+    feeds = list(_calibration_feeds(batches))
+    with _quiet():
+        graphs = {"float32": _as_onnx(network)}
+        _save(graphs["float32"], description, path)
+        error = _largest_error(Model.load(path), TorchPredictor(network, description), feeds[:4])
+        if not error <= MAX_EXPORT_ERROR:
+            raise RuntimeError(f"The exported model differs from PyTorch by {error:.2g}")
+        graphs["int8"] = _quantised(path, feeds)
+
+    f1 = {}
+    for precision, graph in graphs.items():
+        _save(graph, description, path)
+        _, f1[precision] = validate(
+            Model.load(path), parts, [description.threshold], usable_cores()
+        )
+    precision = "int8" if mean(f1["float32"]) - mean(f1["int8"]) <= MAX_INT8_COST else "float32"
+    scores = [
+        {
+            "data": part.name,
+            "split": "val",
+            "pairs": len(part.val),
+            "f1": dict(zip(f1, row, strict=True)),
+        }
+        for part, *row in zip((part for part in parts if part.val), *f1.values(), strict=True)
+    ]
+    training = description.training | {"export_error": error}
+    description = description.model_copy(
+        update={"precision": precision, "scores": scores, "training": training}
+    )
+    _save(graphs[precision], description, path)
+    return description
+
+
+def _as_onnx(network: nn.Module) -> onnx.ModelProto:
+    before, after = torch.zeros((2, 1, 128, 128, 3), dtype=torch.uint8).unbind()
+    sides = {1: "height", 2: "width"}
+    program = torch.onnx.export(
+        Deployed(network).eval(),
+        (before.clone(), after.clone()),
+        output_names=["probabilities"],
+        dynamic_shapes=(sides, sides),
+        opset_version=20,
+        verbose=False,
+    )
+    assert program is not None
+    model: onnx.ModelProto = program.model_proto
+    graph = model.graph
+    for part in (
+        graph,
+        *graph.node,
+        *graph.input,
+        *graph.output,
+        *graph.value_info,
+        *graph.initializer,
+    ):
+        del part.metadata_props[:]  # stack traces, with the paths of this computer
+    return model
+
+
+def _quantised(path: Path, feeds: list[Feed]) -> onnx.ModelProto:
+    """Static int8 from the first convolution up to the last; logits stay in float."""
+
+    class Reader(quantization.CalibrationDataReader):  # type: ignore[misc]
+        remaining = iter(feeds)
+
+        def get_next(self) -> Feed | None:
+            return next(self.remaining, None)
+
+    nodes = onnx.load(path).graph.node
+    convolutions = [index for index, node in enumerate(nodes) if node.op_type == "Conv"]
+    quantization.quantize_static(
+        path,
+        path,
+        Reader(),
+        nodes_to_quantize=[node.name for node in nodes[convolutions[0] : convolutions[-1]]],
+        per_channel=True,
+        activation_type=quantization.QuantType.QUInt8,
+        reduce_range=True,  # 8-bit weights can overflow on x86 processors without VNNI
+        # The mean of each crop's range ignores rare extremes, which would coarsen every step.
+        extra_options={"CalibMovingAverage": True},
+    )
+    return onnx.load(path)
+
+
+def _calibration_feeds(batches: Batches) -> Iterator[Feed]:
+    """Each training batch as one tall image."""
+    for step in range(CALIBRATION_BATCHES):
+        before, after = (
+            (images.permute(0, 2, 3, 1) * 255).round().byte().flatten(0, 1)[None].numpy()
+            for images in batches.batch(step)[:2]
+        )
+        yield {"before": before, "after": after}
+
+
+def _largest_error(model: Model, reference: TorchPredictor, feeds: list[Feed]) -> float:
+    pairs = [(feed["before"][0], feed["after"][0]) for feed in feeds]
+    return float(np.max([np.abs(model(*pair) - reference(*pair)).max() for pair in pairs]))
+
+
+def _save(graph: onnx.ModelProto, description: Description, path: Path) -> None:
+    onnx.helper.set_model_props(graph, description.as_metadata())
+    onnx.save(graph, path)
+
+
+@contextmanager
+def _quiet() -> Iterator[None]:
+    """The exporter and the quantiser give advice that is not meant for our users."""
+    logging.disable(logging.WARNING)
+    try:
+        with warnings.catch_warnings(action="ignore"):
+            yield
+    finally:
+        logging.disable(logging.NOTSET)

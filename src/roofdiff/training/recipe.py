@@ -1,0 +1,93 @@
+"""A recipe: everything that decides a training run, as a validated TOML file."""
+
+import os
+import tomllib
+from pathlib import Path
+from typing import Annotated, Self
+
+from pydantic import BaseModel, ConfigDict, Field, ValidationError, model_validator
+
+from roofdiff.errors import RoofdiffError
+from roofdiff.imagery.layout import PixelSizes
+
+RECIPES = Path(__file__).with_name("recipes")
+
+Positive = Annotated[float, Field(gt=0, allow_inf_nan=False)]
+Count = Annotated[int, Field(gt=0)]
+Share = Annotated[float, Field(ge=0, le=1)]
+
+
+class Strict(BaseModel):
+    model_config = ConfigDict(extra="forbid", frozen=True)
+
+
+class Folder(Strict):
+    path: str  # relative to the data root
+    weight: Positive | None = None  # its share of the crops; by default, its share of the pixels
+    pixel_size: Positive | None = None
+    credit: str = ""
+
+
+class Budget(Strict):
+    steps: Count | None = None
+    epochs: Positive | None = None
+    minutes: Positive | None = None
+
+    @model_validator(mode="after")
+    def _exactly_one(self) -> Self:
+        if len(self.model_dump(exclude_none=True)) != 1:
+            raise ValueError("give exactly one of steps, epochs and minutes")
+        return self
+
+
+class Recipe(Strict):
+    network: str = "roofnet"
+    pretrained: bool = True
+    seed: Annotated[int, Field(ge=0, lt=2**32)] = 0
+    budget: Budget = Budget(minutes=25)
+    folders: tuple[Folder, ...] = ()
+    pixel_size: Positive | None = None  # of plain images, where their folder states none
+    pixel_sizes: PixelSizes = PixelSizes(0.4, 0.5, 0.65)
+    terms: str = "The terms of its training data apply."
+    known_failures: tuple[str, ...] = ()
+
+    crop: Annotated[int, Field(ge=32, multiple_of=32)] = 128
+    batch: Count = 16
+    on_change: Share = 0.5
+    same_image: Share = 0.04
+    shift: Annotated[float, Field(ge=0)] = 4
+    relight: Annotated[float, Field(ge=0, le=3)] = 1
+
+    rate: Positive = 2e-3
+    encoder_rate: Positive = 8e-4
+    weight_decay: Annotated[float, Field(ge=0)] = 0.05
+
+    validations: Count = 4
+    validation_pairs: Count = 64  # at most, from each folder
+
+    @model_validator(mode="after")
+    def _consistent(self) -> Self:
+        sizes = self.pixel_sizes
+        if not 0 < sizes.finest <= sizes.preferred <= sizes.coarsest:
+            raise ValueError("pixel_sizes must hold 0 < finest <= preferred <= coarsest")
+        if len({folder.weight is None for folder in self.folders}) > 1:
+            raise ValueError("give a weight to every folder, or to none")
+        return self
+
+
+def load_recipe(recipe: str | os.PathLike[str], overrides: dict[str, object]) -> Recipe:
+    names = sorted(path.stem for path in RECIPES.glob("*.toml"))
+    path = RECIPES / f"{recipe}.toml" if recipe in names else Path(recipe)
+    try:
+        return Recipe.model_validate(tomllib.loads(path.read_text("utf-8-sig")) | overrides)
+    except OSError as error:
+        fix = f"Give a TOML file, or one of: {', '.join(names)}."
+        raise RoofdiffError(path, str(error.strerror), fix) from error
+    except ValidationError as error:
+        faults = "; ".join(f"{'.'.join(map(str, e['loc']))}: {e['msg']}" for e in error.errors())
+        fix = "Correct the recipe or the option; docs/training.md lists the settings."
+        raise RoofdiffError(recipe, faults.lstrip(": "), fix) from error
+    except ValueError as error:
+        raise RoofdiffError(
+            path, f"is not TOML ({error})", "Correct it; save it as UTF-8."
+        ) from error

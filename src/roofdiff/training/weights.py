@@ -1,0 +1,35 @@
+"""The float weights that lie beside a model file, for fine-tuning."""
+
+import os
+from pathlib import Path
+
+from safetensors import SafetensorError, safe_open
+from safetensors.torch import load_file, save
+from torch import nn
+
+from roofdiff.errors import RoofdiffError
+from roofdiff.inference.description import Description
+from roofdiff.inference.model import locate_model
+from roofdiff.networks.registry import build
+
+WEIGHTS_FILE = "model.safetensors"
+
+
+def save_weights(network: nn.Module, description: Description, path: Path) -> None:
+    tensors = {name: value.contiguous() for name, value in network.state_dict().items()}
+    path.write_bytes(save(tensors, description.as_metadata()))
+
+
+def load_weights(model: str | os.PathLike[str]) -> tuple[nn.Module, Description]:
+    path = locate_model(model).with_suffix(Path(WEIGHTS_FILE).suffix)
+    try:
+        with safe_open(path, "pt") as file:
+            description = Description.from_metadata(file.metadata() or {}, path)
+        network = build(description.network, pretrained=False)
+        network.load_state_dict(load_file(path))
+    except (OSError, SafetensorError, RuntimeError) as error:
+        fix = f"Keep the {WEIGHTS_FILE} that `roofdiff train` wrote beside the model."
+        raise RoofdiffError(
+            path, "is missing, or holds no weights for this network", fix
+        ) from error
+    return network, description

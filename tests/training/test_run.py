@@ -1,0 +1,88 @@
+import json
+
+import onnx
+import pytest
+import torch
+from safetensors.torch import load_file
+from support import save_dataset
+
+import roofdiff
+from roofdiff.training import loop
+from roofdiff.training.learner import Learner
+
+RECIPE = """
+pretrained = false
+crop = 64
+batch = 4
+validations = 2
+budget = { steps = 60 }
+"""
+
+
+@pytest.fixture(scope="module")
+def setup(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("training")
+    (folder / "recipe.toml").write_text(RECIPE)
+    data = save_dataset(folder / "data", pairs=1)
+    (data / "test" / "A" / "0.png").write_text("training must never open this")
+    return data, folder / "recipe.toml"
+
+
+@pytest.fixture(scope="module")
+def trained(setup, tmp_path_factory):
+    return roofdiff.train(setup[0], tmp_path_factory.mktemp("model"), recipe=setup[1])
+
+
+def test_it_learns_and_evaluate_confirms_the_recorded_score(setup, trained):
+    description = trained.description
+    scores = roofdiff.evaluate(setup[0], model=trained.model, split="val")
+    assert scores.pixels.f1 == description.scores[0]["f1"][description.precision] > 0.6
+    assert description.training["steps"] == 60
+    assert description.training["export_error"] < 1e-3
+
+
+def test_it_leaves_a_model_its_weights_and_a_record(trained, setup):
+    folder = trained.model.parent
+    assert {path.name for path in folder.iterdir()} == {
+        "model.onnx",
+        "model.safetensors",
+        "training.json",
+    }
+    operators = {node.op_type for node in onnx.load(trained.model).graph.node}
+    assert ("QuantizeLinear" in operators) == (trained.description.precision == "int8")
+    for private in (str(setup[0].parent).encode(), b".py"):
+        assert (
+            private
+            not in trained.model.read_bytes()[-20_000:] + (folder / "training.json").read_bytes()
+        )
+    with pytest.raises(roofdiff.RoofdiffError, match="--overwrite"):
+        roofdiff.train(setup[0], folder, recipe=setup[1])
+
+
+def test_an_interrupted_run_continues_to_the_same_weights(setup, trained, tmp_path, monkeypatch):
+    step, steps = Learner.training_step, []
+
+    def crash_once(learner, batch):
+        steps.append(learner.state.steps)
+        if len(steps) == 41:
+            raise MemoryError
+        return step(learner, batch)
+
+    monkeypatch.setattr(Learner, "training_step", crash_once)
+    monkeypatch.setattr(loop, "CHECKPOINT_SECONDS", 1e9)  # leaves those made at validations
+    with pytest.raises(MemoryError):
+        roofdiff.train(setup[0], tmp_path, recipe=setup[1])
+    with pytest.raises(roofdiff.RoofdiffError, match="other data or settings"):
+        roofdiff.train(setup[0], tmp_path, recipe=setup[1], seed=1)
+    roofdiff.train(setup[0], tmp_path, recipe=setup[1])
+    assert steps[41:] == list(range(30, 60))
+    ours, theirs = (load_file(f / "model.safetensors") for f in (tmp_path, trained.model.parent))
+    assert torch.cuda.is_available() or all(torch.equal(ours[name], theirs[name]) for name in ours)
+
+
+def test_tuning_the_bundled_model_keeps_its_terms(setup, tmp_path):
+    roofdiff.train(setup[0], tmp_path, recipe=setup[1], start_from="default", minutes=0.02)
+    record = json.loads((tmp_path / "training.json").read_text())
+    assert "Research and evaluation only" in record["terms"]
+    assert record["data"][-1] == "data"
+    assert record["training"]["recipe"]["budget"] == {"minutes": 0.02}
