@@ -1,0 +1,78 @@
+"""What the benchmarks share: large pairs made of real scenes, and a measured run of `detect`."""
+
+import argparse
+import json
+import os
+import subprocess
+import sys
+import time
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import rasterio
+from affine import Affine
+
+from roofdiff.datasets.folders import find_pairs, find_splits
+from roofdiff.imagery.grid import Window
+
+SCENE = 1024
+CRS = "EPSG:32614"
+ORIGIN = Affine(0.5, 0, 600_000, 0, -0.5, 3_400_000)
+
+
+@dataclass(frozen=True)
+class Measured:
+    seconds: float
+    peak_gb: float
+    record: dict[str, Any]
+
+
+def arguments(description: str | None) -> argparse.ArgumentParser:
+    parser = argparse.ArgumentParser(description=description)
+    parser.add_argument("data", type=Path, help="whole 1024 px LEVIR-CD scenes, with train and val")
+    return parser
+
+
+def read(path: Path) -> np.ndarray:
+    with rasterio.open(path) as file:
+        return file.read()
+
+
+def tiled_pair(data: Path, side: int, folder: Path) -> list[Path]:
+    """Two JPEG-compressed GeoTIFFs, filled with training scenes in turn."""
+    pairs = find_pairs(find_splits(data)["train"])
+    options = {"tiled": True, "compress": "jpeg", "photometric": "ycbcr", "jpeg_quality": 90}
+    paths = [folder / "before.tif", folder / "after.tif"]
+    for path in paths:
+        with (
+            rasterio.Env(GDAL_CACHEMAX=2**25),  # a child's peak memory starts from its parent's
+            rasterio.open(
+                path, "w", "GTiff", side, side, 3, CRS, ORIGIN, "uint8", **options
+            ) as file,
+        ):
+            for index, window in enumerate(Window(0, 0, side, side).blocks(SCENE)):
+                file.write(
+                    read(getattr(pairs[index % len(pairs)], path.stem)), window=window.ranges
+                )
+    return paths
+
+
+def measure_detect(before: Path, after: Path, output: Path) -> Measured:
+    """From the start of the process to its end. Linux only, for the unit of memory."""
+    command = [sys.executable, "-m", "roofdiff", "detect", before, after, "-o", output]
+    started = time.perf_counter()
+    process = subprocess.Popen(command, stdout=subprocess.DEVNULL)
+    _, status, usage = os.wait4(process.pid, 0)
+    seconds = time.perf_counter() - started
+    if status:
+        sys.exit("detect failed")
+    record = json.loads((output / "run.json").read_text("utf-8"))
+    return Measured(seconds, usage.ru_maxrss * 1024 / 1e9, record)
+
+
+def conclude(targets: dict[str, bool]) -> None:
+    for target, met in targets.items():
+        print("met   " if met else "MISSED", target)
+    sys.exit(0 if all(targets.values()) else 1)

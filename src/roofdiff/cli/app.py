@@ -1,0 +1,42 @@
+"""The `roofdiff` command."""
+
+import sys
+from typing import Annotated
+
+import typer
+
+import roofdiff
+from roofdiff.cli.demo import demo
+from roofdiff.cli.detect import detect
+from roofdiff.cli.evaluate import evaluate
+from roofdiff.cli.inspect import inspect
+from roofdiff.cli.models import models
+from roofdiff.cli.train import train
+
+app = typer.Typer(no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False)
+for command in (detect, demo, inspect, evaluate, train, models):
+    app.command()(command)
+
+
+def _show_version(wanted: bool) -> None:
+    if wanted:
+        print(f"roofdiff {roofdiff.__version__}")
+        raise typer.Exit
+
+
+@app.callback()
+def _options(
+    version: Annotated[
+        bool,
+        typer.Option("--version", callback=_show_version, is_eager=True, help="Show the version."),
+    ] = False,
+) -> None:
+    """Two aerial images of one place in; the buildings that appeared or disappeared out."""
+
+
+def main() -> None:
+    try:
+        app()
+    except roofdiff.RoofdiffError as error:
+        print(f"error: {error}", file=sys.stderr)
+        sys.exit(2)

@@ -1,0 +1,82 @@
+from typing import Annotated
+
+from typer import Option
+
+import roofdiff
+from roofdiff.buildings.tracing import DEFAULT_MIN_AREA
+from roofdiff.cli import options
+from roofdiff.cli.options import band_numbers
+from roofdiff.outputs.wording import area
+
+
+def detect(
+    before: options.Before,
+    after: options.After,
+    output: options.Output,
+    model: options.ModelName = "default",
+    threshold: options.Threshold = None,
+    min_area: options.MinArea = DEFAULT_MIN_AREA,
+    pixel_size: options.PixelSize = None,
+    bands: options.Bands = None,
+    before_bands: options.DateBands = None,
+    after_bands: options.DateBands = None,
+    dates: Annotated[
+        tuple[str, str] | None,
+        Option(metavar="BEFORE AFTER", help="The two dates, as in 2024-06-30."),
+    ] = None,
+    aoi: options.Aoi = None,
+    register: options.Register = True,
+    device: options.OnDevice = "auto",
+    threads: Annotated[
+        int | None, Option(metavar="N", help="Cores to use.", show_default="all")
+    ] = None,
+    scheduler: Annotated[
+        str | None, Option(metavar="ADDRESS|local", help="Run the blocks on a Dask cluster.")
+    ] = None,
+    block_size: Annotated[
+        int | None,
+        Option(metavar="PX", help="Smaller blocks need less memory.", show_default="the model's"),
+    ] = None,
+    overwrite: options.Overwrite = False,
+) -> None:
+    """Find the buildings that appeared or disappeared, and write map layers."""
+    detection = roofdiff.detect(
+        before,
+        after,
+        output,
+        model=model,
+        threshold=threshold,
+        min_area=min_area,
+        pixel_size=pixel_size,
+        bands=band_numbers(bands),
+        before_bands=band_numbers(before_bands),
+        after_bands=band_numbers(after_bands),
+        dates=dates,
+        aoi=aoi,
+        register=register,
+        device=device,
+        threads=threads,
+        scheduler=scheduler,
+        block_size=block_size,
+        overwrite=overwrite,
+        progress=True,
+    )
+    print_summary(detection)
+
+
+def print_summary(detection: roofdiff.Detection) -> None:
+    record = detection.record
+    areas, grid = record["areas_m2"], record["grid"]
+    kinds = [
+        f"{count:,} {kind} ({area(areas[kind])})"
+        for kind, count in detection.counts.items()
+        if count
+    ]
+    print(f"Buildings: {', '.join(kinds) or 'none changed'}")
+    missing = f"; {area(areas['not_assessed'])} not assessed" if areas["not_assessed"] else ""
+    print(
+        f"Assessed {area(areas['assessed'])} at a pixel size of {grid['pixel_size_m']:g} m{missing}"
+    )
+    print(*record["notes"], sep="\n")
+    names = ", ".join(path.name for path in detection.files)
+    print(f"Wrote {detection.folder} in {record['timings_s']['total']:.1f} s: {names}")

@@ -1,0 +1,40 @@
+import json
+import textwrap
+
+import roofdiff
+from roofdiff.cli import options
+
+
+def models(as_json: options.Json = False) -> None:
+    """Show the bundled models, and the networks that can be trained."""
+    catalogue = roofdiff.models()
+    if as_json:
+        print(json.dumps(catalogue, indent=2))
+        return
+    for model in catalogue["models"]:
+        print("{name}: {network}, {precision}, threshold {threshold}".format(**model))
+        scores = [
+            f"pixel F1 {100 * score['f1'][model['precision']]:.1f} on {score['pairs']} pairs "
+            f"of {score['data']} {score['split']}"
+            for score in model["scores"]
+        ]
+        for title, lines in {
+            "Finds": [", ".join(model["directions"])],
+            "Pixel sizes": [
+                "{finest:g} to {coarsest:g} m; others are resampled".format(**model["pixel_sizes"])
+            ],
+            "Data": model["data"],
+            "Scores": scores,
+            "Failures": model["known_failures"],
+            "Terms": [model["terms"]],
+        }.items():
+            for index, line in enumerate(lines):
+                lead = f"  {'' if index else title:13}"
+                print(
+                    textwrap.fill(line, 100, initial_indent=lead, subsequent_indent=" " * len(lead))
+                )
+    for network in catalogue["networks"]:
+        print(
+            f"Network {network['name']}: {network['parameters']:,} parameters, "
+            f"{network['gmacs']} G multiply-adds a 256 px pair"
+        )

@@ -1,0 +1,65 @@
+"""The real pipeline on a pair that the package draws itself."""
+
+import os
+from dataclasses import dataclass
+
+import numpy as np
+import rasterio
+import shapely
+from affine import Affine
+
+from roofdiff.buildings.building import CODES
+from roofdiff.buildings.outlines import painted
+from roofdiff.detection import Detection, detect
+from roofdiff.drawing.painting import PIXEL_SIZE, paint
+from roofdiff.drawing.town import plan_town
+from roofdiff.imagery.grid import Window
+from roofdiff.outputs.deliver import CHANGE, FILES
+from roofdiff.scoring.counts import Counts, count_objects
+from roofdiff.workspace import claim
+
+SEED = 3
+CRS = "EPSG:32614"
+TRANSFORM = Affine(PIXEL_SIZE, 0, 620_000, 0, -PIXEL_SIZE, 3_370_000)
+IMAGES = ("drawn-before.tif", "drawn-after.tif")
+NOTE = "This pair is drawn, not photographed: it shows the pipeline, and says nothing of accuracy."
+
+
+@dataclass(frozen=True)
+class Demo:
+    detection: Detection
+    scores: dict[str, Counts]  # against the buildings drawn as new, and as demolished
+
+
+def demo(
+    output: str | os.PathLike[str] = "demo", *, overwrite: bool = False, progress: bool = False
+) -> Demo:
+    """Draw a neighbourhood on two dates into `output`, and detect its changes there."""
+    town = plan_town(SEED)
+    with claim(output, FILES, overwrite) as space:
+        for later, name in enumerate(IMAGES):
+            bands = paint(town, bool(later)).transpose(2, 0, 1)
+            with rasterio.open(
+                space.staging / name,
+                "w",
+                "GTiff",
+                *bands.shape[::-1],
+                CRS,
+                TRANSFORM,
+                "uint8",
+                compress="deflate",
+            ) as image:
+                image.write(bands)
+            (space.staging / name).replace(space.folder / name)
+    before, after = (space.folder / name for name in IMAGES)
+    detection = detect(before, after, output, overwrite=overwrite, progress=progress, notes=[NOTE])
+
+    with rasterio.open(detection.folder / CHANGE) as change:
+        found = change.read(1)
+    scores = {}
+    for kind in ("new", "demolished"):
+        footprints = np.array([house.footprint for house in town.houses if house.fate == kind])
+        shapes = shapely.transform(footprints, lambda points: points / PIXEL_SIZE)
+        drawn = painted(shapes, [1] * len(shapes), Window(0, 0, *found.shape[::-1]))
+        scores[kind] = count_objects(found == CODES[kind], drawn > 0)
+    return Demo(detection, scores)

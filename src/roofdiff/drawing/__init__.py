@@ -1,0 +1,1 @@
+"""A made-up neighbourhood on two dates, for the demo and for tests."""
