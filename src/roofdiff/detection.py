@@ -10,8 +10,9 @@ from typing import Any
 
 from roofdiff.buildings.tracing import DEFAULT_MIN_AREA, Rules
 from roofdiff.errors import RoofdiffError, require_range
-from roofdiff.imagery.pair import Pair, Reading
-from roofdiff.imagery.scene import Source
+from roofdiff.imagery.layout import lay_out
+from roofdiff.imagery.pair import Pair
+from roofdiff.imagery.scene import Scene, Source
 from roofdiff.inference.model import Device, Model
 from roofdiff.inference.schedule import fill, fingerprint
 from roofdiff.inference.store import BlockStore
@@ -75,20 +76,19 @@ def detect(
     loaded = Model.load(model, device)
     description = loaded.description
     rules = Rules(description.threshold if threshold is None else threshold, min_area)
-    reading = Reading(pixel_size, before_bands or bands, after_bands or bands, aoi, register)
+    scenes = Scene.open(before, before_bands or bands), Scene.open(after, after_bands or bands)
+    layout = lay_out(*scenes, description.pixel_sizes, pixel_size, aoi)
     size = description.tile if block_size is None else block_size
 
     with claim(output, FILES, overwrite) as space:
-        pair = Pair.open(before, after, description.pixel_sizes, reading, threads)
+        pair = Pair.aligned(layout, register, threads)
         run, aligned = fingerprint(pair, loaded, size), time.perf_counter()
 
         probabilities, computed = space.folder / PROBABILITY, 0
         if fingerprint_of(probabilities) != run:  # otherwise only the rules are new
             store = BlockStore(space.scratch / run)
             computed = fill(store, pair, loaded, size, threads, scheduler, progress)
-            probabilities = probability_raster(
-                store, pair.layout.output, description.directions, run
-            )
+            probabilities = probability_raster(store, layout.output, description.directions, run)
 
         settings = {
             "threshold": rules.threshold,

@@ -7,7 +7,7 @@ from typing import Any
 from roofdiff.buildings.tracing import DEFAULT_MIN_AREA, Rules
 from roofdiff.datasets.examples import Example
 from roofdiff.datasets.folders import UNSPLIT, LabelledPair, find_pairs, find_splits
-from roofdiff.errors import RoofdiffError, require_range
+from roofdiff.errors import RoofdiffError
 from roofdiff.inference.model import Device, Model
 from roofdiff.inference.store import NOT_ASSESSED
 from roofdiff.parallel import on_threads, usable_cores
@@ -43,7 +43,6 @@ def evaluate(
 
     A folder with no splits is scored whole. Pixels that are not assessed count as unchanged.
     """
-    require_range("--pixel-size", pixel_size, 0.001, 1000)
     splits = find_splits(dataset)
     split = UNSPLIT if UNSPLIT in splits else split
     if split not in splits:

@@ -8,8 +8,9 @@ from typing import Any
 
 import numpy as np
 
-from roofdiff.imagery.pair import Pair, Reading
-from roofdiff.imagery.scene import Source
+from roofdiff.imagery.layout import lay_out
+from roofdiff.imagery.pair import Pair
+from roofdiff.imagery.scene import Scene, Source
 from roofdiff.inference.blocks import Plan, predict_block
 from roofdiff.inference.model import Model
 from roofdiff.inference.store import NOT_ASSESSED, encode
@@ -35,8 +36,9 @@ def inspect(
 ) -> dict[str, Any]:
     """The inputs, grid and offset as in run.json, and estimates from a sample of blocks."""
     started, threads, loaded = time.perf_counter(), usable_cores(), Model.load(model, "auto")
-    reading = Reading(pixel_size, before_bands or bands, after_bands or bands, aoi, register)
-    pair = Pair.open(before, after, loaded.description.pixel_sizes, reading, threads)
+    scenes = Scene.open(before, before_bands or bands), Scene.open(after, after_bands or bands)
+    layout = lay_out(*scenes, loaded.description.pixel_sizes, pixel_size, aoi)
+    pair = Pair.aligned(layout, register, threads)
     plan, aligned = Plan(pair, loaded, loaded.description.tile), time.perf_counter()
 
     blocks = plan.blocks()
@@ -45,11 +47,11 @@ def inspect(
     seconds = time.perf_counter() - aligned
     scale = sum(block.area for block in blocks) / sum(block.area for block in sample)
     valid = sum(int((r[0] != NOT_ASSESSED).sum()) for r in results if r is not None)
-    pixel_area = pair.layout.pixel_size**2
+    pixel_area = layout.pixel_size**2
     return describe_pair(pair) | {
-        "overlap_m2": round(pair.layout.overlap.area * pixel_area),
+        "overlap_m2": round(layout.overlap.area * pixel_area),
         "estimates": {
-            "valid_overlap_m2": round(min(valid * scale, pair.layout.overlap.area) * pixel_area),
+            "valid_overlap_m2": round(min(valid * scale, layout.overlap.area) * pixel_area),
             "seconds": math.ceil(aligned - started + seconds * scale * TIME_FACTOR),
             "disk_bytes": round(sum(len(encode(r)) for r in results) * scale * DISK_FACTOR) + 2**20,
             "blocks": len(blocks),

@@ -2,7 +2,7 @@
 
 import os
 import shutil
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import ExitStack, contextmanager, suppress
 from dataclasses import dataclass
 from pathlib import Path
@@ -60,13 +60,13 @@ def claim(
     try:
         with ExitStack() as tidy:
             if not space.folder.exists():
-                tidy.callback(_remove_if_empty, space.folder)
+                tidy.callback(_try, space.folder.rmdir)
             space.folder.mkdir(parents=True, exist_ok=True)
             tidy.enter_context(FileLock(lock, timeout=0))
-            tidy.callback(_remove_if_empty, lock)
+            tidy.callback(_try, lock.unlink)
             if not overwrite:
                 space.check_free()
-            tidy.callback(_remove_if_empty, space.scratch)
+            tidy.callback(_try, space.scratch.rmdir)
             tidy.callback(shutil.rmtree, space.staging, ignore_errors=True)
             shutil.rmtree(space.staging, ignore_errors=True)
             space.staging.mkdir(parents=True)
@@ -83,6 +83,7 @@ def cannot_write(folder: Path, detail: object) -> RoofdiffError:
     return RoofdiffError(folder, f"cannot be written ({detail})", fix)
 
 
-def _remove_if_empty(path: Path) -> None:
+def _try(remove: Callable[[], None]) -> None:
+    """A folder that holds anything stays."""
     with suppress(OSError):
-        path.rmdir() if path.is_dir() else path.unlink()
+        remove()

@@ -198,3 +198,10 @@ def test_fine_detail_is_averaged_and_not_sampled(pair, tmp_path):
     scene = Scene.open(save(tmp_path / "a.tif", stripes, ORIGIN @ Affine.scale(0.25)))
     grid = Scene.open(pair[0]).grid
     assert np.unique(scene.on(grid).read(grid.window).rgb).tolist() == [80]
+
+
+def test_a_stretch_finds_the_few_valid_pixels_of_a_large_file(tmp_path):
+    values = np.zeros((2048, 2048), np.uint16)
+    values[100:150, 100:150] = np.linspace(500, 900, 50)
+    stretch = Scene.open(save(tmp_path / "a.tif", values)).stretch
+    assert (stretch.low, stretch.high) == (500, 900)

@@ -4,7 +4,9 @@ import pytest
 from affine import Affine
 from support import ORIGIN, SIZES, built, ground, save
 
-from roofdiff.imagery.pair import Pair, Reading
+from roofdiff.imagery.layout import lay_out
+from roofdiff.imagery.pair import Pair
+from roofdiff.imagery.scene import Scene
 
 SHAPE = (1024, 1024)
 LAND = built(
@@ -14,7 +16,7 @@ LAND = built(
 
 def opened(tmp_path, before, place=ORIGIN):
     paths = save(tmp_path / "a.tif", before, place), save(tmp_path / "b.tif", LAND)
-    return Pair.open(*paths, SIZES, Reading(), threads=2)
+    return Pair.aligned(lay_out(*map(Scene.open, paths), SIZES, None, None), True, threads=2)
 
 
 def residual(pair):
@@ -22,7 +24,7 @@ def residual(pair):
     return np.abs(before.astype(int) - after)[valid].mean()
 
 
-@pytest.mark.parametrize("shift", [(19.2, -14.4), (-7, 0), (34, 36)])
+@pytest.mark.parametrize("shift", [(19.2, -14.4), (-11, 0), (34, 36)])
 def test_a_constant_offset_is_measured_and_removed(tmp_path, shift):
     pair = opened(tmp_path, LAND, ORIGIN @ Affine.translation(*shift))
     assert pair.offset.corrected

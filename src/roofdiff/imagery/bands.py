@@ -14,6 +14,7 @@ from rasterio.io import DatasetReader
 from roofdiff.errors import RoofdiffError
 from roofdiff.imagery.files import public
 from roofdiff.imagery.grid import Window
+from roofdiff.imagery.stretch import blank
 
 COLOURS = ("red", "green", "blue")
 PROBE = 64
@@ -71,9 +72,11 @@ class Bands:
         return values, valid
 
     def sample(self, dataset: DatasetReader, per_side: int) -> NDArray[Any]:
-        """Valid values from all over the file, a pixel a row."""
+        """Values from all over the file, a pixel a row, without missing and blank ones."""
         parts = (self.read(dataset, window) for window in _probes(dataset, per_side))
-        return np.concatenate([values[valid] for values, valid in parts])
+        return np.concatenate(
+            [values[valid & ~np.any(blank(values), 0)] for values, valid in parts]
+        )
 
 
 def extent(dataset: DatasetReader) -> Window:

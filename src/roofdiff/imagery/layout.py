@@ -8,7 +8,7 @@ import shapely
 from affine import Affine
 from pyproj import CRS
 
-from roofdiff.errors import RoofdiffError
+from roofdiff.errors import RoofdiffError, require_range
 from roofdiff.imagery.aoi import read_aoi
 from roofdiff.imagery.grid import LONGITUDE_LATITUDE, Grid, Window, apply, parsed
 from roofdiff.imagery.scene import Scene, Source
@@ -48,6 +48,7 @@ class Layout:
 def lay_out(
     before: Scene, after: Scene, sizes: PixelSizes, pixel_size: float | None, aoi: Source | None
 ) -> Layout:
+    require_range("--pixel-size", pixel_size, 0.001, 1000)
     notes: list[str] = []
     before, after = _borrow_place(before, after, notes), _borrow_place(after, before, notes)
     if after.grid.crs:
@@ -148,7 +149,10 @@ def _lattice(after: Scene, sizes: PixelSizes) -> Grid:
         crs = CRS.from_epsg((32600 if lat >= 0 else 32700) + zone).to_wkt()
         step = np.full(2, sizes.preferred)
     corners = grid.to_map(shapely.get_coordinates(shapely.box(*grid.window)), crs)
-    transform = Affine(step[0], 0, corners[:, 0].min(), 0, -step[1], corners[:, 1].max())
+    west, north = corners[:, 0].min(), corners[:, 1].max()
+    if crs != grid.crs:  # no pixels to keep in step with, so use round coordinates
+        west, north = math.floor(west), math.ceil(north)
+    transform = Affine(step[0], 0, west, 0, -step[1], north)
     width, height = np.ceil(apply(~transform, corners).max(axis=0)).astype(int).tolist()
     return Grid(width, height, transform, crs)
 

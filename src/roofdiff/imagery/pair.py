@@ -1,6 +1,5 @@
 """Two dates on one grid."""
 
-from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -8,27 +7,12 @@ import shapely
 from affine import Affine
 from rasterio.features import geometry_mask
 
-from roofdiff.errors import require_range
 from roofdiff.imagery.collars import without_collars
 from roofdiff.imagery.grid import Window, apply
-from roofdiff.imagery.layout import Layout, PixelSizes, lay_out
+from roofdiff.imagery.layout import Layout
 from roofdiff.imagery.pixels import Image, Mask
 from roofdiff.imagery.registration import Offset, register
-from roofdiff.imagery.scene import Scene, Source, View
-
-
-@dataclass(frozen=True)
-class Reading:
-    """The user's say in how two sources are read."""
-
-    pixel_size: float | None = None
-    before_bands: Sequence[int] | None = None
-    after_bands: Sequence[int] | None = None
-    aoi: Source | None = None
-    register: bool = True
-
-    def __post_init__(self) -> None:
-        require_range("--pixel-size", self.pixel_size, 0.001, 1000)
+from roofdiff.imagery.scene import View
 
 
 @dataclass(frozen=True)
@@ -37,14 +21,6 @@ class Pair:
     before: View
     after: View
     offset: Offset
-
-    @classmethod
-    def open(
-        cls, before: Source, after: Source, sizes: PixelSizes, reading: Reading, threads: int
-    ) -> "Pair":
-        scenes = Scene.open(before, reading.before_bands), Scene.open(after, reading.after_bands)
-        layout = lay_out(*scenes, sizes, reading.pixel_size, reading.aoi)
-        return cls.aligned(layout, reading.register, threads)
 
     @classmethod
     def aligned(cls, layout: Layout, registered: bool, threads: int) -> "Pair":

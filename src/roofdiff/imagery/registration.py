@@ -82,7 +82,7 @@ def register(
     ]
     correction = Correction(np.reshape(fitted, nodes.shape), cell)
     metres = np.hypot(*(correction(places[trusted]) - places[trusted]).T) * pixel_size
-    needed = np.percentile(metres, 90) > ALIGNED_M
+    needed = (metres > ALIGNED_M).sum() >= min(3, len(metres) / 2)
     median, most = np.round([np.median(metres), metres.max()], 2).tolist()
     offset = Offset("corrected" if needed else "aligned", median, most, confidence, len(found))
     return offset, correction if needed else None

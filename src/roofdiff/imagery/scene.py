@@ -20,8 +20,8 @@ from roofdiff.imagery.tile import Tile
 
 Source = str | os.PathLike[str]
 
-STRETCH_TILES = 64
-STRETCH_PROBES = 256
+STRETCH_PROBES = (256, 4096, 65536)  # more, while they find too few valid pixels
+STRETCH_PIXELS = 50_000
 
 
 @dataclass(frozen=True)
@@ -98,7 +98,12 @@ def _stretch(tiles: Sequence[Tile]) -> Stretch | None:
     deep = [tile for tile in tiles if tile.bands.dtype != "uint8"]
     if not deep:
         return None
-    chosen = deep[:: math.ceil(len(deep) / STRETCH_TILES)]
-    per_side = math.isqrt(STRETCH_PROBES // len(chosen))
-    samples = [read_file(t.location, partial(t.bands.sample, per_side=per_side)) for t in chosen]
-    return Stretch.fitted(np.concatenate(samples))
+    for probes in STRETCH_PROBES:
+        chosen = deep[:: math.ceil(4 * len(deep) / probes)]
+        per_side = math.isqrt(probes // len(chosen))
+        samples = np.concatenate(
+            [read_file(t.location, partial(t.bands.sample, per_side=per_side)) for t in chosen]
+        )
+        if len(samples) >= STRETCH_PIXELS:
+            break
+    return Stretch.fitted(samples)

@@ -19,10 +19,7 @@ class Stretch:
 
     @classmethod
     def fitted(cls, samples: NDArray[Any]) -> "Stretch":
-        """From valid pixels, one a row."""
-        black, white = _blank(samples)
-        values = samples[~(black | white)].astype(np.float64)
-        values = values[np.isfinite(values)]
+        values = samples[np.isfinite(samples)].astype(np.float64)
         low, high = np.percentile(values, PERCENTILES) if values.size else (0, 1)
         return cls(float(low), float(high if high > low else low + 1))
 
@@ -33,12 +30,12 @@ class Stretch:
         pixels: NDArray[np.uint8] = (scaled * (BRIGHTEST - DARKEST) + DARKEST + 0.5).astype(
             np.uint8
         )
-        black, white = _blank(values)
+        black, white = blank(values)
         pixels[black], pixels[white] = 0, 255
         return pixels
 
 
-def _blank(values: NDArray[Any]) -> tuple[NDArray[np.bool_], NDArray[np.bool_]]:
+def blank(values: NDArray[Any]) -> tuple[NDArray[np.bool_], NDArray[np.bool_]]:
     """Pixels that are zero, and that are full scale, in every band."""
     full = np.iinfo(values.dtype).max if values.dtype.kind in "iu" else np.inf
     red, green, blue = np.moveaxis(values, -1, 0)

@@ -1,5 +1,7 @@
 """probability.tif and change.tif, as Cloud Optimized GeoTIFFs."""
 
+import errno
+import os
 from collections.abc import Callable, Sequence
 from pathlib import Path
 
@@ -83,3 +85,17 @@ def write_cog(source: Path, path: Path, threads: int) -> None:
             resampling="nearest",
             num_threads=threads,
         )
+        _check_whole(path)
+
+
+def _check_whole(path: Path) -> None:
+    """GDAL reports no error when the disk fills during the last tiles of a COG."""
+    size = path.stat().st_size
+    with rasterio.open(path) as cog:
+        for (row, column), _ in cog.block_windows(1):
+            offset, length = (
+                int(cog.get_tag_item(f"BLOCK_{item}_{column}_{row}", "TIFF", bidx=cog.count) or 0)
+                for item in ("OFFSET", "SIZE")
+            )
+            if not 0 < offset < offset + length <= size:
+                raise OSError(errno.ENOSPC, os.strerror(errno.ENOSPC))

@@ -60,12 +60,10 @@ def gather(
         if not any("val" in other for other in splits):
             train, held_out = _hold_out(train, path, recipe.seed)
         val = find_pairs(split["val"]) if "val" in split else held_out
-        val = val[:: math.ceil(len(val) / recipe.validation_pairs) or 1]
         items = _checked([*train, *val], path, folder, recipe, progress)
+        validating = _thinned(items[len(train) :], recipe)
         names = [pair.name for pair in held_out]
-        parts.append(
-            Part(path.resolve().name, folder, items[: len(train)], items[len(train) :], names)
-        )
+        parts.append(Part(path.resolve().name, folder, items[: len(train)], validating, names))
     for use in ("train", "val"):
         if not any(item.changed_m2 for part in parts for item in getattr(part, use)):
             cause = f"the {use} labels have no changed pixel"
@@ -81,6 +79,12 @@ def _hold_out(
     order = np.random.default_rng(seed).permutation(len(pairs))
     count = math.ceil(HELD_OUT * len(pairs))
     return [pairs[i] for i in sorted(order[count:])], [pairs[i] for i in sorted(order[:count])]
+
+
+def _thinned(items: list[Item], recipe: Recipe) -> list[Item]:
+    """Evenly spaced pairs, so that validation does not outlast training."""
+    megapixels = sum(item.area_m2 for item in items) / recipe.pixel_sizes.preferred**2 / 1e6
+    return items[:: math.ceil(megapixels / recipe.validation_megapixels) or 1]
 
 
 def _checked(

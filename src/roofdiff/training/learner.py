@@ -74,6 +74,10 @@ class Learner(LightningModule):
         return DataLoader(self.batches, batch_size=None, num_workers=workers, pin_memory=on_gpu)
 
     def on_train_start(self) -> None:
+        self._start_clock()
+
+    def _start_clock(self) -> None:
+        """A budget in minutes counts the steps alone."""
         self._started = time.monotonic() - self.state.seconds
 
     def training_step(self, batch: Batch) -> Tensor:
@@ -90,6 +94,7 @@ class Learner(LightningModule):
             or self.progress * self.recipe.validations >= len(self.state.history) + 1
         ):
             self._validate()
+            self._start_clock()
         self.trainer.should_stop = self.progress >= 1
 
     def _validate(self) -> None:

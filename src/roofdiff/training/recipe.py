@@ -63,7 +63,7 @@ class Recipe(Strict):
     weight_decay: Annotated[float, Field(ge=0)] = 0.05
 
     validations: Count = 4
-    validation_pairs: Count = 64  # at most, from each folder
+    validation_megapixels: Positive = 24  # about this much of each folder
 
     @model_validator(mode="after")
     def _consistent(self) -> Self:

@@ -59,9 +59,11 @@ def train(
     settings = load_recipe(recipe, overrides)
     folders = [datasets] if isinstance(datasets, str | os.PathLike) else datasets
     with claim(output, (WEIGHTS_FILE, RECORD_FILE, MODEL_FILE), overwrite) as space:
-        parts = gather(folders, settings, progress)
         module, parent = _starting_network(settings, start_from, network)
-        description = _describe(module, settings, parts, parent)
+        if parent:
+            settings = _inherited(settings, parent)
+        parts = gather(folders, settings, progress)
+        description = _describe(module, settings, parts, parent.data if parent else ())
         learner = Learner(module, description, settings, parts, tuning=parent is not None)
 
         checkpoint = space.scratch / f"{_fingerprint(module, settings, parts)}.ckpt"
@@ -102,25 +104,27 @@ def _starting_network(
     return module, parent
 
 
+def _inherited(recipe: Recipe, parent: Description) -> Recipe:
+    """Tuned weights keep the terms, and by default the pixel sizes, of their starting point."""
+    terms = parent.terms if recipe.terms in parent.terms else f"{parent.terms} {recipe.terms}"
+    sizes = recipe.pixel_sizes if "pixel_sizes" in recipe.model_fields_set else parent.pixel_sizes
+    return recipe.model_copy(
+        update={"network": parent.network, "terms": terms, "pixel_sizes": sizes}
+    )
+
+
 def _describe(
-    network: nn.Module, recipe: Recipe, parts: list[Part], parent: Description | None
+    network: nn.Module, recipe: Recipe, parts: list[Part], earlier_data: Sequence[str]
 ) -> Description:
     with torch.no_grad():
         bands = network.eval()(*torch.zeros(2, 1, 3, 64, 64)).shape[1]
     network.train()
-    name, data, terms = (
-        recipe.network,
-        [part.folder.credit or part.name for part in parts],
-        [recipe.terms],
-    )
-    if parent:  # tuned weights still carry the data and terms of those that they started from
-        name, data, terms = parent.network, [*parent.data, *data], [parent.terms, *terms]
     return Description(
-        network=name,
+        network=recipe.network,
         directions=("new", "demolished") if bands == 2 else ("changed",),
         pixel_sizes=recipe.pixel_sizes,
-        data=tuple(data),
-        terms=" ".join(dict.fromkeys(terms)),
+        data=(*earlier_data, *(part.folder.credit or part.name for part in parts)),
+        terms=recipe.terms,
         known_failures=recipe.known_failures,
         training={"recipe": recipe.model_dump(mode="json", exclude=WORDS, exclude_none=True)},
     )
