@@ -2,6 +2,7 @@
 
 import os
 from dataclasses import dataclass
+from pathlib import Path
 
 import numpy as np
 import rasterio
@@ -14,6 +15,7 @@ from roofdiff.detection import Detection, detect
 from roofdiff.drawing.painting import PIXEL_SIZE, paint
 from roofdiff.drawing.town import plan_town
 from roofdiff.imagery.grid import Window
+from roofdiff.imagery.pixels import Image
 from roofdiff.outputs.deliver import CHANGE, FILES
 from roofdiff.scoring.counts import Counts, count_objects
 from roofdiff.workspace import claim
@@ -38,18 +40,7 @@ def demo(
     town = plan_town(SEED)
     with claim(output, FILES, overwrite) as space:
         for later, name in enumerate(IMAGES):
-            bands = paint(town, bool(later)).transpose(2, 0, 1)
-            with rasterio.open(
-                space.staging / name,
-                "w",
-                "GTiff",
-                *bands.shape[::-1],
-                CRS,
-                TRANSFORM,
-                "uint8",
-                compress="deflate",
-            ) as image:
-                image.write(bands)
+            _save(paint(town, bool(later)), space.staging / name)
             (space.staging / name).replace(space.folder / name)
     before, after = (space.folder / name for name in IMAGES)
     detection = detect(before, after, output, overwrite=overwrite, progress=progress, notes=[NOTE])
@@ -63,3 +54,9 @@ def demo(
         drawn = painted(shapes, [1] * len(shapes), Window(0, 0, *found.shape[::-1]))
         scores[kind] = count_objects(found == CODES[kind], drawn > 0)
     return Demo(detection, scores)
+
+
+def _save(image: Image, path: Path) -> None:
+    size, place = image.shape[1::-1], {"crs": CRS, "transform": TRANSFORM}
+    with rasterio.open(path, "w", "GTiff", *size, 3, dtype="uint8", **place) as file:
+        file.write(image.transpose(2, 0, 1))

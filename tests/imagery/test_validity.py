@@ -112,3 +112,10 @@ def test_a_useless_area_of_interest_is_refused(detect, pair, tmp_path):
         detect(*pair, aoi=elsewhere)
     with pytest.raises(RoofdiffError, match="cannot be read as a layer"):
         detect(*pair, aoi=pair[0])
+
+
+@pytest.mark.parametrize("offset", [0.5, 0.2])
+def test_tiles_off_the_grid_leave_no_gap_between_them(detect, tmp_path, offset):
+    before = save_tiles(tmp_path / "tiles", dates()[0], 90)
+    after = save(tmp_path / "a.tif", dates()[1], ORIGIN @ Affine.translation(offset, offset))
+    assert (detect(before, after).raster()[:-1, :-1] != 255).all()

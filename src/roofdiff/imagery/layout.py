@@ -121,9 +121,8 @@ def _check_sharp(scene: Scene, size: float, sizes: PixelSizes) -> None:
 def _assumed_size(scene: Scene, sizes: PixelSizes, notes: list[str]) -> float:
     grid = scene.grid
     size, reason = grid.resolution[0], "their coordinates read as metres"
-    if size == 1 and np.abs(grid.to_map(np.zeros(2))).max() <= max(
-        grid.window
-    ):  # mere pixel counts
+    counts_pixels = size == 1 and np.abs(grid.to_map(np.zeros(2))).max() <= max(grid.window)
+    if counts_pixels:
         size, reason = sizes.preferred, "the model's size"
     elif not 0.02 <= size <= COARSEST * sizes.preferred:
         cause = f"has no CRS, and its pixels of {size:g} units are too coarse or fine to be metres"

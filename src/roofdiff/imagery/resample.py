@@ -22,6 +22,9 @@ from roofdiff.imagery.tile import Tile
 
 MESH = 32  # positions are exact this many pixels apart, and interpolated between
 MAX_READ = 2**23  # source pixels held at once
+SEAM = 0.01  # a pixel right on the border of two tiles must not be lost to both
+
+Map = cv2.typing.MatLike
 
 
 @dataclass(frozen=True)
@@ -38,8 +41,10 @@ class Resampler:
             if part.area:
                 pixels.part(part.within(source)).cover(self._native(part, None))
             return pixels
-        overviews = [(factor, level) for level, factor in enumerate(self.tile.overviews)]
-        factor, level = max((o for o in overviews if o[0] <= self.ratio * 1.01), default=(1, None))
+        usable = [
+            (f, level) for level, f in enumerate(self.tile.overviews) if f < self.ratio * 1.01
+        ]
+        factor, level = max(usable, default=(1, None))
         pixels = Pixels.missing(window)
         side = max(int(math.sqrt(MAX_READ) * factor / self.ratio), 1)
         for part in window.blocks(side):
@@ -70,38 +75,36 @@ class Resampler:
         ratio = self.ratio * scale[0]
         step = max(int(ratio * 1.01), 1)  # whole pixels are averaged; the rest is interpolated
 
-        lattice = Window.around(*np.divide(window, MESH)).grown(1)
-        x, y = (np.arange(lattice[axis], lattice[axis + 2]) + 0.5 for axis in (0, 1))
-        mesh = self.to_source(np.stack(np.meshgrid(x, y), axis=-1) * MESH) * scale / step
-        origin = mesh.min(axis=(0, 1)).round()  # keeps float32 precise
-        fine = cv2.resize((mesh - origin).astype(np.float32), None, fx=MESH, fy=MESH)
-        across, down = cv2.split(fine[window.within(Window(*(MESH * v for v in lattice)))])
-
+        origin, across, down = self._positions(window, scale / step)
+        limit = np.divide(whole[2:], step)
         bounds = np.array([across.min(), down.min(), across.max(), down.max()]) + np.tile(origin, 2)
-        cells = Window.around(*bounds).grown(4).clipped(Window.around(*np.divide(whole, step)))
+        cells = Window.around(*bounds).grown(4).clipped(Window.around(0, 0, *limit))
         if not cells.area:
             return None
-        source = _averaged(
-            self._native(Window(*(step * v for v in cells)).clipped(whole), level), step
-        )
-        limit = np.divide(whole[2:], step) - origin
-        valid = (
-            (across >= -origin[0]) & (across < limit[0]) & (down >= -origin[1]) & (down < limit[1])
-        )
-        maps = (
-            across + np.float32(origin[0] - cells.left - 0.5),
-            down + np.float32(origin[1] - cells.top - 0.5),
-        )
+        native = self._native(Window(*(step * edge for edge in cells)).clipped(whole), level)
+        source = _averaged(native, step)
+
+        low, high = -origin - SEAM, limit - origin + SEAM
+        valid = (across > low[0]) & (across < high[0]) & (down > low[1]) & (down < high[1])
+        x, y = (origin - cells[:2] - 0.5).astype(np.float32)  # OpenCV counts from pixel middles
+        maps = across + x, down + y
         if not source.valid.all():  # interpolation would smear missing pixels into their neighbours
-            valid &= (
-                _remap(dilated(~source.valid, 1).astype(np.uint8), maps, cv2.INTER_NEAREST) == 0
-            )
+            tainted = dilated(~source.valid, 1).view(np.uint8)
+            valid &= _remap(tainted, maps, cv2.INTER_NEAREST) == 0
         rgb = source.rgb
-        if ratio / step > 1.2:
-            rgb = np.asarray(
-                cv2.GaussianBlur(rgb, (5, 5), 0.5 * math.sqrt((ratio / step) ** 2 - 1))
-            )
+        if (rest := ratio / step) > 1.2:
+            rgb = np.asarray(cv2.GaussianBlur(rgb, (5, 5), 0.5 * math.sqrt(rest**2 - 1)))
         return Pixels(_remap(rgb, maps, cv2.INTER_CUBIC), valid)
+
+    def _positions(self, window: Window, scale: Points) -> tuple[Points, Map, Map]:
+        """Where each pixel lies in the scaled source, from an origin that keeps float32 precise."""
+        lattice = Window.around(*np.divide(window, MESH)).grown(1)
+        x, y = (np.arange(lattice[axis], lattice[axis + 2]) + 0.5 for axis in (0, 1))
+        mesh = self.to_source(np.stack(np.meshgrid(x, y), axis=-1) * MESH) * scale
+        origin = mesh.min(axis=(0, 1)).round()
+        fine = cv2.resize((mesh - origin).astype(np.float32), None, fx=MESH, fy=MESH)
+        across, down = cv2.split(fine[window.within(Window(*(MESH * edge for edge in lattice)))])
+        return origin, across, down
 
 
 def _averaged(pixels: Pixels, step: int) -> Pixels:
@@ -117,7 +120,5 @@ def _averaged(pixels: Pixels, step: int) -> Pixels:
     return Pixels(shrunk(pixels.rgb), shrunk(pixels.valid * np.uint8(255)) > 191)
 
 
-def _remap(
-    image: NDArray[np.uint8], maps: tuple[cv2.typing.MatLike, cv2.typing.MatLike], method: int
-) -> NDArray[np.uint8]:
+def _remap(image: NDArray[np.uint8], maps: tuple[Map, Map], method: int) -> NDArray[np.uint8]:
     return np.asarray(cv2.remap(image, *maps, method, borderMode=cv2.BORDER_REPLICATE), np.uint8)

@@ -3,18 +3,19 @@
 import json
 import time
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import closing
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 from pyogrio.errors import DataLayerError, DataSourceError
 
-from roofdiff.buildings.tracing import BLOCK, Rules, trace
+from roofdiff.buildings.tracing import Rules, trace
 from roofdiff.imagery.access import GDAL_ERRORS, Handles
 from roofdiff.imagery.grid import Window
+from roofdiff.imagery.layout import Layout
 from roofdiff.imagery.pair import Pair
 from roofdiff.inference.blocks import Percent
-from roofdiff.inference.store import BlockStore
 from roofdiff.outputs import layers, pictures, rasters
 from roofdiff.outputs.record import describe_findings
 from roofdiff.outputs.report import write_report
@@ -41,42 +42,42 @@ def deliver(
 ) -> dict[str, Any]:
     """Stage all files, then publish them. Returns the record, completed."""
     started, layout, staged = time.perf_counter(), pair.layout, space.staging
-    handles, tally = Handles(), Tally(layout.output)
-
-    def read(window: Window) -> Percent:
-        return np.asarray(
-            handles.read(str(probabilities), lambda file: file.read(window=window.ranges))
-        )
-
+    tally = Tally(layout.output)
     try:
         with ThreadPoolExecutor(min(threads, 2)) as pool:
-            written = pool.submit(rasters.write_cog, probabilities, staged / PROBABILITY, threads)
+            copied = pool.submit(rasters.write_cog, probabilities, staged / PROBABILITY, threads)
             later = pool.submit(layout.after.on(tally.overview).read, tally.overview.window)
-            strips = tally.watch(trace(read, layout, rules, threads))
-            layers.write_layers(strips, layout.output, staged / LAYERS)
-            store = BlockStore(staged / "blocks")
-            rasters.write_change(
-                read, staged / LAYERS, layout.output, store, staged / CHANGE, threads
-            )
-            if layout.output.crs:
-                layers.write_geojson(staged / LAYERS, staged / GEOJSON)
-            written.result()
+            _write_buildings(probabilities, layout, rules, tally, staged, threads)
+            copied.result()
     except (*GDAL_ERRORS, DataSourceError, DataLayerError) as error:
         raise cannot_write(space.folder, error) from error
-    handles.close()
 
-    grid_m2 = sum(w.area * layout.pixel_area(w) for w in layout.output.window.blocks(BLOCK))
-    record = record | describe_findings(tally, grid_m2)
+    record = record | describe_findings(tally, layout)
     overview = pictures.overview(later.result().rgb, staged / CHANGE, tally)
     write_report(record, pair, tally, overview, staged / REPORT)
     _keep_decisions(space.folder / LAYERS, record["notes"])
     timings = record["timings_s"] | {"outputs": time.perf_counter() - started}
-    record["timings_s"] = {
-        k: round(v, 2) for k, v in (timings | {"total": sum(timings.values())}).items()
-    }
+    timings["total"] = sum(timings.values())
+    record["timings_s"] = {stage: round(seconds, 2) for stage, seconds in timings.items()}
     (staged / RECORD).write_text(json.dumps(record, indent=2) + "\n", "utf-8")
     space.publish()
     return record
+
+
+def _write_buildings(
+    probabilities: Path, layout: Layout, rules: Rules, tally: Tally, folder: Path, threads: int
+) -> None:
+    with closing(Handles()) as handles:
+
+        def read(window: Window) -> Percent:
+            percent = handles.read(str(probabilities), lambda file: file.read(window=window.ranges))
+            return np.asarray(percent)
+
+        grid, gpkg = layout.output, folder / LAYERS
+        layers.write_layers(tally.watch(trace(read, layout, rules, threads)), grid, gpkg)
+        rasters.write_change(read, gpkg, grid, folder / CHANGE, threads)
+    if grid.crs:
+        layers.write_geojson(gpkg, folder / GEOJSON)
 
 
 def _keep_decisions(old: Path, notes: list[str]) -> None:

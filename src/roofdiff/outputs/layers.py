@@ -1,9 +1,8 @@
 """buildings.gpkg and buildings.geojson, written in batches of bounded size."""
 
-import itertools
 import sqlite3
 import warnings
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import closing
 from pathlib import Path
 from typing import Any
@@ -23,28 +22,26 @@ warnings.filterwarnings("ignore", "'crs' was not provided", module=__name__)  # 
 
 
 def write_layers(strips: Iterable[Strip], grid: Grid, path: Path) -> None:
-    buildings: list[Building] = []
-    assessed: list[shapely.Polygon] = []
-    written = vertices = 0
-    for strip in itertools.chain(strips, [None]):
-        if strip:
-            buildings += strip.buildings
-            assessed += strip.assessed
-            shapes = [*strip.assessed, *(building.outline for building in strip.buildings)]
-            vertices += shapely.get_num_coordinates(shapes).sum()
-        if strip is None or vertices > BATCH_VERTICES:
-            first = not path.exists()
-            _write(
-                path,
-                "buildings",
-                [b.outline for b in buildings],
-                _fields(buildings, written),
-                grid,
-                first,
-            )
-            ground = shapely.get_parts(shapely.union_all(assessed).simplify(0))
-            _write(path, "assessed", list(ground), {}, grid, first)
-            buildings, assessed, written, vertices = [], [], written + len(buildings), 0
+    written = 0
+    for index, batch in enumerate(_batches(strips)):
+        buildings = [building for strip in batch for building in strip.buildings]
+        outlines = [building.outline for building in buildings]
+        ground = shapely.union_all([piece for strip in batch for piece in strip.assessed])
+        _write(path, "buildings", outlines, _fields(buildings, written), grid, append=index > 0)
+        _write(path, "assessed", shapely.get_parts(ground.simplify(0)), {}, grid, append=index > 0)
+        written += len(buildings)
+
+
+def _batches(strips: Iterable[Strip]) -> Iterator[list[Strip]]:
+    batch, vertices = [], 0
+    for strip in strips:
+        batch.append(strip)
+        shapes = [*strip.assessed, *(building.outline for building in strip.buildings)]
+        vertices += shapely.get_num_coordinates(shapes).sum()
+        if vertices > BATCH_VERTICES:
+            yield batch
+            batch, vertices = [], 0
+    yield batch
 
 
 def write_geojson(layers: Path, path: Path) -> None:
@@ -102,7 +99,7 @@ def _write(
     shapes: list[shapely.Polygon],
     fields: dict[str, NDArray[Any]],
     grid: Grid,
-    first: bool,
+    append: bool,
 ) -> None:
     placed = shapely.transform(np.array(shapes, object), grid.to_map)
     pyogrio.raw.write(
@@ -114,6 +111,6 @@ def _write(
         driver="GPKG",
         geometry_type="Polygon",
         crs=grid.crs,
-        append=not first,
+        append=append,
         dataset_options={"VERSION": "1.2"},  # older GIS releases warn about later versions
     )

@@ -44,12 +44,7 @@ def fingerprint_of(probability: Path) -> str | None:
 
 
 def write_change(
-    read: Callable[[Window], Percent],
-    layers: Path,
-    grid: Grid,
-    store: BlockStore,
-    path: Path,
-    threads: int,
+    read: Callable[[Window], Percent], layers: Path, grid: Grid, path: Path, threads: int
 ) -> None:
     """Painted from the buildings layer, so that the two agree."""
 
@@ -62,7 +57,7 @@ def write_change(
         np.copyto(classes, NOT_ASSESSED, where=missing)
         return encode(classes[None])
 
-    windows = grid.window.blocks(BLOCK)
+    store, windows = BlockStore(path.with_suffix(".blocks")), grid.window.blocks(BLOCK)
     for window, encoded in zip(windows, on_threads(paint, windows, threads), strict=True):
         store.put(window, encoded)
     blocks = store.as_raster(grid, ["change"])

@@ -10,7 +10,9 @@ from typing import Any
 import onnxruntime
 import rasterio
 
+from roofdiff.buildings.tracing import BLOCK
 from roofdiff.imagery.grid import Grid, parsed
+from roofdiff.imagery.layout import Layout
 from roofdiff.imagery.pair import Pair
 from roofdiff.imagery.scene import Scene
 from roofdiff.inference.model import Model
@@ -56,7 +58,8 @@ def describe_run(model: Model, settings: dict[str, Any]) -> dict[str, Any]:
     }
 
 
-def describe_findings(tally: Tally, grid_m2: float) -> dict[str, Any]:
+def describe_findings(tally: Tally, layout: Layout) -> dict[str, Any]:
+    grid_m2 = sum(w.area * layout.pixel_area(w) for w in layout.output.window.blocks(BLOCK))
     ground = {"assessed": tally.assessed_m2, "not_assessed": max(grid_m2 - tally.assessed_m2, 0)}
     areas = {name: round(float(area), 2) for name, area in (tally.areas_m2 | ground).items()}
     return {"counts": tally.counts, "areas_m2": areas}

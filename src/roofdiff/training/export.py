@@ -80,14 +80,8 @@ def _as_onnx(network: nn.Module) -> onnx.ModelProto:
     assert program is not None
     model: onnx.ModelProto = program.model_proto
     graph = model.graph
-    for part in (
-        graph,
-        *graph.node,
-        *graph.input,
-        *graph.output,
-        *graph.value_info,
-        *graph.initializer,
-    ):
+    values = *graph.input, *graph.output, *graph.value_info, *graph.initializer
+    for part in (graph, *graph.node, *values):
         del part.metadata_props[:]  # stack traces, with the paths of this computer
     return model
 
@@ -111,7 +105,7 @@ def _quantised(path: Path, feeds: list[Feed]) -> onnx.ModelProto:
         per_channel=True,
         activation_type=quantization.QuantType.QUInt8,
         reduce_range=True,  # 8-bit weights can overflow on x86 processors without VNNI
-        # The mean of each crop's range ignores rare extremes, which would coarsen every step.
+        # The mean of the batches' ranges ignores rare extremes, which would coarsen every step.
         extra_options={"CalibMovingAverage": True},
     )
     return onnx.load(path)

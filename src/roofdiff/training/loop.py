@@ -24,9 +24,8 @@ def fit(learner: Learner, checkpoint: Path, progress: bool) -> None:
         Progress(*columns, console=console, disable=not progress, refresh_per_second=1) as bar,
         warnings.catch_warnings(),
     ):
-        warnings.filterwarnings(
-            "ignore", module="lightning"
-        )  # advice on loaders that does not apply
+        # Its advice on data loaders does not apply.
+        warnings.filterwarnings("ignore", module="lightning")
         trainer = Trainer(
             accelerator="cuda" if torch.cuda.is_available() else "cpu",
             devices=1,

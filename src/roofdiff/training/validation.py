@@ -28,15 +28,10 @@ def validate(
             count_pixels(building_mask(percent, example.layout, r), example.changed) for r in rules
         ]
 
-    f1 = np.array(
-        [
-            [
-                sum(c, PixelCounts()).f1
-                for c in zip(*on_threads(count, part.val, threads), strict=True)
-            ]
-            for part in parts
-            if part.val
-        ]
-    )
+    def scores(part: Part) -> list[float]:
+        by_threshold = zip(*on_threads(count, part.val, threads), strict=True)
+        return [sum(counts, PixelCounts()).f1 for counts in by_threshold]
+
+    f1 = np.array([scores(part) for part in parts if part.val])
     best = int(f1.mean(axis=0).argmax())
     return thresholds[best], f1[:, best].tolist()
