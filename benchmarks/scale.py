@@ -10,8 +10,7 @@ from roofdiff.imagery.grid import Window
 SIDE = 5120
 
 
-def repeated(image: Path, times: int) -> Path:
-    side = SIDE * times
+def repeated(image: Path, side: int) -> Path:
     size = f'xSize="{SIDE}" ySize="{SIDE}"'
     lines = [
         f'<VRTDataset rasterXSize="{side}" rasterYSize="{side}"><SRS>{CRS}</SRS>',
@@ -30,24 +29,22 @@ def repeated(image: Path, times: int) -> Path:
                 f'<DstRect xOff="{window.left}" yOff="{window.top}" {size}/></SimpleSource>',
             ]
         lines.append("</VRTRasterBand>")
-    path = image.with_name(f"{image.stem}-{times}.vrt")
+    path = image.with_name(f"{image.stem}-{side}.vrt")
     path.write_text("\n".join([*lines, "</VRTDataset>"]), "utf-8")
     return path
 
 
 def main() -> None:
     parser = arguments(__doc__)
-    parser.add_argument(
-        "--repeats", type=int, nargs="+", default=[1, 4], help="a side; 13 is 4.4 Gpx"
-    )
+    parser.add_argument("--sides", type=int, nargs="+", default=[5120, 20480], help="in pixels")
     options = parser.parse_args()
     peaks, rates = [], []
     with tempfile.TemporaryDirectory() as folder:
         images = tiled_pair(options.data, SIDE, Path(folder))
-        for times in options.repeats:
-            output = Path(folder, f"out-{times}")
-            run = measure_detect(*(repeated(image, times) for image in images), output)
-            megapixels = (SIDE * times) ** 2 / 1e6
+        for side in options.sides:
+            output = Path(folder, f"out-{side}")
+            run = measure_detect(*(repeated(image, side) for image in images), output)
+            megapixels = side**2 / 1e6
             peaks.append(run.peak_gb)
             rates.append(megapixels / run.seconds)
             print(

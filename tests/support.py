@@ -33,14 +33,13 @@ def toy_model(path, directions=("new", "demolished")):
     joined = "Concat <axis = 1>" if len(directions) == 2 else "Max"
     model = onnx.parser.parse_model(f"""
         <ir_version: 10, opset_import: ["": 20]>
-        toy (uint8[1, h, w, 3] before, uint8[1, h, w, 3] after) => (float[1, c, h, w] probabilities)
+        toy (uint8[1, 3, h, w] before, uint8[1, 3, h, w] after) => (float[1, c, h, w] probabilities)
         <float[1, 3, 1, 1] redness = {{0.1, 0, -0.1}}, float least = {{8.2}}>
         {{
             b = Cast <to = 1> (before)
             a = Cast <to = 1> (after)
             difference = Sub (a, b)
-            planes = Transpose <perm = [0, 3, 1, 2]> (difference)
-            gained = Conv (planes, redness)
+            gained = Conv (difference, redness)
             lost = Neg (gained)
             both = {joined} (gained, lost)
             logits = Sub (both, least)

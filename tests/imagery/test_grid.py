@@ -4,6 +4,7 @@ from hypothesis import strategies as st
 from support import dates, save, save_warped
 
 from roofdiff.imagery.grid import Window
+from roofdiff.imagery.pixels import mirror_into_gaps
 from roofdiff.imagery.scene import Scene
 
 
@@ -25,3 +26,9 @@ def test_warped_pixels_do_not_depend_on_the_window(tmp_path):
         part, expected = view.read(block), whole.part(block.within(grid.window))
         assert np.array_equal(part.valid, expected.valid)
         assert np.abs(part.rgb.astype(int) - expected.rgb).max() <= 1
+
+
+def test_gaps_are_filled_with_the_mirrored_ground():
+    image = np.tile(np.arange(10, dtype=np.uint8)[:, None], (4, 1, 3))
+    mirror_into_gaps(image[..., 0] < 7, image)
+    assert (image[..., 0] == [0, 1, 2, 3, 4, 5, 6, 5, 4, 3]).all()

@@ -30,6 +30,7 @@ def test_a_constant_offset_is_measured_and_removed(tmp_path, shift):
     assert pair.offset.corrected
     assert pair.offset.median_m == pytest.approx(np.hypot(*shift) / 2, abs=0.1)
     assert residual(pair) < 1.5
+    assert pair.read(pair.layout.working.window)[2].sum() > 1022**2  # the whole scene
 
 
 def test_an_offset_that_varies_across_the_scene_is_removed(tmp_path):

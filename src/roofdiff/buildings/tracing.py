@@ -74,6 +74,8 @@ def trace(
 def _pieces(percent: Percent, window: Window, threshold: float, pixel_area: float) -> Strip:
     strongest = np.maximum.reduce(percent)
     valid = strongest != NOT_ASSESSED
+    if not valid.any():
+        return Strip([], [], 0)
     changed = valid & (strongest >= math.ceil(threshold * 100 - 1e-6))
     labels, count = label_patches(changed)
     places = np.flatnonzero(changed)

@@ -1,6 +1,7 @@
 """Choosing the grid that two scenes are compared on."""
 
 import math
+from collections.abc import Callable
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -10,7 +11,7 @@ from pyproj import CRS
 
 from roofdiff.errors import RoofdiffError, require_range
 from roofdiff.imagery.aoi import read_aoi
-from roofdiff.imagery.grid import LONGITUDE_LATITUDE, Grid, Window, apply, parsed
+from roofdiff.imagery.grid import LONGITUDE_LATITUDE, Grid, Points, Window, apply, parsed
 from roofdiff.imagery.scene import Scene, Source
 
 MAX_PIXELS = 50 * 10**9
@@ -43,6 +44,20 @@ class Layout:
     def pixel_area(self, window: Window) -> float:
         """Square metres an output pixel, which varies across a Web Mercator grid."""
         return math.prod(self.output.ground_size(window)) if self.output.crs else self.pixel_size**2
+
+    def with_earlier_moved(self, correction: Callable[[Points], Points]) -> tuple["Layout", Window]:
+        """Moving the earlier date moves the overlap. Also returns the new grid's place in this."""
+        earlier = _covered(self.before, self.output).segmentize(256)
+        earlier = shapely.transform(earlier, lambda points: 2 * points - correction(points))
+        overlap = earlier.buffer(0) & _covered(self.after, self.output)
+        if self.aoi is not None:
+            overlap &= self.aoi
+        if overlap.area < 1:
+            return self, self.output.window
+        window = Window.around(*overlap.bounds)
+        grid = self.output.cropped(window)
+        overlap, aoi = _within(window, overlap, self.aoi)
+        return replace(self, output=grid, working=grid, overlap=overlap, aoi=aoi), window
 
 
 def lay_out(
@@ -78,7 +93,7 @@ def lay_out(
     if (pixels := max(window.area, working.window.area)) > MAX_PIXELS:
         cause = f"needs {pixels / 1e9:,.0f} gigapixels, past the limit of {MAX_PIXELS // 10**9}"
         raise RoofdiffError(after.name, cause, "Split the work with --aoi.")
-    overlap, area = shapely.transform([overlap, area], lambda points: points - window[:2])
+    overlap, area = _within(window, overlap, area)
     return Layout(before, after, output, working, pixel_size, overlap, area, tuple(notes))
 
 
@@ -158,3 +173,7 @@ def _lattice(after: Scene, sizes: PixelSizes) -> Grid:
 
 def _covered(scene: Scene, grid: Grid) -> shapely.Geometry:
     return shapely.union_all(scene.on(grid).outlines.geometries)
+
+
+def _within(window: Window, *shapes: shapely.Geometry | None) -> list[shapely.Geometry]:
+    return list(shapely.transform(shapes, lambda points: points - window[:2]))

@@ -10,7 +10,7 @@ from rasterio.features import geometry_mask
 from roofdiff.imagery.collars import without_collars
 from roofdiff.imagery.grid import Window, apply
 from roofdiff.imagery.layout import Layout
-from roofdiff.imagery.pixels import Image, Mask
+from roofdiff.imagery.pixels import Image, Mask, mirror_into_gaps
 from roofdiff.imagery.registration import Offset, register
 from roofdiff.imagery.scene import View
 
@@ -29,7 +29,11 @@ class Pair:
             return cls(layout, earlier, later, Offset("off"))
         size = layout.pixel_size * layout.output.width / layout.working.width
         offset, correction = register(earlier, later, size, threads)
-        return cls(layout, layout.before.on(layout.working, correction), later, offset)
+        if correction and layout.working == layout.output and layout.before.is_placed:
+            layout, corner = layout.with_earlier_moved(correction)
+            correction = correction.from_corner(corner)
+        grid = layout.working
+        return cls(layout, layout.before.on(grid, correction), layout.after.on(grid), offset)
 
     @property
     def to_output(self) -> Affine:
@@ -42,16 +46,12 @@ class Pair:
         return Window(*corners.round().astype(int).ravel().tolist())
 
     def read(self, window: Window) -> tuple[Image, Image, Mask]:
-        """Both dates on the working grid, and where both have pixels.
-
-        Where one date lacks pixels it is given the other's, so a gap looks like no change.
-        """
-        before, after = (without_collars(view.read, window) for view in (self.before, self.after))
-        for this, other in ((before, after), (after, before)):
-            if not this.valid.all():
-                fill = np.where(other.valid[..., None], other.rgb, np.uint8(100))
-                np.copyto(this.rgb, fill, where=~this.valid[..., None])
-        return before.rgb, after.rgb, before.valid & after.valid
+        """Both dates on the working grid, and where both have pixels."""
+        after = without_collars(self.after.read, window)
+        before = without_collars(self.before.read, window) if after.valid.any() else after
+        valid = before.valid & after.valid
+        mirror_into_gaps(valid, before.rgb, after.rgb)
+        return before.rgb, after.rgb, valid
 
     def wanted(self, window: Window) -> Mask:
         """The output pixels that lie in the area of interest."""

@@ -51,3 +51,21 @@ def label_patches(mask: Mask) -> tuple[NDArray[np.int32], int]:
     """
     count, labels = cv2.connectedComponents(mask.view(np.uint8), connectivity=4)
     return np.asarray(labels, np.int32), count
+
+
+def mirror_into_gaps(valid: Mask, *images: Image) -> None:
+    """Continue the ground across its border. A flat fill would hide the buildings that it cuts."""
+    if valid.all() or not valid.any():
+        return
+    _, nearest = cv2.distanceTransformWithLabels(
+        (~valid).view(np.uint8), cv2.DIST_L2, 3, labelType=cv2.DIST_LABEL_PIXEL
+    )
+    width = valid.shape[1]
+    gaps = np.nonzero(~valid)
+    border = np.array(
+        np.divmod(np.flatnonzero(valid)[np.asarray(nearest, np.int32)[gaps] - 1], width)
+    )
+    mirrored = (2 * border - gaps).clip(0, np.array(valid.shape)[:, None] - 1)
+    sources = tuple(np.where(valid[tuple(mirrored)], mirrored, border))
+    for image in images:
+        image[gaps] = image[sources]

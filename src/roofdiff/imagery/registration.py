@@ -1,7 +1,7 @@
 """Measuring the offset between the dates, and a smooth correction for it."""
 
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 from numpy.typing import NDArray
@@ -40,10 +40,15 @@ class Correction:
 
     nodes: Points
     cell: tuple[float, float]
+    origin: tuple[int, int] = (0, 0)  # of the first cell
+
+    def from_corner(self, corner: Window) -> "Correction":
+        """The same correction, on a grid that starts at this window."""
+        return replace(self, origin=(-corner.left, -corner.top))
 
     def __call__(self, points: Points) -> Points:
         last = np.array(self.nodes.shape[1::-1]) - 1
-        position = (points / self.cell).clip(0, last)
+        position = ((points - self.origin) / self.cell).clip(0, last)
         corner = np.minimum(position.astype(int), last - 1)
         column, row = np.moveaxis(corner, -1, 0)
         across, down = np.split(position - corner, 2, axis=-1)

@@ -34,6 +34,11 @@ class Predictor(Protocol):
         ...
 
 
+def as_batch(image: Image) -> NDArray[np.uint8]:
+    """What a graph takes: 1, RGB, height, width."""
+    return image[None].transpose(0, 3, 1, 2)
+
+
 def bundled_names() -> list[str]:
     return sorted(path.parent.name for path in BUNDLED.glob(f"*/{MODEL_FILE}"))
 
@@ -88,7 +93,7 @@ class Model:
             if not self._session:
                 provider = CUDA if self.device == "cuda" else CPU
                 self._session.append(_session(self.graph, provider, self.threads))
-        feed = {"before": before[None], "after": after[None]}
+        feed = {"before": as_batch(before), "after": as_batch(after)}
         return np.asarray(self._session[0].run(None, feed)[0][0], np.float32)
 
     def __getstate__(self) -> dict[str, Any]:
@@ -107,6 +112,7 @@ def _for_cuda(graph: bytes) -> bytes:
 def _session(graph: bytes, provider: str, threads: int, optimised: bool = True) -> Any:
     options = onnxruntime.SessionOptions()
     options.intra_op_num_threads = threads
+    options.enable_mem_pattern = False  # it would plan a buffer for each shape of edge block
     options.log_severity_level = 4
     if not optimised:
         options.graph_optimization_level = onnxruntime.GraphOptimizationLevel.ORT_DISABLE_ALL

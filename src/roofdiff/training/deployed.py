@@ -9,18 +9,16 @@ from torch import Tensor, nn
 
 from roofdiff.imagery.pixels import Image
 from roofdiff.inference.description import Description
+from roofdiff.inference.model import as_batch
 
 
 class Deployed(nn.Module):
-    """Takes bytes as batch, height, width, RGB."""
-
     def __init__(self, network: nn.Module) -> None:
         super().__init__()
         self.network = network
 
     def forward(self, before: Tensor, after: Tensor) -> Tensor:
-        images = (image.permute(0, 3, 1, 2).float() / 255 for image in (before, after))
-        return torch.sigmoid(self.network(*images))
+        return torch.sigmoid(self.network(before.float() / 255, after.float() / 255))
 
 
 @dataclass(frozen=True)
@@ -32,6 +30,6 @@ class TorchPredictor:
 
     def __call__(self, before: Image, after: Image) -> NDArray[np.float32]:
         device = next(self.network.parameters()).device
-        images = (torch.from_numpy(image)[None].to(device) for image in (before, after))
+        images = (torch.from_numpy(as_batch(image)).to(device) for image in (before, after))
         with torch.no_grad():
             return np.asarray(Deployed(self.network)(*images)[0].cpu(), np.float32)

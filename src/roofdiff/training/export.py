@@ -14,8 +14,9 @@ from numpy.typing import NDArray
 from onnxruntime import quantization
 from torch import nn
 
+from roofdiff.imagery.pixels import Image
 from roofdiff.inference.description import Description
-from roofdiff.inference.model import Model
+from roofdiff.inference.model import Model, as_batch
 from roofdiff.parallel import usable_cores
 from roofdiff.training.corpus import Part
 from roofdiff.training.deployed import Deployed, TorchPredictor
@@ -26,21 +27,21 @@ CALIBRATION_BATCHES = 16
 MAX_INT8_COST = 0.003  # in F1
 MAX_EXPORT_ERROR = 1e-3  # in probability
 
-Feed = dict[str, NDArray[np.uint8]]
+Images = tuple[Image, Image]  # before, after
 
 
 def export(
     network: nn.Module, description: Description, batches: Batches, parts: list[Part], path: Path
 ) -> Description:
     """Write the model, and return its description with the scores that were measured on it."""
-    feeds = list(_calibration_feeds(batches))
+    samples = list(_calibration_samples(batches))
     with _quiet():
         graphs = {"float32": _as_onnx(network)}
         _save(graphs["float32"], description, path)
-        error = _largest_error(Model.load(path), TorchPredictor(network, description), feeds[:4])
+        error = _largest_error(Model.load(path), TorchPredictor(network, description), samples[:4])
         if not error <= MAX_EXPORT_ERROR:
             raise RuntimeError(f"The exported model differs from PyTorch by {error:.2g}")
-        graphs["int8"] = _quantised(path, feeds)
+        graphs["int8"] = _quantised(path, samples)
 
     f1 = {}
     for precision, graph in graphs.items():
@@ -67,8 +68,8 @@ def export(
 
 
 def _as_onnx(network: nn.Module) -> onnx.ModelProto:
-    before, after = torch.zeros((2, 1, 128, 128, 3), dtype=torch.uint8).unbind()
-    sides = {1: "height", 2: "width"}
+    before, after = torch.zeros((2, 1, 3, 128, 128), dtype=torch.uint8).unbind()
+    sides = {2: "height", 3: "width"}
     program = torch.onnx.export(
         Deployed(network).eval(),
         (before.clone(), after.clone()),
@@ -86,13 +87,13 @@ def _as_onnx(network: nn.Module) -> onnx.ModelProto:
     return model
 
 
-def _quantised(path: Path, feeds: list[Feed]) -> onnx.ModelProto:
+def _quantised(path: Path, samples: list[Images]) -> onnx.ModelProto:
     """Static int8 from the first convolution up to the last; logits stay in float."""
 
     class Reader(quantization.CalibrationDataReader):  # type: ignore[misc]
-        remaining = iter(feeds)
+        remaining = ({"before": as_batch(a), "after": as_batch(b)} for a, b in samples)
 
-        def get_next(self) -> Feed | None:
+        def get_next(self) -> dict[str, NDArray[np.uint8]] | None:
             return next(self.remaining, None)
 
     nodes = onnx.load(path).graph.node
@@ -111,19 +112,18 @@ def _quantised(path: Path, feeds: list[Feed]) -> onnx.ModelProto:
     return onnx.load(path)
 
 
-def _calibration_feeds(batches: Batches) -> Iterator[Feed]:
+def _calibration_samples(batches: Batches) -> Iterator[Images]:
     """Each training batch as one tall image."""
     for step in range(CALIBRATION_BATCHES):
         before, after = (
-            (images.permute(0, 2, 3, 1) * 255).round().byte().flatten(0, 1)[None].numpy()
+            (images.permute(0, 2, 3, 1) * 255).round().byte().flatten(0, 1).numpy()
             for images in batches.batch(step)[:2]
         )
-        yield {"before": before, "after": after}
+        yield before, after
 
 
-def _largest_error(model: Model, reference: TorchPredictor, feeds: list[Feed]) -> float:
-    pairs = [(feed["before"][0], feed["after"][0]) for feed in feeds]
-    return float(np.max([np.abs(model(*pair) - reference(*pair)).max() for pair in pairs]))
+def _largest_error(model: Model, reference: TorchPredictor, samples: list[Images]) -> float:
+    return float(np.max([np.abs(model(*pair) - reference(*pair)).max() for pair in samples]))
 
 
 def _save(graph: onnx.ModelProto, description: Description, path: Path) -> None:
