@@ -28,7 +28,7 @@ class Pixels(NamedTuple):
     def near(self, level: int, tolerance: int = NEAR) -> Mask:
         """Valid pixels that have about this value in every band."""
         low, high = np.full(3, level - tolerance), np.full(3, level + tolerance)
-        return np.asarray(cv2.inRange(self.rgb, low, high), bool) & self.valid
+        return np.asarray(np.logical_and(cv2.inRange(self.rgb, low, high), self.valid))
 
     def cover(self, other: "Pixels") -> None:
         """Fill gaps from an overlapping tile. Its pixels also replace blank ones: a collar."""
