@@ -88,7 +88,8 @@ def detect(
         if fingerprint_of(probabilities) != run:  # otherwise only the rules are new
             store = BlockStore(space.scratch / run)
             computed = fill(store, pair, loaded, size, threads, scheduler, progress)
-            probabilities = probability_raster(store, layout.output, description.directions, run)
+            grid = pair.layout.output  # registration may have moved the overlap
+            probabilities = probability_raster(store, grid, description.directions, run)
 
         settings = {
             "threshold": rules.threshold,

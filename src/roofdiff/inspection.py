@@ -47,11 +47,11 @@ def inspect(
     seconds = time.perf_counter() - aligned
     scale = sum(block.area for block in blocks) / sum(block.area for block in sample)
     valid = sum(int((r[0] != NOT_ASSESSED).sum()) for r in results if r is not None)
-    pixel_area = layout.pixel_size**2
+    pixel_area = pair.layout.pixel_size**2
     return describe_pair(pair) | {
-        "overlap_m2": round(layout.overlap.area * pixel_area),
+        "overlap_m2": round(pair.layout.overlap.area * pixel_area),
         "estimates": {
-            "valid_overlap_m2": round(min(valid * scale, layout.overlap.area) * pixel_area),
+            "valid_overlap_m2": round(min(valid * scale, pair.layout.overlap.area) * pixel_area),
             "seconds": math.ceil(aligned - started + seconds * scale * TIME_FACTOR),
             "disk_bytes": round(sum(len(encode(r)) for r in results) * scale * DISK_FACTOR) + 2**20,
             "blocks": len(blocks),
