@@ -14,6 +14,7 @@ from rasterio.io import DatasetReader
 
 from roofdiff.errors import RoofdiffError
 from roofdiff.imagery.files import PROPRIETARY, is_url, public
+from roofdiff.parallel import usable_cores
 
 T = TypeVar("T")
 
@@ -28,6 +29,7 @@ def gdal_settings(location: str = "") -> rasterio.Env:
     return rasterio.Env(
         GDAL_CACHEMAX=192 * 2**20,
         VRT_SHARED_SOURCE=0,
+        GDAL_MAX_DATASET_POOL_SIZE=24 + 4 * usable_cores(),  # files behind VRTs, each with buffers
         GDAL_PNG_WHOLE_IMAGE_OPTIM="NO",  # that shortcut does not notice a truncated file
         GDAL_DISABLE_READDIR_ON_OPEN="EMPTY_DIR" if is_url(location) else "FALSE",
         CPL_VSIL_CURL_NON_CACHED="/vsicurl/",  # or half a reply would outlive its connection

@@ -11,7 +11,7 @@ import numpy as np
 from pyogrio.errors import DataLayerError, DataSourceError
 
 from roofdiff.buildings.tracing import Rules, trace
-from roofdiff.imagery.access import GDAL_ERRORS, Handles
+from roofdiff.imagery.access import GDAL_ERRORS, Handles, gdal_settings
 from roofdiff.imagery.grid import Window
 from roofdiff.imagery.layout import Layout
 from roofdiff.imagery.pair import Pair
@@ -44,8 +44,9 @@ def deliver(
     started, layout, staged = time.perf_counter(), pair.layout, space.staging
     tally = Tally(layout.output)
     try:
-        with ThreadPoolExecutor(min(threads, 2)) as pool:
-            copied = pool.submit(rasters.write_cog, probabilities, staged / PROBABILITY, threads)
+        # Held throughout, or each read that ends would lift the limit on GDAL's cache.
+        with gdal_settings(), ThreadPoolExecutor(min(threads, 2)) as pool:
+            copied = pool.submit(rasters.write_cog, probabilities, staged / PROBABILITY)
             later = pool.submit(layout.after.on(tally.overview).read, tally.overview.window)
             _write_buildings(probabilities, layout, rules, tally, staged, threads)
             copied.result()

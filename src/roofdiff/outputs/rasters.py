@@ -65,10 +65,11 @@ def write_change(
     with gdal_settings(), rasterio.open(blocks, "r+") as source:
         source.write_colormap(1, {0: (0, 0, 0, 0), **colours, NOT_ASSESSED: NOT_ASSESSED_COLOUR})
         source.update_tags(1, **{f"CLASS_{code}": kind for kind, code in CODES.items()})
-    write_cog(blocks, path, threads)
+    write_cog(blocks, path)
 
 
-def write_cog(source: Path, path: Path, threads: int) -> None:
+def write_cog(source: Path, path: Path) -> None:
+    """On one thread: more would add hundreds of megabytes, and little speed."""
     with gdal_settings():
         rasterio.shutil.copy(
             source,
@@ -78,7 +79,6 @@ def write_cog(source: Path, path: Path, threads: int) -> None:
             level=1,
             bigtiff="if_safer",
             resampling="nearest",
-            num_threads=threads,
         )
         _check_whole(path)
 
