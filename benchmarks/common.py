@@ -14,7 +14,7 @@ import numpy as np
 import rasterio
 from affine import Affine
 
-from roofdiff.datasets.folders import find_pairs, find_splits
+from roofdiff.datasets.dataset import Dataset
 from roofdiff.imagery.grid import Window
 
 SCENE = 1024
@@ -42,7 +42,7 @@ def read(path: Path) -> np.ndarray:
 
 def tiled_pair(data: Path, side: int, folder: Path) -> list[Path]:
     """Two JPEG-compressed GeoTIFFs, filled with training scenes in turn."""
-    pairs = find_pairs(find_splits(data)["train"])
+    pairs = Dataset.open(data).pairs("train")
     options = {"tiled": True, "compress": "jpeg", "photometric": "ycbcr", "jpeg_quality": 90}
     paths = [folder / "before.tif", folder / "after.tif"]
     for path in paths:

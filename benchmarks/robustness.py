@@ -16,8 +16,7 @@ from forms import FORMS, Form, save
 from rasterio.vrt import WarpedVRT
 
 import roofdiff
-from roofdiff.datasets.folders import find_pairs, find_splits
-from roofdiff.datasets.masks import read_mask
+from roofdiff.datasets.dataset import Dataset
 from roofdiff.scoring.counts import count_pixels
 
 
@@ -45,9 +44,9 @@ def changed(found: np.ndarray) -> np.ndarray:
 
 
 def main() -> None:
-    pairs = find_pairs(find_splits(arguments(__doc__).parse_args().data)["val"])
+    pairs = Dataset.open(arguments(__doc__).parse_args().data).pairs("val")
     scenes = [[read(pair.before), read(pair.after)] for pair in pairs]
-    truth = np.stack([read_mask(pair.label) for pair in pairs])
+    truth = np.stack([pair.read_label().changed for pair in pairs])
 
     def run(*forms: Form, order: Callable[[list], list] = list, **options: Any) -> np.ndarray:
         return np.stack([classes(order(dates), *forms, **options) for dates in scenes])

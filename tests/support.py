@@ -11,11 +11,14 @@ import onnx
 import pyogrio.raw
 import rasterio
 import shapely
+import shapely.affinity
 from affine import Affine
 from rasterio.warp import Resampling, calculate_default_transform, reproject
 
+from roofdiff.imagery import grid
 from roofdiff.imagery.layout import PixelSizes
 from roofdiff.inference.description import Description
+from roofdiff.outputs.saved import SavedRun
 
 UTM = "EPSG:32614"
 ORIGIN = Affine(0.5, 0, 620_000, 0, -0.5, 3_370_000)
@@ -124,6 +127,54 @@ def save_dataset(root, splits=("train", "val", "test"), names=("A", "B", "label"
             for name, image in zip(names, (*dates(), (classes() > 0) * np.uint8(255)), strict=True):
                 save_plain(root / split / name / f"{index}.png", image)
     return root
+
+
+def save_pair(folder, name, seed=0, boxes=NEW, transform=None):
+    """One labelled pair on ground of its own. Returns its two dates."""
+    land = ground(seed=seed)
+    images = land, built(land, boxes), built(0 * land[..., 0], boxes, 255)
+    for part, image in zip(("A", "B", "label"), images, strict=True):
+        path = folder / part / f"{name}.{'tif' if transform else 'png'}"
+        save(path, image, transform, transform and UTM)
+    return images[:2]
+
+
+def box_in_pixels(box):
+    row, column, height, width = box
+    return shapely.box(column, row, column + width, row + height)
+
+
+def box_on_map(box):
+    return shapely.affinity.affine_transform(box_in_pixels(box), ORIGIN.to_shapely())
+
+
+def save_layer(path, shapes, fields=None, crs=UTM):
+    """Shapes in UTM, saved in `crs`. None in a field is null."""
+    shapes = shapely.transform(list(shapes), lambda points: grid.reproject(points, UTM, crs))
+    fields = fields or {}
+    columns = [np.array([0 if v is None else v for v in values]) for values in fields.values()]
+    pyogrio.raw.write(
+        path,
+        shapely.to_wkb(shapes),
+        [column.astype(object) if column.dtype.kind == "U" else column for column in columns],
+        list(fields),
+        [np.array([value is None for value in values]) for values in fields.values()],
+        geometry_type="Polygon",
+        crs=crs,
+    )
+    return path
+
+
+def decide(folder, decisions, drawn=(), checked=()):
+    """Review a run without the page."""
+    with SavedRun.open(folder).layers(writing=True) as layers:
+        for number, fields in decisions.items():
+            layers.update(number, fields)
+        for box in map(box_in_pixels, drawn):
+            fields = {"change": "new", "status": "accepted", "source": "drawn"}
+            layers.insert("buildings", box, fields | {"area_m2": box.area / 4})
+        for box in checked:
+            layers.insert("checked", box_in_pixels(box), {})
 
 
 @dataclass

@@ -1,6 +1,7 @@
+import cv2
 import numpy as np
 import pytest
-from support import NEW, built, save_dataset, save_plain
+from support import NEW, built, save_dataset, save_pair, save_plain
 
 import roofdiff
 from roofdiff.scoring.counts import Counts, PixelCounts
@@ -29,3 +30,34 @@ def test_it_scores_what_detect_writes(toy, detect, tmp_path, options):
 def test_a_missing_split_lists_those_there_are(toy, tmp_path):
     with pytest.raises(roofdiff.RoofdiffError, match="--split train or val"):
         roofdiff.evaluate(save_dataset(tmp_path, ["train", "val"]), model=toy)
+
+
+def test_masks_are_scored_as_they_are_with_scenes_a_plot_and_error_maps(tmp_path):
+    data = save_dataset(tmp_path / "data", ["test"], pairs=0)
+    save_pair(data / "test", "=1+1")
+    mask = built(np.zeros((256, 320), np.uint8), [*NEW[:2], (0, 0, 2, 2)], 1)
+    save_plain(tmp_path / "masks" / "=1+1.tif", mask)
+    scores = roofdiff.evaluate(data, predictions=tmp_path / "masks", output=tmp_path / "out")
+    assert scores.objects == Counts(2, 1, 1)
+    errors = cv2.imread(tmp_path / "out" / "error-maps" / "=1+1.png")[..., ::-1]
+    colours = [errors[place].tolist() for place in [(50, 60), (9, 9), (0, 0), (210, 250)]]
+    assert colours == [[255, 255, 255], [0, 0, 0], [255, 0, 0], [0, 255, 0]]
+    assert f'"\'=1+1",{2 * HOUSE},4,{HOUSE},' in (tmp_path / "out" / "scenes.csv").read_text(
+        "utf-8"
+    )
+    assert cv2.imread(tmp_path / "out" / "precision-recall.png").std() > 0
+
+    save_plain(tmp_path / "masks" / "=1+1.tif", mask[:100])
+    with pytest.raises(roofdiff.RoofdiffError, match="is 320 × 100 pixels"):
+        roofdiff.evaluate(data, predictions=tmp_path / "masks")
+    with pytest.raises(roofdiff.RoofdiffError, match="has no mask for =1"):
+        roofdiff.evaluate(data, predictions=tmp_path)
+
+
+def test_crops_are_named_in_the_protocol_and_ignored_pixels_do_not_count(toy, tmp_path):
+    save_dataset(tmp_path, ["test"], pairs=1)
+    label = built(built(np.zeros((256, 320), np.uint8), NEW, 1), [(180, 0, 76, 200)], 255)
+    save_plain(tmp_path / "test" / "label" / "0.png", label)
+    scores = roofdiff.evaluate(tmp_path, model=toy, crop=96, ignore=255)
+    assert scores.protocol["method"] == "96 px crops"
+    assert scores.pixels == PixelCounts(3 * HOUSE, 0, 0, 256 * 320 - 76 * 200 - 3 * HOUSE)

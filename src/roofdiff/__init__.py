@@ -6,38 +6,51 @@ import os
 os.environ["ORT_DISABLE_TELEMETRY"] = "1"
 os.environ["HF_HUB_DISABLE_TELEMETRY"] = "1"
 
+from importlib import import_module
 from importlib.metadata import version
 from typing import TYPE_CHECKING, Any
 
 from roofdiff.catalogue import models
+from roofdiff.comparison import Comparison, compare
 from roofdiff.demonstration import Demo, demo
 from roofdiff.detection import Detection, detect
 from roofdiff.errors import RoofdiffError, needs_extra
 from roofdiff.evaluation import Scores, evaluate
-from roofdiff.inspection import inspect
+from roofdiff.explanation import explain
+from roofdiff.exporting import Export, export
+from roofdiff.inspection import inspect, inspect_dataset
+from roofdiff.reviewing import review
 
 if TYPE_CHECKING:
+    from roofdiff.reproduction.run import reproduce as reproduce
     from roofdiff.training.run import train as train
 
 __version__ = version("roofdiff")
 __all__ = [
+    "Comparison",
     "Demo",
     "Detection",
+    "Export",
     "RoofdiffError",
     "Scores",
+    "compare",
     "demo",
     "detect",
     "evaluate",
+    "explain",
+    "export",
     "inspect",
+    "inspect_dataset",
     "models",
+    "review",
 ]
 
 if not TYPE_CHECKING:
 
     def __getattr__(name: str) -> Any:
-        """`train` brings PyTorch, so it is imported on first use."""
-        if name != "train":
+        """These bring PyTorch, so they are imported on first use."""
+        homes = {"train": "roofdiff.training.run", "reproduce": "roofdiff.reproduction.run"}
+        if name not in homes:
             raise AttributeError(f"module 'roofdiff' has no attribute {name!r}")
-        with needs_extra("train", "roofdiff train"):
-            from roofdiff.training.run import train
-        return train
+        with needs_extra("train", f"roofdiff {name}"):
+            return getattr(import_module(homes[name]), name)

@@ -16,7 +16,7 @@ from roofdiff.drawing.painting import PIXEL_SIZE, paint
 from roofdiff.drawing.town import plan_town
 from roofdiff.imagery.grid import Window
 from roofdiff.imagery.pixels import Image
-from roofdiff.outputs.deliver import CHANGE, FILES
+from roofdiff.outputs.files import CHANGE, FILES
 from roofdiff.scoring.counts import Counts, count_objects
 from roofdiff.workspace import claim
 

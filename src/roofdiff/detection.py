@@ -16,9 +16,11 @@ from roofdiff.imagery.scene import Scene, Source
 from roofdiff.inference.model import Device, Model
 from roofdiff.inference.schedule import fill, fingerprint
 from roofdiff.inference.store import BlockStore
-from roofdiff.outputs.deliver import FILES, PROBABILITY, deliver
+from roofdiff.outputs.deliver import deliver
+from roofdiff.outputs.files import FILES, PROBABILITY
+from roofdiff.outputs.parcels import Parcels
 from roofdiff.outputs.rasters import fingerprint_of, probability_raster
-from roofdiff.outputs.record import describe_pair, describe_run
+from roofdiff.outputs.record import describe_correction, describe_pair, describe_run
 from roofdiff.parallel import usable_cores
 from roofdiff.progress import say
 from roofdiff.workspace import claim
@@ -55,6 +57,9 @@ def detect(
     after_bands: Sequence[int] | None = None,
     dates: tuple[str | date, str | date] | None = None,
     aoi: Source | None = None,
+    parcels: Source | None = None,
+    parcel_field: str | None = None,
+    square: bool = True,
     register: bool = True,
     device: Device = "auto",
     threads: int | None = None,
@@ -75,10 +80,11 @@ def detect(
     threads, days = threads or usable_cores(), _iso_dates(dates)
     loaded = Model.load(model, device)
     description = loaded.description
-    rules = Rules(description.threshold if threshold is None else threshold, min_area)
+    rules = Rules(description.threshold if threshold is None else threshold, min_area, square)
     scenes = Scene.open(before, before_bands or bands), Scene.open(after, after_bands or bands)
     layout = lay_out(*scenes, description.pixel_sizes, pixel_size, aoi)
-    size = description.tile if block_size is None else block_size
+    lots = None if parcels is None else Parcels.open(parcels, parcel_field, layout.output)
+    size = description.block if block_size is None else block_size
 
     with claim(output, FILES, overwrite) as space:
         pair = Pair.aligned(layout, register, threads)
@@ -96,19 +102,23 @@ def detect(
             "min_area_m2": rules.min_area,
             "pixel_size_m": pixel_size,
             "aoi": aoi and os.fspath(aoi),
+            "parcels": lots and lots.path,
+            "parcel_field": lots and lots.field,
+            "square": square,
             "register": register,
             "block_size": size,
             "threads": threads,
             "scheduler": scheduler,
         }
         record = describe_run(loaded, settings) | describe_pair(pair, days, notes)
-        record["blocks_computed"] = computed
+        record |= describe_correction(pair) | {"blocks_computed": computed}
         record["timings_s"] = {
             "alignment": aligned - started,
             "blocks": time.perf_counter() - aligned,
         }
         say("Tracing buildings and writing the files", progress)
-        return Detection(space.folder, deliver(space, probabilities, pair, rules, record, threads))
+        record = deliver(space, probabilities, pair, rules, lots, record, threads)
+    return Detection(space.folder, record)
 
 
 def _iso_dates(dates: tuple[str | date, str | date] | None) -> tuple[str, str] | None:

@@ -1,19 +1,45 @@
-"""Scoring a model on a labelled data set."""
+"""Scoring a model, or another tool's masks, on a labelled data set."""
 
+import json
 import os
+from contextlib import nullcontext
 from dataclasses import dataclass
-from typing import Any
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
 
 from roofdiff.buildings.tracing import DEFAULT_MIN_AREA, Rules
-from roofdiff.datasets.examples import Example
-from roofdiff.datasets.folders import UNSPLIT, LabelledPair, find_pairs, find_splits
-from roofdiff.errors import RoofdiffError
+from roofdiff.datasets.dataset import Dataset, SplitBy
+from roofdiff.datasets.files import LabelledPair
 from roofdiff.inference.model import Device, Model
 from roofdiff.inference.store import NOT_ASSESSED
 from roofdiff.parallel import on_threads, usable_cores
 from roofdiff.progress import track
-from roofdiff.scoring.counts import MATCH_IOU, Counts, PixelCounts, count_objects, count_pixels
-from roofdiff.scoring.scenes import building_mask, predict
+from roofdiff.scoring import figures
+from roofdiff.scoring.contenders import Masks, ModelRun
+from roofdiff.scoring.counts import (
+    MATCH_IOU,
+    Counts,
+    PixelCounts,
+    count_objects,
+    count_pixels,
+    curve,
+    histogram,
+)
+from roofdiff.spreadsheet import write_csv
+from roofdiff.workspace import claim
+
+PathLike = str | os.PathLike[str]
+
+MASKS, ERRORS, SCENES, PLOT, RECORD = FILES = (
+    "predicted-masks",
+    "error-maps",
+    "scenes.csv",
+    "precision-recall.png",
+    "scores.json",
+)
 
 
 @dataclass(frozen=True)
@@ -21,63 +47,108 @@ class Scores:
     pixels: PixelCounts
     objects: Counts
     protocol: dict[str, Any]
+    scenes: dict[str, tuple[PixelCounts, Counts]]  # by pair
 
     def as_dict(self) -> dict[str, Any]:
+        scenes = [
+            {"name": name, "pixels": pixels.as_dict(), "objects": objects.as_dict()}
+            for name, (pixels, objects) in self.scenes.items()
+        ]
         counts = {"pixels": self.pixels.as_dict(), "objects": self.objects.as_dict()}
-        return counts | {"protocol": self.protocol}
+        return counts | {"protocol": self.protocol, "scenes": scenes}
+
+
+class _Scored(NamedTuple):
+    pixels: PixelCounts
+    objects: Counts
+    histogram: NDArray[np.int64]
+    pixel_size: float | None
 
 
 def evaluate(
-    dataset: str | os.PathLike[str],
+    dataset: PathLike,
     *,
-    model: str | os.PathLike[str] = "default",
+    model: PathLike = "default",
+    predictions: PathLike | None = None,
     split: str = "test",
+    split_by: SplitBy = "area",
+    ignore: int | None = None,
+    crop: int | None = None,
     pixel_size: float | None = None,
     threshold: float | None = None,
     min_area: float = DEFAULT_MIN_AREA,
+    square: bool = True,
     register: bool = True,
     device: Device = "auto",
+    output: PathLike | None = None,
+    overwrite: bool = False,
     progress: bool = False,
 ) -> Scores:
-    """Score the buildings that `detect` would write, pooled over the pairs of one split.
+    """Score the buildings that `detect` would write, or `predictions`, pooled over one split.
 
     A folder with no splits is scored whole. Pixels that are not assessed count as unchanged.
+    `output` gets the scores of each pair, a precision-recall plot, the masks and error maps.
     """
-    splits = find_splits(dataset)
-    split = UNSPLIT if UNSPLIT in splits else split
-    if split not in splits:
-        raise RoofdiffError(
-            dataset, f"has no split {split}", f"Give --split {' or '.join(splits)}."
-        )
-    pairs = find_pairs(splits[split])
-    loaded = Model.load(model, device)
-    rules = Rules(loaded.description.threshold if threshold is None else threshold, min_area)
+    data = Dataset.open(dataset, split_by, ignore)
+    split, pairs = data.to_score(split)
+    if predictions is None:
+        loaded = Model.load(model, device)
+        threshold = loaded.description.threshold if threshold is None else threshold
+        rules = Rules(threshold, min_area, square)
+        contender: ModelRun | Masks = ModelRun(loaded, rules, pixel_size, register, crop)
+    else:
+        contender = Masks.open(predictions, pairs)
 
-    def score(pair: LabelledPair) -> tuple[PixelCounts, Counts, int, float]:
-        example = Example.open(pair, loaded.description.pixel_sizes, pixel_size)
-        percent = predict(example.layout, loaded, register)
-        found = building_mask(percent, example.layout, rules)
-        return (
-            count_pixels(found, example.changed),
-            count_objects(found, example.changed),
-            int((percent[0] == NOT_ASSESSED).sum()),
-            round(example.layout.pixel_size, 3),
+    with nullcontext() if output is None else claim(output, FILES, overwrite) as space:
+        folder = space.staging if space else None
+        results = on_threads(lambda pair: _score(contender, pair, folder), pairs, usable_cores())
+        scored = list(track(results, "Scoring", len(pairs), progress))
+        levels = np.sum([one.histogram for one in scored], axis=0)
+        protocol = {
+            "dataset": os.fspath(dataset),
+            "layout": data.layout,
+            "split": split,
+            "pairs": len(pairs),
+            "pooling": "the change class, from one confusion matrix",
+            **contender.protocol,
+            "pixel_sizes_m": sorted({one.pixel_size for one in scored if one.pixel_size}),
+            "object_iou": MATCH_IOU,
+            "pixels_not_assessed": int(levels[:, NOT_ASSESSED].sum()),
+        }
+        scores = Scores(
+            sum((one.pixels for one in scored), PixelCounts()),
+            sum((one.objects for one in scored), Counts()),
+            protocol,
+            {p.name: (one.pixels, one.objects) for p, one in zip(pairs, scored, strict=True)},
         )
+        if space:
+            _write(scores, curve(levels), f"{data.name}, {split}", space.staging)
+            space.publish()
+    return scores
 
-    scored = track(on_threads(score, pairs, usable_cores()), "Scoring", len(pairs), progress)
-    pixels, objects, not_assessed, sizes = zip(*scored, strict=True)
-    protocol = {
-        "dataset": os.fspath(dataset),
-        "split": split,
-        "pairs": len(pairs),
-        "method": "whole images; change class; one pooled confusion matrix",
-        "model": loaded.name,
-        "model_sha256": loaded.sha256,
-        "threshold": rules.threshold,
-        "min_area_m2": rules.min_area,
-        "pixel_sizes_m": sorted(set(sizes)),
-        "registration": register,
-        "object_iou": MATCH_IOU,
-        "pixels_not_assessed": sum(not_assessed),
-    }
-    return Scores(sum(pixels, PixelCounts()), sum(objects, Counts()), protocol)
+
+def _score(contender: ModelRun | Masks, pair: LabelledPair, folder: Path | None) -> _Scored:
+    label, answer = pair.read_label(), contender.answer(pair)
+    if folder:
+        figures.save_png(folder / MASKS / f"{pair.name}.png", answer.found * np.uint8(255))
+        figures.save_png(
+            folder / ERRORS / f"{pair.name}.png", figures.error_map(answer.found, label)
+        )
+    return _Scored(
+        count_pixels(answer.found, label.changed, label.known),
+        count_objects(answer.found & label.known, label.changed),
+        histogram(answer.percent, label.changed, label.known),
+        answer.pixel_size,
+    )
+
+
+def _write(scores: Scores, thresholds: list[Counts], title: str, folder: Path) -> None:
+    header = [*scores.pixels.as_dict(), *(f"objects_{key}" for key in scores.objects.as_dict())]
+    rows = (
+        [name, *pixels.as_dict().values(), *objects.as_dict().values()]
+        for name, (pixels, objects) in scores.scenes.items()
+    )
+    write_csv(folder / SCENES, ["name", *header], rows)
+    title = f"{title}: {scores.protocol['method']}"
+    figures.plot_precision_recall(thresholds, scores.pixels, title, folder / PLOT)
+    (folder / RECORD).write_text(json.dumps(scores.as_dict(), indent=2) + "\n", "utf-8")

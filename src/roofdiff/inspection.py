@@ -1,4 +1,4 @@
-"""What `detect` would read and how long it would take, without writing anything."""
+"""What `detect` or `train` would read, without writing anything."""
 
 import math
 import os
@@ -8,6 +8,8 @@ from typing import Any
 
 import numpy as np
 
+from roofdiff.datasets.dataset import Dataset, SplitBy
+from roofdiff.datasets.report import describe_dataset
 from roofdiff.imagery.layout import lay_out
 from roofdiff.imagery.pair import Pair
 from roofdiff.imagery.scene import Scene, Source
@@ -20,6 +22,17 @@ from roofdiff.parallel import on_threads, usable_cores
 SAMPLED_BLOCKS = 8
 TIME_FACTOR = 1.15  # tracing and writing, on top of the blocks
 DISK_FACTOR = 6  # blocks, rasters and layers at their peak, over the blocks alone
+
+
+def inspect_dataset(
+    dataset: str | os.PathLike[str],
+    *,
+    split_by: SplitBy = "area",
+    ignore: int | None = None,
+    progress: bool = False,
+) -> dict[str, Any]:
+    """A data set's layout, label encodings, changed share, bad files and leaks between splits."""
+    return describe_dataset(Dataset.open(dataset, split_by, ignore), progress)
 
 
 def inspect(
@@ -39,7 +52,7 @@ def inspect(
     scenes = Scene.open(before, before_bands or bands), Scene.open(after, after_bands or bands)
     layout = lay_out(*scenes, loaded.description.pixel_sizes, pixel_size, aoi)
     pair = Pair.aligned(layout, register, threads)
-    plan, aligned = Plan(pair, loaded, loaded.description.tile), time.perf_counter()
+    plan, aligned = Plan.of(pair, loaded), time.perf_counter()
 
     blocks = plan.blocks()
     sample = [blocks[i] for i in np.random.default_rng(0).permutation(len(blocks))[:SAMPLED_BLOCKS]]

@@ -11,7 +11,7 @@ from filelock import FileLock, Timeout
 
 from roofdiff.errors import RoofdiffError
 
-SIDECARS = (".aux.xml", ".ovr", "-wal", "-shm")  # a GIS leaves these; stale ones mislead it
+SIDECARS = (".aux.xml", ".ovr", "-wal", "-shm", "-journal")  # stale ones mislead a GIS
 
 
 @dataclass(frozen=True)
@@ -44,6 +44,8 @@ class Workspace:
         for name in self.results:
             for sidecar in SIDECARS:
                 (self.folder / (name + sidecar)).unlink(missing_ok=True)
+            if (self.folder / name).is_dir():
+                shutil.rmtree(self.folder / name)
             if (self.staging / name).exists():
                 (self.staging / name).replace(self.folder / name)
             else:
@@ -56,14 +58,12 @@ def claim(
     folder: str | os.PathLike[str], results: Sequence[str], overwrite: bool
 ) -> Iterator[Workspace]:
     space = Workspace(Path(folder).expanduser(), results)
-    lock = space.folder / ".lock"
     try:
         with ExitStack() as tidy:
             if not space.folder.exists():
                 tidy.callback(_try, space.folder.rmdir)
             space.folder.mkdir(parents=True, exist_ok=True)
-            tidy.enter_context(FileLock(lock, timeout=0))
-            tidy.callback(_try, lock.unlink)
+            tidy.enter_context(held(space.folder))
             if not overwrite:
                 space.check_free()
             tidy.callback(_try, space.scratch.rmdir)
@@ -71,11 +71,25 @@ def claim(
             shutil.rmtree(space.staging, ignore_errors=True)
             space.staging.mkdir(parents=True)
             yield space
-    except Timeout as error:
-        cause = "another run is writing to this folder"
-        raise RoofdiffError(folder, cause, "Wait for it to end, or give another folder.") from error
     except OSError as error:
         raise cannot_write(space.folder, error.strerror or error) from error
+
+
+@contextmanager
+def held(folder: Path) -> Iterator[None]:
+    lock = FileLock(folder / ".lock", timeout=0)
+    try:
+        lock.acquire()
+    except Timeout as error:
+        cause = "another run, or a review, is writing to this folder"
+        raise RoofdiffError(folder, cause, "Let it end, or give another folder.") from error
+    except OSError as error:
+        raise cannot_write(folder, error.strerror) from error
+    try:
+        yield
+    finally:
+        _try((folder / ".lock").unlink)
+        lock.release()
 
 
 def cannot_write(folder: Path, detail: object) -> RoofdiffError:

@@ -23,11 +23,19 @@ FULL = TRUTH * np.uint8(255)
     ],
 )
 def test_usual_encodings_read_alike(tmp_path, name, values):
-    assert np.array_equal(read_mask(save_plain(tmp_path / name, values)), TRUTH)
+    assert np.array_equal(read_mask(save_plain(tmp_path / name, values)).changed, TRUTH)
+
+
+def test_255_is_unknown_only_when_declared(tmp_path):
+    label = read_mask(save_plain(tmp_path / "a.png", np.uint8([0, 1, 255])[classes()]), ignore=255)
+    assert np.array_equal(label.changed, classes() == 1)
+    assert np.array_equal(label.known, classes() != 2)
 
 
 def test_jpeg_noise_is_not_change(tmp_path):
-    assert not read_mask(save_plain(tmp_path / "a.jpg", TRUTH.astype(np.uint8), quality=100)).any()
+    assert not read_mask(
+        save_plain(tmp_path / "a.jpg", TRUTH.astype(np.uint8), quality=100)
+    ).changed.any()
 
 
 @pytest.mark.parametrize(

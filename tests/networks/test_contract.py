@@ -1,29 +1,117 @@
+"""What every network in the registry must do."""
+
+import numpy as np
+import onnxruntime
 import pytest
 import torch
+from torch.nn.functional import binary_cross_entropy_with_logits
 
 from roofdiff import RoofdiffError
-from roofdiff.networks.registry import NETWORKS, build
+from roofdiff.imagery.layout import PixelSizes
+from roofdiff.inference.description import Description
+from roofdiff.networks.registry import NETWORKS, build, cost
+from roofdiff.reproduction.tables import METHODS
+from roofdiff.training.deployed import Deployed
+from roofdiff.training.export import as_onnx
+from roofdiff.training.weights import load_weights, save_weights
+
+VARIANTS = [(name, {}) for name in NETWORKS]
+VARIANTS += [(m["network"], m["options"]) for m in METHODS.values() if "options" in m]
+VARIANTS += [
+    ("dfanet", {"tokens": "pixels", "gate_kernel": 1}),
+    ("fwa-bilstm", {"alexnet": "scratch"}),
+]
 
 
-@pytest.mark.parametrize("name", NETWORKS)
-def test_logits_have_the_input_size_and_every_weight_learns(name):
-    network = build(name, pretrained=False)
-    logits = network(*torch.rand(2, 3, 3, 67, 90))
-    assert logits.shape in [(3, 1, 67, 90), (3, 2, 67, 90)]
+def built(name, options=None):
+    torch.manual_seed(0)
+    return build(name, False, options)
+
+
+@pytest.mark.parametrize(("name", "options"), VARIANTS, ids=str)
+def test_logits_have_the_input_size_and_every_weight_learns(name, options):
+    network = built(name, options)
+    logits = network(*torch.rand(2, 2, 3, 45, 70))
+    assert logits.shape in [(2, 1, 45, 70), (2, 2, 45, 70)]
     logits.square().mean().backward()
     assert all(p.grad is not None for p in network.parameters() if p.requires_grad)
 
 
+@pytest.mark.parametrize("name", NETWORKS)
+def test_it_fits_a_tiny_set_and_survives_saving_and_export(name, tmp_path):
+    network, label = built(name), torch.zeros(2, 32, 32)
+    label[0, :16, :16] = label[1, 16:, 8:] = 1
+    before = torch.rand(2, 3, 32, 32) / 4
+    after = before + 0.7 * label[:, None]
+    optimiser = torch.optim.Adam(network.parameters(), 4e-3, (0.8, 0.99), fused=True)
+    for _ in range(120):
+        logits = network(before, after)[:, 0]
+        if ((logits > 0) == label).float().mean() > 0.9:
+            break
+        optimiser.zero_grad()
+        binary_cross_entropy_with_logits(logits, label).backward()
+        optimiser.step()
+    else:
+        pytest.fail("it did not learn two pairs")
+
+    description = Description(network=name, directions=(), pixel_sizes=PixelSizes(1, 1, 1))
+    save_weights(network, description, tmp_path / "model.safetensors")
+    (tmp_path / "model.onnx").touch()
+    loaded, _ = load_weights(tmp_path)
+    assert torch.equal(loaded.eval()(before, after), network.eval()(before, after))
+
+    images = torch.randint(
+        256, (2, 1, 3, 64, 96), dtype=torch.uint8
+    )  # not the size it is traced at
+    session = onnxruntime.InferenceSession(as_onnx(loaded).SerializeToString())
+    (exported,) = session.run(None, {"before": images[0].numpy(), "after": images[1].numpy()})
+    assert np.allclose(exported, Deployed(network)(*images).detach(), atol=1e-3)
+
+
+@pytest.mark.parametrize(
+    ("name", "options", "parameters"),
+    [
+        ("fc-ef", {}, 1_350_578),
+        ("fc-siam-conc", {}, 1_545_986),
+        ("fc-siam-diff", {}, 1_350_146),
+        ("snunet", {}, 12_034_978),
+        ("snunet", {"width": 16}, 3_012_178),
+        ("bit", {}, 3_495_778),
+    ],
+)
+def test_the_comparison_networks_have_their_known_sizes(name, options, parameters):
+    assert cost(name, options)["parameters"] == parameters
+
+
+@pytest.mark.parametrize("name", NETWORKS)
+def test_a_network_that_calls_itself_local_ignores_distant_pixels(name):
+    network, images = built(name).eval(), torch.rand(2, 1, 3, 32, 384)
+    if getattr(network, "local", False):
+        other = images.clone()
+        other[..., -32:] = 1
+        assert torch.allclose(network(*images)[..., :32], network(*other)[..., :32], atol=1e-6)
+    else:
+        images.requires_grad_(True)
+        network(*images)[..., :4].sum().backward()
+        assert name == "dfanet-base" or images.grad[..., -8:].abs().sum() > 0
+
+
 def test_roofnet_exchanges_its_outputs_with_the_dates():
-    network, (before, after) = (
-        build("roofnet", pretrained=False).eval(),
-        torch.rand(2, 2, 3, 64, 64),
-    )
+    network, (before, after) = built("roofnet").eval(), torch.rand(2, 2, 3, 64, 64)
     forward = network(before, after)
     assert not torch.allclose(forward, forward.flip(1))
     assert torch.allclose(network(after, before), forward.flip(1), atol=1e-5)
 
 
-def test_an_unknown_network_lists_the_known_ones():
-    with pytest.raises(RoofdiffError, match="roofnet"):
-        build("unet", pretrained=False)
+@pytest.mark.parametrize(
+    ("name", "options", "message"),
+    [
+        ("unet", {}, "roofnet, dfanet"),
+        ("nowhere.py:Net", {}, "cannot be imported"),
+        ("dfanet", {"depth": 2}, "encoder_depth"),
+        ("dfanet", {"gate_kernel": 5}, "1 or 3"),
+    ],
+)
+def test_a_wrong_name_or_option_lists_the_right_ones(name, options, message):
+    with pytest.raises(RoofdiffError, match=message):
+        build(name, False, options)

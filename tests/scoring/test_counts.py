@@ -2,7 +2,14 @@ import numpy as np
 import pytest
 from support import built
 
-from roofdiff.scoring.counts import Counts, PixelCounts, count_objects, count_pixels
+from roofdiff.scoring.counts import (
+    Counts,
+    PixelCounts,
+    count_objects,
+    count_pixels,
+    curve,
+    histogram,
+)
 
 
 def mask(*boxes):
@@ -33,3 +40,13 @@ def test_scenes_are_pooled_and_not_averaged():
 )
 def test_buildings_match_one_to_one(found, expected):
     assert count_objects(mask(*found), mask((0, 0, 10, 10), (0, 11, 10, 10))) == expected
+
+
+def test_the_curve_has_the_counts_at_each_threshold():
+    percent, truth = (
+        np.array([[[90, 60, 60, 10, 255]]], np.uint8),
+        np.array([[1, 1, 0, 0, 1]], bool),
+    )
+    counts = curve(histogram(percent, truth, np.ones_like(truth)))
+    at = [counts[level - 1] for level in (10, 60, 61, 100)]
+    assert at == [Counts(2, 2, 1), Counts(2, 1, 1), Counts(1, 0, 2), Counts(0, 0, 3)]

@@ -3,13 +3,23 @@
 import numpy as np
 import pytest
 import torch
-from support import classes, ground, save_dataset, save_plain
+from support import classes, dates, ground, save_dataset, save_plain
 
 from roofdiff import RoofdiffError
-from roofdiff.training.corpus import gather
-from roofdiff.training.loss import change_loss
+from roofdiff.training.corpus import gather, list_folders
+from roofdiff.training.decoded import Decoded
+from roofdiff.training.loss import Loss
+from roofdiff.training.optimiser import optimiser_for, set_rate
 from roofdiff.training.recipe import RECIPES, Folder, Recipe, load_recipe
-from roofdiff.training.sampling import Batches
+from roofdiff.training.sampling import Batch, Batches
+
+
+def parts_of(folder, recipe):
+    return gather(list_folders([folder], recipe), recipe, False)
+
+
+def batches_of(folder, recipe):
+    return Batches(parts_of(folder, recipe), recipe, Decoded(folder / "decoded", False))
 
 
 @pytest.mark.parametrize("name", [path.stem for path in RECIPES.glob("*.toml")])
@@ -38,28 +48,31 @@ def test_all_bad_pairs_are_named_before_training(tmp_path):
     save_dataset(tmp_path)
     (tmp_path / "train" / "A" / "0.png").write_text("words")
     save_plain(tmp_path / "val" / "B" / "1.png", ground((64, 64)))
-    with pytest.raises(RoofdiffError, match=r"(?s)2 bad.*0\.png: not an image.*1\.png: is 64 × 64"):
-        gather([tmp_path], Recipe(), False)
+    (tmp_path / "train" / "label" / "1.png").unlink()
+    with pytest.raises(
+        RoofdiffError, match=r"(?s)3 bad.*0\.png: not an.*label/1: .*1\.png: is 64 × 64"
+    ):
+        parts_of(tmp_path, Recipe())
 
 
 def test_labels_with_no_change_are_refused(tmp_path):
     save_plain(save_dataset(tmp_path, pairs=1) / "train" / "label" / "0.png", classes() * 0)
     with pytest.raises(RoofdiffError, match="train labels have no changed pixel"):
-        gather([tmp_path], Recipe(), False)
+        parts_of(tmp_path, Recipe())
 
 
 def test_without_a_validation_split_pairs_are_held_out_of_train(tmp_path):
-    (part,) = gather([save_dataset(tmp_path, ["train", "test"], pairs=4)], Recipe(), False)
-    assert [item.pair.name for item in part.val] == part.held_out
-    assert sorted(item.pair.name for item in part.train + part.val) == ["0", "1", "2", "3"]
-    assert {item.pair.label.parts[-3] for item in part.train + part.val} == {"train"}
+    (part,) = parts_of(save_dataset(tmp_path, ["train", "test"], pairs=4), Recipe())
+    assert [item.source.name for item in part.val] == [held["name"] for held in part.held_out]
+    assert sum(item.known_pixels for item in part.train + part.val) == 4 * 256 * 320
+    assert {item.source.label.parts[-3] for item in part.train + part.val} == {"train"}
 
 
 def test_folders_get_their_weights_whatever_their_size(tmp_path):
     save_dataset(tmp_path / "a", ["train", "val"], pairs=1)
     save_dataset(tmp_path / "b", ["train"], pairs=3)
     recipe = Recipe(folders=(Folder(path="a", weight=3), Folder(path="b", weight=1, pixel_size=1)))
-    batches = Batches(gather([tmp_path], recipe, False), recipe)
+    batches = batches_of(tmp_path, recipe)
     assert batches.anywhere[0] == batches.on_change[0] == pytest.approx(0.75)
     assert [item.pixel_size for item in batches.items] == [0.5, 1, 1, 1]
 
@@ -67,8 +80,8 @@ def test_folders_get_their_weights_whatever_their_size(tmp_path):
 @pytest.mark.parametrize("pixel_size", [0.25, 0.5, 1])
 def test_crops_are_repeatable_and_their_labels_lie_on_the_change(tmp_path, pixel_size):
     recipe = Recipe(pixel_size=pixel_size, relight=0, shift=0, crop=64)
-    batches = Batches(gather([save_dataset(tmp_path)], recipe, False), recipe)
-    before, after, label, _ = batches.batch(7)
+    batches = batches_of(save_dataset(tmp_path), recipe)
+    before, after, label, *_ = batches.batch(7)
     assert torch.equal(after, batches.batch(7).after)
     assert not torch.equal(after, batches.batch(8).after)
     changed, labelled = (
@@ -78,15 +91,57 @@ def test_crops_are_repeatable_and_their_labels_lie_on_the_change(tmp_path, pixel
     assert (changed & labelled).sum() / (changed | labelled).sum() > 0.9
 
 
-def loss_of(appeared, disappeared, knows_direction, known=1.0):
-    logits = torch.tensor([appeared, disappeared], dtype=torch.float32).view(1, 2, 1, 1)
-    return change_loss(logits, torch.ones(1, 1, 1), torch.full((1, 1, 1), known), knows_direction)
+def test_an_epoch_of_a_paper_recipe_shows_each_patch_once_as_it_is(tmp_path):
+    recipe = load_recipe("fwa-bilstm", {"crop": 64, "batch": 5})
+    batches = batches_of(save_dataset(tmp_path, pairs=1), recipe)
+    assert batches.steps_per_epoch == 4
+    seen = torch.cat([batches.batch(step).after for step in range(4)]).permute(0, 2, 3, 1)
+    patches = dates()[1].reshape(4, 64, 5, 64, 3).swapaxes(1, 2).reshape(20, -1)
+    seen = (seen.numpy() * 255).round().astype(np.uint8)
+    assert sorted(crop.tobytes() for crop in seen) == sorted(patch.tobytes() for patch in patches)
+
+
+@pytest.mark.parametrize(
+    ("name", "kind", "settings", "epochs"),
+    [
+        ("dfanet", torch.optim.SGD, {"lr": 0.0025, "momentum": 0.99, "weight_decay": 5e-4}, 200),
+        ("fwa-bilstm", torch.optim.Adam, {"lr": 0.01, "weight_decay": 0}, 8),
+    ],
+)
+def test_the_paper_recipes_are_as_published(name, kind, settings, epochs):
+    recipe, network = load_recipe(name, {}), torch.nn.ModuleDict({"encoder": torch.nn.Linear(1, 1)})
+    set_rate(optimiser := optimiser_for(network, recipe), recipe, progress=0.75)
+    assert (type(optimiser), recipe.budget.epochs, recipe.batch) == (kind, epochs, 16)
+    assert all(group.items() >= settings.items() for group in optimiser.param_groups)
+
+
+def loss_of(logits, reading="new", label=1, known=1, direction=0, loss=None):
+    masks = torch.tensor([label, known, direction], dtype=torch.float32).view(3, 1, 1, 1)
+    logits = torch.tensor(logits, dtype=torch.float32).view(1, -1, 1, 1)
+    return (loss or Loss(dice=True))(logits, Batch(None, None, *masks), reading).item()
 
 
 def test_labels_mean_new_at_first_and_either_direction_later():
-    assert loss_of(-8, 8, False) > 10
-    assert loss_of(8, -8, True) < loss_of(-8, 8, True) < 1 < loss_of(8, 8, True)
+    assert loss_of([-8, 8], "new") > 10
+    later = [loss_of(logits, "mostly new") for logits in ([8, -8], [-8, 8], [8, 8])]
+    assert later[0] < later[1] < 1 < later[2]
+    assert loss_of([8, -8], "either") == loss_of([-8, 8], "either")
+
+
+def test_a_label_that_states_its_direction_is_held_to_it():
+    assert (
+        loss_of([-8, 8], "new", direction=-1) < 0.01 < 10 < loss_of([8, -8], "either", direction=-1)
+    )
 
 
 def test_unknown_pixels_teach_nothing():
-    assert np.isclose(loss_of(-8, 8, False, known=0), 0)
+    assert np.isclose(loss_of([-8, 8], known=0), 0)
+
+
+def test_weighted_cross_entropy_is_eq_7():
+    loss, p = (
+        Loss.of(Recipe(loss="weighted-cross-entropy"), changed_share=0.04),
+        1 / (1 + np.exp(-1)),
+    )
+    assert np.isclose(loss_of([1], label=1, loss=loss), -5 * np.log(p))
+    assert np.isclose(loss_of([1], label=0, loss=loss), -np.log(1 - p) / 0.96**0.5)

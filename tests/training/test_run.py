@@ -35,7 +35,7 @@ def trained(setup, tmp_path_factory):
 
 def test_it_learns_and_evaluate_confirms_the_recorded_score(setup, trained):
     description = trained.description
-    scores = roofdiff.evaluate(setup[0], model=trained.model, split="val")
+    scores = roofdiff.evaluate(setup[0], model=trained.model, split="val", square=False)
     assert scores.pixels.f1 == description.scores[0]["f1"][description.precision] > 0.6
     assert description.training["steps"] == 60
     assert description.training["export_error"] < 1e-3

@@ -11,7 +11,7 @@ MIXED_SHARE = 0.25  # a building is "changed" when each direction has this much 
 
 @dataclass(frozen=True)
 class Building:
-    outline: shapely.Polygon  # along pixel edges, in pixels of the output grid
+    outline: shapely.Polygon  # in pixels of the output grid
     area_m2: float
     pixels: int
     new_pixels: int

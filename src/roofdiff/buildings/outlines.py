@@ -21,9 +21,9 @@ def outlines(labels: NDArray[np.int32], window: Window) -> Iterator[tuple[int, s
 
 
 def painted(
-    shapes: Sequence[shapely.Polygon], values: Sequence[int], window: Window
+    shapes: Sequence[shapely.Polygon], values: Sequence[int], window: Window, background: int = 0
 ) -> NDArray[np.uint8]:
-    canvas = np.zeros(window.shape, np.uint8)
+    canvas = np.full(window.shape, background, np.uint8)
     if len(shapes):
         corner = Affine.translation(*window[:2])
         features.rasterize(zip(shapes, values, strict=True), out=canvas, transform=corner)

@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import NamedTuple
 
 import numpy as np
@@ -10,6 +10,7 @@ import shapely
 
 from roofdiff.buildings.building import Building
 from roofdiff.buildings.outlines import outlines
+from roofdiff.buildings.squaring import squared
 from roofdiff.errors import require_range
 from roofdiff.imagery.grid import Window
 from roofdiff.imagery.layout import Layout
@@ -28,6 +29,7 @@ class Rules:
 
     threshold: float
     min_area: float
+    square: bool = False
 
     def __post_init__(self) -> None:
         require_range("--threshold", self.threshold, 0.01, 1)
@@ -53,6 +55,7 @@ def trace(
 
     traced = on_threads(trace_block, whole.blocks(BLOCK), threads)
     unfinished: list[Building] = []
+    assessed: list[shapely.Polygon] = []
     for row in whole.rows(BLOCK):
         parts = [next(traced) for _ in row]
         done: list[Building] = []
@@ -64,9 +67,12 @@ def trace(
         for building in joined:
             continues = building.outline.bounds[3] == row[0].bottom < whole.bottom
             (unfinished if continues else done).append(building)
+        above, assessed = assessed, [polygon for part in parts for polygon in part.assessed]
+        if rules.square:
+            done = _squared(done, shapely.union_all(above + assessed), rules.min_area)
         yield Strip(
             [building for building in done if building.area_m2 >= rules.min_area - 1e-6],
-            [polygon for part in parts for polygon in part.assessed],
+            assessed,
             sum(part.assessed_m2 for part in parts),
         )
 
@@ -95,6 +101,17 @@ def _pieces(percent: Percent, window: Window, threshold: float, pixel_area: floa
     else:
         assessed = [outline for _, outline in outlines(valid.astype(np.int32), window)]
     return Strip(pieces, assessed, np.count_nonzero(valid) * pixel_area)
+
+
+def _squared(
+    buildings: list[Building], ground: shapely.Geometry, min_area: float
+) -> list[Building]:
+    kept = [building for building in buildings if building.area_m2 >= min_area - 1e-6]
+    shapes = squared(np.array([building.outline for building in kept], object), ground)
+    return [
+        replace(building, outline=shape, area_m2=building.area_m2 * area / building.pixels)
+        for building, shape, area in zip(kept, shapes, shapely.area(shapes).tolist(), strict=True)
+    ]
 
 
 def _joined(pieces: list[Building]) -> list[Building]:

@@ -6,15 +6,32 @@ from typing import Annotated
 import typer
 
 import roofdiff
+from roofdiff.cli.compare import compare
 from roofdiff.cli.demo import demo
 from roofdiff.cli.detect import detect
 from roofdiff.cli.evaluate import evaluate
+from roofdiff.cli.explain import explain
+from roofdiff.cli.export import export
 from roofdiff.cli.inspect import inspect
 from roofdiff.cli.models import models
+from roofdiff.cli.reproduce import reproduce
+from roofdiff.cli.review import review
 from roofdiff.cli.train import train
 
 app = typer.Typer(no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False)
-for command in (detect, demo, inspect, evaluate, train, models):
+for command in (
+    detect,
+    demo,
+    inspect,
+    review,
+    export,
+    train,
+    evaluate,
+    compare,
+    reproduce,
+    explain,
+    models,
+):
     app.command()(command)
 
 

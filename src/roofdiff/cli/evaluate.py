@@ -2,36 +2,60 @@ import json
 from pathlib import Path
 from typing import Annotated
 
-from typer import Argument, Option
+from typer import Option
 
 import roofdiff
 from roofdiff.buildings.tracing import DEFAULT_MIN_AREA
 from roofdiff.cli import options
 
-PROTOCOL = """\
-Protocol   {pairs} pairs of split {split}, at {sizes} m a pixel; {method}
-           threshold {threshold:g}; at least {min_area_m2:g} m²; matched at IoU {object_iou}"""
+PROTOCOL = "Protocol   {pairs} pairs of split {split}; {method}; {pooling}"
+RULES = "           threshold {threshold:g}; at least {min_area_m2:g} m²; {sizes} m a pixel"
 
 
 def evaluate(
-    dataset: Annotated[Path, Argument(help="A folder of labelled pairs.")],
-    model: options.ModelName = "default",
-    split: Annotated[str, Option(help="train, val or test.")] = "test",
+    dataset: options.DatasetFolder,
+    model: Annotated[
+        str | None, Option(metavar="NAME|FILE", help="The model to score.", show_default="default")
+    ] = None,
+    predictions: Annotated[
+        Path | None, Option(metavar="FOLDER", help="Score these masks, as they are.")
+    ] = None,
+    split: options.Split = "test",
+    split_by: options.SplitRasters = None,
+    ignore: options.Ignore = None,
+    crop: options.Crop = None,
     pixel_size: options.PixelSize = None,
     threshold: options.Threshold = None,
     min_area: options.MinArea = DEFAULT_MIN_AREA,
+    square: options.Square = True,
     register: options.Register = True,
     device: options.OnDevice = "auto",
+    output: Annotated[
+        Path | None,
+        Option(
+            "--output", "-o", metavar="DIR", help="Write scores by scene, a plot and error maps."
+        ),
+    ] = None,
+    overwrite: options.Overwrite = False,
     as_json: options.Json = False,
 ) -> None:
-    """Score a model on labelled pairs, through the code that detect runs."""
+    """Score a model, through the code that detect runs, or another tool's masks."""
+    if model and predictions:
+        raise roofdiff.RoofdiffError("--predictions", "takes the place of --model", "Give one.")
     scores = roofdiff.evaluate(
         dataset,
-        model=model,
+        model=model or "default",
+        predictions=predictions,
         split=split,
+        split_by=split_by or "area",
+        ignore=ignore,
+        crop=crop,
+        output=output,
+        overwrite=overwrite,
         pixel_size=pixel_size,
         threshold=threshold,
         min_area=min_area,
+        square=square,
         register=register,
         device=device,
         progress=True,
@@ -45,5 +69,7 @@ def evaluate(
         shares = [f"{name} {100 * values[key]:.2f}" for key, name in names.items() if key in values]
         errors = f"(tp {counts.tp:,}, fp {counts.fp:,}, fn {counts.fn:,})"
         print(f"{title:9}", *shares, errors, sep="  ")
-    sizes = ", ".join(f"{size:g}" for size in scores.protocol["pixel_sizes_m"])
-    print(PROTOCOL.format(sizes=sizes, **scores.protocol))
+    print(PROTOCOL.format(**scores.protocol))
+    if not predictions:
+        sizes = ", ".join(f"{size:g}" for size in scores.protocol["pixel_sizes_m"])
+        print(RULES.format(sizes=sizes, **scores.protocol))

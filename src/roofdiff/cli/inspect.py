@@ -1,6 +1,8 @@
 import json
 from datetime import timedelta
-from typing import Any
+from typing import Annotated, Any
+
+from typer import Argument
 
 import roofdiff
 from roofdiff.cli import options
@@ -9,8 +11,8 @@ from roofdiff.outputs.wording import area
 
 
 def inspect(
-    before: options.Before,
-    after: options.After,
+    before: Annotated[str, Argument(metavar="BEFORE|DATASET", help="A date, or a data set.")],
+    after: Annotated[str | None, Argument(help="The later date.")] = None,
     model: options.ModelName = "default",
     pixel_size: options.PixelSize = None,
     bands: options.Bands = None,
@@ -18,9 +20,16 @@ def inspect(
     after_bands: options.DateBands = None,
     aoi: options.Aoi = None,
     register: options.Register = True,
+    split_by: options.SplitRasters = None,
+    ignore: options.Ignore = None,
     as_json: options.Json = False,
 ) -> None:
-    """Show what detect would read, and the time and disk that it would need."""
+    """Show what would be read from two dates or a data set, and what is wrong with it."""
+    if after is None:
+        split_by = split_by or "area"
+        facts = roofdiff.inspect_dataset(before, split_by=split_by, ignore=ignore, progress=True)
+        print(json.dumps(facts, indent=2)) if as_json else _print_dataset(facts)
+        return
     facts = roofdiff.inspect(
         before,
         after,
@@ -51,6 +60,25 @@ def inspect(
         f"and disk {estimates['disk_bytes'] / 1e6:,.0f} MB,",
         "from {blocks_sampled} of {blocks} blocks on this machine".format(**estimates),
     )
+
+
+def _print_dataset(facts: dict[str, Any]) -> None:
+    def counted(counts: dict[str, int]) -> str:
+        return ", ".join(f"{name} ({count})" for name, count in list(counts.items())[:5])
+
+    print("{dataset}: {layout}".format(**facts))
+    for split, summary in facts["splits"].items():
+        line = "{pairs} pairs from {scenes} scenes; {changed_share:.2%} of pixels changed"
+        print(f"{split}: {line.format(**summary)}")
+        print("  Sizes  ", counted(summary["sizes"]))
+        print("  Labels ", counted(summary["label_encodings"]))
+    for split in facts["splits_with_no_change"]:
+        print(f"The {split} labels have no changed pixel.")
+    print(f"Bad files: {len(facts['bad_files']) or 'none'}", *facts["bad_files"], sep="\n  ")
+    print(f"Leaks between splits: {len(facts['leaks']) or 'none'}")
+    for leak in facts["leaks"]:
+        places = " and ".join(f"{split}/{name}" for split, name in leak.items() if split != "by")
+        print(f"  {places}, by {' and '.join(leak['by'])}")
 
 
 def _print_scene(date: str, scene: dict[str, Any]) -> None:

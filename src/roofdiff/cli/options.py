@@ -1,10 +1,13 @@
 """Arguments and options that several commands share."""
 
+import json
+from contextlib import suppress
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Any
 
 from typer import Argument, Option
 
+from roofdiff.datasets.dataset import SplitBy
 from roofdiff.errors import RoofdiffError
 from roofdiff.inference.model import Device
 
@@ -36,6 +39,48 @@ DateBands = Annotated[
 ]
 Aoi = Annotated[Path | None, Option(metavar="FILE", help="Work only inside this polygon layer.")]
 Register = Annotated[bool, Option(help="Measure the offset between the dates, and correct it.")]
+
+Square = Annotated[bool, Option(help="Give outlines right angles where those fit.")]
+ParcelFile = Annotated[
+    Path | None, Option(metavar="FILE", help="Give each building its parcel from this layer.")
+]
+ParcelField = Annotated[
+    str | None, Option(metavar="NAME", help="The parcels' identifier.", show_default="by its name")
+]
+RunFolder = Annotated[Path, Argument(help="A folder that detect wrote.")]
+Moved = Annotated[str | None, Option(metavar="R", help="This date's imagery, if it has moved.")]
+DatasetFolder = Annotated[Path, Argument(help="A labelled data set.")]
+Split = Annotated[str, Option(help="train, val or test.")]
+SplitRasters = Annotated[
+    SplitBy | None,
+    Option(help="How to split two large rasters; tiles is DFANet's way.", show_default="area"),
+]
+Ignore = Annotated[int | None, Option(metavar="VALUE", help="The label value that means unknown.")]
+Crop = Annotated[
+    int | None, Option(metavar="PX", help="Run on crops of this size, and not on whole images.")
+]
+Steps = Annotated[int | None, Option(metavar="N", help="A budget in steps.")]
+Epochs = Annotated[float | None, Option(metavar="N", help="A budget in epochs.")]
+Minutes = Annotated[float | None, Option(metavar="M", help="A budget in minutes.")]
+Seed = Annotated[int | None, Option(metavar="N", help="Decides the first weights and the crops.")]
+Devices = Annotated[
+    int | None, Option(metavar="N", help="GPUs, or CPU processes, that share each batch.")
+]
+NetworkOptions = Annotated[
+    list[str] | None, Option(metavar="KEY=VALUE", help="An option of the network; may be repeated.")
+]
+
+
+def network_options(texts: list[str] | None) -> dict[str, Any] | None:
+    """Numbers, lists, true and false are read as JSON; anything else is text."""
+    found: dict[str, Any] = {}
+    for key, equals, value in (text.partition("=") for text in texts or ()):
+        if not equals:
+            raise RoofdiffError("--option", f"{key} has no value", "Write it as KEY=VALUE.")
+        found[key] = value
+        with suppress(ValueError):
+            found[key] = json.loads(value)
+    return found or None
 
 
 def band_numbers(text: str | None) -> list[int] | None:

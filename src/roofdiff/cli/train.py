@@ -1,42 +1,73 @@
 from pathlib import Path
+from statistics import mean
 from typing import Annotated
 
 from typer import Argument, Option
 
 import roofdiff
 from roofdiff.cli import options
+from roofdiff.inference.description import Description
+
+Raster = Annotated[
+    str | None, Option(metavar="R", help="With --labels: a date, as detect takes it.")
+]
 
 
 def train(
-    datasets: Annotated[
-        list[Path],
-        Argument(help="Folders of labelled pairs, or the data root of a recipe that lists them."),
-    ],
     output: options.Output,
-    network: Annotated[str | None, Option(metavar="NAME", help="See `roofdiff models`.")] = None,
+    datasets: Annotated[
+        list[Path] | None,
+        Argument(help="Data sets, or the data root of a recipe that lists them."),
+    ] = None,
+    before: Raster = None,
+    after: Raster = None,
+    labels: Annotated[
+        Path | None, Option(metavar="VECTOR", help="Polygons of the buildings that changed.")
+    ] = None,
+    labelled_area: Annotated[
+        Path | None,
+        Option(metavar="VECTOR", help="Where the labels are complete.", show_default="their hull"),
+    ] = None,
+    reviewed: Annotated[
+        Path | None, Option(metavar="DIR", help="Learn from the decisions on a run.")
+    ] = None,
+    network: Annotated[
+        str | None, Option(metavar="NAME", help="See `roofdiff models`; or FILE.py:Class.")
+    ] = None,
+    option: options.NetworkOptions = None,
     recipe: Annotated[
-        str, Option(metavar="NAME|FILE", help="quick, bundled, or a TOML file.")
-    ] = "quick",
-    start_from: Annotated[
         str | None,
         Option(
-            "--from", metavar="MODEL", help="Start from this model; default is the bundled one."
+            metavar="NAME|FILE",
+            help="quick, adapt, tiny, bundled, dfanet, fwa-bilstm, or a TOML file.",
+            show_default="quick; adapt with --from",
         ),
     ] = None,
-    steps: Annotated[int | None, Option(metavar="N", help="A budget in steps.")] = None,
-    epochs: Annotated[float | None, Option(metavar="N", help="A budget in epochs.")] = None,
-    minutes: Annotated[float | None, Option(metavar="M", help="A budget in minutes.")] = None,
-    seed: Annotated[
-        int | None, Option(metavar="N", help="Decides the first weights and the crops.")
+    start_from: Annotated[
+        str | None,
+        Option("--from", metavar="MODEL", help="Start from this; default is the bundled model."),
     ] = None,
+    steps: options.Steps = None,
+    epochs: options.Epochs = None,
+    minutes: options.Minutes = None,
+    seed: options.Seed = None,
     pixel_size: options.PixelSize = None,
+    split_by: options.SplitRasters = None,
+    ignore: options.Ignore = None,
+    devices: options.Devices = None,
     overwrite: options.Overwrite = False,
 ) -> None:
     """Train a model. The same command continues an interrupted run."""
     trained = roofdiff.train(
-        datasets,
+        datasets or [],
         output,
+        before=before,
+        after=after,
+        labels=labels,
+        labelled_area=labelled_area,
+        reviewed=reviewed,
         network=network,
+        options=options.network_options(option),
         recipe=recipe,
         start_from=start_from,
         steps=steps,
@@ -44,13 +75,32 @@ def train(
         minutes=minutes,
         seed=seed,
         pixel_size=pixel_size,
+        split_by=split_by,
+        ignore=ignore,
+        devices=devices,
         overwrite=overwrite,
         progress=True,
     )
     description = trained.description
-    for score in description.scores:
-        both = ", ".join(f"{100 * f1:.2f} in {precision}" for precision, f1 in score["f1"].items())
-        print(f"Pixel F1 on {score['pairs']} validation pairs of {score['data']}: {both}")
+    print_scores(description)
+    print(f"Wrote {trained.model} ({description.precision}, threshold {description.threshold})")
+
+
+def print_scores(description: Description) -> None:
+    scores = [score["f1"] for score in description.scores]
+    for score, f1 in zip(description.scores, scores, strict=True):
+        print(
+            f"Pixel F1 on {score['pairs']} validation pairs of {score['data']}:",
+            f"{100 * f1['float32']:.2f} in float32, {100 * f1['int8']:.2f} in int8",
+        )
     if description.precision != "int8":
         print("int8 cost more than 0.3 F1, so the model was kept in float32.")
-    print(f"Wrote {trained.model} ({description.precision}, threshold {description.threshold})")
+    if "before" in scores[0]:
+        before, after = (
+            mean(f1[key] for f1 in scores) for key in ("before", description.precision)
+        )
+        print(
+            f"On held-out ground, F1 was {100 * before:.2f} before and is {100 * after:.2f} after."
+        )
+        if after <= before:
+            print("The result is no better than the model that it started from: keep using that.")

@@ -1,1 +1,1 @@
-"""Labelled pairs, from folders as people have them."""
+"""Labelled pairs, from folders, rasters and layers as people have them."""

@@ -1,35 +1,58 @@
-"""A labelled pair, opened on its label's own pixels."""
+"""Two dates and their label, on one grid."""
 
-import math
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from typing import Protocol
 
-from affine import Affine
+import numpy as np
+import shapely
+from numpy.typing import NDArray
 
-from roofdiff.datasets.folders import LabelledPair
-from roofdiff.datasets.masks import read_mask
-from roofdiff.errors import RoofdiffError
-from roofdiff.imagery.grid import Grid
-from roofdiff.imagery.layout import Layout, PixelSizes, lay_out
+from roofdiff.buildings.building import CODES
+from roofdiff.imagery.grid import Window
+from roofdiff.imagery.layout import PixelSizes
+from roofdiff.imagery.pair import Pair
 from roofdiff.imagery.pixels import Mask
-from roofdiff.imagery.scene import Scene
+
+CHANGED, UNKNOWN = CODES["changed"], 255
+PIECE = 1024  # larger ground is read in windows of this size
+
+
+@dataclass(frozen=True)
+class Label:
+    classes: NDArray[np.uint8]  # as in change.tif; CHANGED where the direction is not given
+    encoding: str
+
+    @property
+    def known(self) -> Mask:
+        return np.asarray(self.classes != UNKNOWN)
+
+    @property
+    def changed(self) -> Mask:
+        return (self.classes > 0) & self.known
+
+    def only(self, windows: tuple[Window, ...]) -> "Label":
+        classes = np.full_like(self.classes, UNKNOWN)
+        for left, top, right, bottom in windows:
+            classes[top:bottom, left:right] = self.classes[top:bottom, left:right]
+        return replace(self, classes=classes)
 
 
 @dataclass(frozen=True)
 class Example:
-    layout: Layout
-    changed: Mask
+    pair: Pair
+    label: Label  # on the pair's output grid
+    footprint: shapely.Polygon | None = None  # in degrees, if it is georeferenced
 
-    @classmethod
-    def open(cls, pair: LabelledPair, sizes: PixelSizes, pixel_size: float | None) -> "Example":
-        changed = read_mask(pair.label)
-        grid = Grid(changed.shape[1], changed.shape[0], Affine.identity())
-        before, after = Scene.open(pair.before), Scene.open(pair.after)
-        for scene in (before, after):
-            if scene.grid.window != grid.window:
-                ours, theirs = (f"{g.width} × {g.height}" for g in (scene.grid, grid))
-                cause = f"is {ours} pixels, and its label is {theirs}"
-                raise RoofdiffError(scene.name, cause, "Make the three files one size.")
-        if after.grid.crs:
-            pixel_size = math.sqrt(math.prod(after.grid.ground_size()))
-        before, after = (scene.with_grids(lambda _: grid) for scene in (before, after))
-        return cls(lay_out(before, after, sizes, pixel_size, None), changed)
+
+class Labelled(Protocol):
+    """An example that is not read yet."""
+
+    @property
+    def name(self) -> str: ...
+
+    @property
+    def scene(self) -> str:
+        """Shared by the crops of one image, which must stay in one split."""
+        ...
+
+    def open(self, sizes: PixelSizes, pixel_size: float | None, register: bool) -> Example: ...

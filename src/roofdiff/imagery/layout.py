@@ -10,8 +10,8 @@ from affine import Affine
 from pyproj import CRS
 
 from roofdiff.errors import RoofdiffError, require_range
-from roofdiff.imagery.aoi import read_aoi
 from roofdiff.imagery.grid import LONGITUDE_LATITUDE, Grid, Points, Window, apply, parsed
+from roofdiff.imagery.polygons import read_area
 from roofdiff.imagery.scene import Scene, Source
 
 MAX_PIXELS = 50 * 10**9
@@ -30,6 +30,9 @@ class PixelSizes:
         return self.finest * 0.999 <= size <= self.coarsest * 1.001
 
 
+ANY_SIZE = PixelSizes(0, math.inf, math.inf)  # for reading plain images with no model in mind
+
+
 @dataclass(frozen=True)
 class Layout:
     before: Scene
@@ -44,6 +47,13 @@ class Layout:
     def pixel_area(self, window: Window) -> float:
         """Square metres an output pixel, which varies across a Web Mercator grid."""
         return math.prod(self.output.ground_size(window)) if self.output.crs else self.pixel_size**2
+
+    def cropped(self, window: Window) -> "Layout":
+        """A window of the output grid, on its own."""
+        output = self.output.cropped(window)
+        working = output.resized(self.working.width / self.output.width)
+        overlap, aoi = _within(window, self.overlap & shapely.box(*window), self.aoi)
+        return replace(self, output=output, working=working, overlap=overlap, aoi=aoi)
 
     def with_earlier_moved(self, correction: Callable[[Points], Points]) -> tuple["Layout", Window]:
         """Moving the earlier date moves the overlap. Also returns the new grid's place in this."""
@@ -65,7 +75,7 @@ def lay_out(
 ) -> Layout:
     require_range("--pixel-size", pixel_size, 0.001, 1000)
     notes: list[str] = []
-    before, after = _borrow_place(before, after, notes), _borrow_place(after, before, notes)
+    before, after = on_common_ground(before, after, notes)
     if after.grid.crs:
         if pixel_size:
             notes.append("The stated pixel size was not used: the georeference gives it.")
@@ -82,7 +92,7 @@ def lay_out(
     if overlap.area < 1:
         cause = f"does not overlap {before.name}"
         raise RoofdiffError(after.name, cause, "Give two images of one place, and check each CRS.")
-    area = None if aoi is None else read_aoi(aoi, lattice)
+    area = None if aoi is None else read_area(aoi, lattice)
     if area is not None and (overlap := overlap & area).area < 1:
         raise RoofdiffError(aoi, "lies outside the overlap of the images", "Check its CRS.")
 
@@ -95,6 +105,10 @@ def lay_out(
         raise RoofdiffError(after.name, cause, "Split the work with --aoi.")
     overlap, area = _within(window, overlap, area)
     return Layout(before, after, output, working, pixel_size, overlap, area, tuple(notes))
+
+
+def on_common_ground(before: Scene, after: Scene, notes: list[str]) -> tuple[Scene, Scene]:
+    return _borrow_place(before, after, notes), _borrow_place(after, before, notes)
 
 
 def _borrow_place(scene: Scene, other: Scene, notes: list[str]) -> Scene:

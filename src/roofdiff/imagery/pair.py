@@ -1,6 +1,7 @@
 """Two dates on one grid."""
 
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 import shapely
@@ -8,32 +9,58 @@ from affine import Affine
 from rasterio.features import geometry_mask
 
 from roofdiff.imagery.collars import without_collars
-from roofdiff.imagery.grid import Window, apply
+from roofdiff.imagery.grid import Grid, Points, Window, apply
 from roofdiff.imagery.layout import Layout
 from roofdiff.imagery.pixels import Image, Mask, mirror_into_gaps
-from roofdiff.imagery.registration import Offset, register
+from roofdiff.imagery.registration import Correction, Offset, register
 from roofdiff.imagery.scene import View
 
 
 @dataclass(frozen=True)
 class Pair:
     layout: Layout
-    before: View
-    after: View
     offset: Offset
+    correction: Correction | None = None  # moves the earlier date, in working pixels
 
     @classmethod
     def aligned(cls, layout: Layout, registered: bool, threads: int) -> "Pair":
-        earlier, later = layout.before.on(layout.working), layout.after.on(layout.working)
+        pair = cls(layout, Offset("off"))
         if not registered:
-            return cls(layout, earlier, later, Offset("off"))
+            return pair
         size = layout.pixel_size * layout.output.width / layout.working.width
-        offset, correction = register(earlier, later, size, threads)
+        offset, correction = register(pair.before, pair.after, size, threads)
         if correction and layout.working == layout.output and layout.before.is_placed:
             layout, corner = layout.with_earlier_moved(correction)
-            correction = correction.from_corner(corner)
-        grid = layout.working
-        return cls(layout, layout.before.on(grid, correction), layout.after.on(grid), offset)
+            correction = correction.from_corner(*corner[:2])
+        return cls(layout, offset, correction)
+
+    @cached_property
+    def before(self) -> View:
+        return self.layout.before.on(self.layout.working, self.correction)
+
+    @cached_property
+    def after(self) -> View:
+        return self.layout.after.on(self.layout.working)
+
+    def on(self, grid: Grid) -> tuple[View, View]:
+        """Both dates, aligned, on another grid of the same CRS."""
+        correction, to_working = self.correction, ~self.layout.working.transform @ grid.transform
+
+        def displace(points: Points) -> Points:
+            assert correction is not None
+            return apply(~to_working, correction(apply(to_working, points)))
+
+        return self.layout.before.on(grid, correction and displace), self.layout.after.on(grid)
+
+    def at_most_native(self) -> tuple[View, View]:
+        """On the working grid, unless that would only enlarge them."""
+        return self.on(min(self.layout.working, self.layout.output, key=lambda grid: grid.width))
+
+    def cropped(self, window: Window) -> "Pair":
+        """A window of the output grid, on its own."""
+        corner = apply(~self.to_output, np.array(window[:2], float))
+        correction = self.correction and self.correction.from_corner(*corner)
+        return Pair(self.layout.cropped(window), self.offset, correction)
 
     @property
     def to_output(self) -> Affine:

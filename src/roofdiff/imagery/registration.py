@@ -40,11 +40,11 @@ class Correction:
 
     nodes: Points
     cell: tuple[float, float]
-    origin: tuple[int, int] = (0, 0)  # of the first cell
+    origin: tuple[float, float] = (0, 0)  # of the first cell
 
-    def from_corner(self, corner: Window) -> "Correction":
-        """The same correction, on a grid that starts at this window."""
-        return replace(self, origin=(-corner.left, -corner.top))
+    def from_corner(self, left: float, top: float) -> "Correction":
+        """The same correction, on a grid that starts at this pixel."""
+        return replace(self, origin=(self.origin[0] - left, self.origin[1] - top))
 
     def __call__(self, points: Points) -> Points:
         last = np.array(self.nodes.shape[1::-1]) - 1

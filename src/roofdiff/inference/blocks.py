@@ -9,6 +9,7 @@ from affine import Affine
 from numpy.typing import NDArray
 
 from roofdiff.errors import RoofdiffError
+from roofdiff.imagery.extremes import Extremes
 from roofdiff.imagery.grid import Window
 from roofdiff.imagery.pair import Pair
 from roofdiff.imagery.pixels import Image
@@ -25,11 +26,20 @@ class Plan:
     pair: Pair
     model: Predictor
     block_size: int
+    extremes: tuple[Extremes, Extremes] | None  # of each date, if the model wants them
 
-    def __post_init__(self) -> None:
-        if self.block_size % STRIDE or not 0 < self.block_size <= 4096:
-            cause = f"{self.block_size} cannot be used"
-            raise RoofdiffError("--block-size", cause, f"Give a multiple of {STRIDE} up to 4096.")
+    @classmethod
+    def of(cls, pair: Pair, model: Predictor, block_size: int | None = None) -> "Plan":
+        description = model.description
+        unit = STRIDE if description.local else description.tile
+        size = description.block if block_size is None else block_size
+        if size % unit or not 0 < size <= max(4096, unit):
+            cause = f"{size} cannot be used with this model"
+            raise RoofdiffError("--block-size", cause, f"Give a multiple of {unit} up to 4096.")
+        if not description.min_max:
+            return cls(pair, model, size, None)
+        before, after = map(Extremes.of, pair.at_most_native())
+        return cls(pair, model, size, (before, after))
 
     def blocks(self) -> list[Window]:
         """The windows of the working grid that both dates may cover."""
@@ -51,8 +61,9 @@ def predict_block(plan: Plan, block: Window) -> Percent | None:
     if not window.area or not valid[block.within(context)].any():
         return None
 
-    height, width = context.shape
-    probabilities = plan.model(_padded(before), _padded(after))[:, :height, :width]
+    if plan.extremes:
+        before, after = map(Extremes.stretched, plan.extremes, (before, after))
+    probabilities = _run(plan.model, before, after, block, context)
     if pair.layout.working == pair.layout.output:
         rows, columns = block.within(context)
         probabilities, valid = probabilities[:, rows, columns], valid[rows, columns]
@@ -70,6 +81,26 @@ def predict_block(plan: Plan, block: Window) -> Percent | None:
 def encoded_block(plan: Plan, block: Window) -> bytes:
     """The task that a thread or a cluster's worker runs."""
     return encode(predict_block(plan, block))
+
+
+def _run(
+    model: Predictor, before: Image, after: Image, block: Window, context: Window
+) -> NDArray[np.float32]:
+    """Probabilities over the context, from the model's own tiles if its results depend on them."""
+
+    def run(seen: Window) -> NDArray[np.float32]:
+        where, (height, width) = seen.within(context), seen.shape
+        return model(_padded(before[where]), _padded(after[where]))[:, :height, :width]
+
+    description = model.description
+    if description.local:
+        return run(context)
+    probabilities = np.empty((len(description.directions), *block.shape), np.float32)
+    for tile in block.blocks(description.tile):
+        seen = tile.grown(description.margin).clipped(context)
+        probabilities[:, *tile.within(block)] = run(seen)[:, *tile.within(seen)]
+    left, top, right, bottom = np.abs(np.subtract(block, context))
+    return np.pad(probabilities, [(0, 0), (top, bottom), (left, right)], "edge")
 
 
 def _padded(image: Image) -> Image:

@@ -39,7 +39,7 @@ def fill(
     progress: bool,
 ) -> int:
     """Returns how many blocks were computed."""
-    plan = Plan(pair, model, block_size)
+    plan = Plan.of(pair, model, block_size)
     blocks = [block for block in plan.blocks() if pair.output_window(block) not in store]
     if scheduler and blocks:
         with needs_extra("cluster", "--scheduler"):

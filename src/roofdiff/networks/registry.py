@@ -1,25 +1,53 @@
-"""Networks by name."""
+"""Networks by name, and a user's own by `FILE.py:Class` or `module:Class`."""
 
-from collections.abc import Callable
+import inspect
+import pkgutil
+import sys
+from collections.abc import Callable, Mapping
+from functools import partial
+from pathlib import Path
+from typing import Any
 
 import torch
+from pydantic import TypeAdapter, ValidationError
 from torch import nn
+from torch.nn.attention import SDPBackend, sdpa_kernel
 from torch.utils.flop_counter import FlopCounterMode
 
 from roofdiff.errors import RoofdiffError
+from roofdiff.networks.bit import BIT
+from roofdiff.networks.dfanet import DFANet
+from roofdiff.networks.fully_convolutional import FullyConvolutional
+from roofdiff.networks.fwa_bilstm import FWABiLSTM
 from roofdiff.networks.roofnet import RoofNet
+from roofdiff.networks.snunet import SNUNet
 
-# Each takes `pretrained`: whether to download its encoder's ImageNet weights.
-NETWORKS: dict[str, Callable[[bool], nn.Module]] = {"roofnet": RoofNet}
+Options = Mapping[str, Any]
+
+# Each takes `pretrained`, whether to download its encoder's ImageNet weights, and its options.
+NETWORKS: dict[str, Callable[..., nn.Module]] = {
+    "roofnet": RoofNet,
+    "dfanet": DFANet,
+    "dfanet-base": partial(DFANet, scam=False, gated=False, transformer=False),
+    "dfanet-ma": partial(DFANet, gated=False, transformer=False),
+    "dfanet-mb": partial(DFANet, transformer=False),
+    "dfanet-mc": partial(DFANet, gated=False),
+    "fwa-bilstm": FWABiLSTM,
+    "fc-ef": partial(FullyConvolutional, join="early"),
+    "fc-siam-conc": partial(FullyConvolutional, join="concatenate"),
+    "fc-siam-diff": partial(FullyConvolutional, join="difference"),
+    "snunet": SNUNet,
+    "bit": BIT,
+}
 
 
-def build(name: str, pretrained: bool) -> nn.Module:
-    if name not in NETWORKS:
-        raise RoofdiffError(
-            "--network", f"{name} is unknown", f"Give one of: {', '.join(NETWORKS)}."
-        )
+def build(name: str, pretrained: bool, options: Options | None = None) -> nn.Module:
+    maker = _maker(name)
+    arguments = _checked(name, options or {})
+    if "pretrained" in inspect.signature(maker).parameters:
+        arguments["pretrained"] = pretrained
     try:
-        return NETWORKS[name](pretrained)
+        return maker(**arguments)
     except (OSError, RuntimeError) as error:
         raise RoofdiffError(
             name,
@@ -28,10 +56,49 @@ def build(name: str, pretrained: bool) -> nn.Module:
         ) from error
 
 
-def cost(name: str) -> dict[str, float]:
+def options_of(name: str) -> dict[str, inspect.Parameter]:
+    parameters = inspect.signature(_maker(name), eval_str=True).parameters
+    return {key: parameter for key, parameter in parameters.items() if key != "pretrained"}
+
+
+def cost(name: str, options: Options | None = None) -> dict[str, float]:
     """Parameters, and billions of multiply-adds for one pair of 256 px images."""
-    network = build(name, pretrained=False).eval()
-    with torch.no_grad(), FlopCounterMode(display=False) as counter:
-        network(*torch.zeros(2, 1, 3, 256, 256))
+    with torch.device("meta"), sdpa_kernel(SDPBackend.MATH):
+        network = build(name, False, options).eval()
+        with FlopCounterMode(display=False) as counter:
+            network(*torch.zeros(2, 1, 3, 256, 256))
     parameters = sum(parameter.numel() for parameter in network.parameters())
     return {"parameters": parameters, "gmacs": round(counter.get_total_flops() / 2e9, 2)}
+
+
+def _maker(name: str) -> Callable[..., nn.Module]:
+    if name in NETWORKS:
+        return NETWORKS[name]
+    fix = f"Give FILE.py:Class, module:Class, or one of: {', '.join(NETWORKS)}."
+    place, colon, attribute = name.rpartition(":")
+    if not colon:
+        raise RoofdiffError("--network", f"{name} is unknown", fix)
+    if place.endswith(".py"):  # imported by name, so that other processes can unpickle it
+        file = Path(place).expanduser().absolute()
+        sys.path.insert(0, str(file.parent))
+        place = file.stem
+    try:
+        maker: Callable[..., nn.Module] = pkgutil.resolve_name(f"{place}:{attribute}")
+    except (ImportError, AttributeError, ValueError, SyntaxError) as error:
+        raise RoofdiffError(name, f"cannot be imported ({error})", fix) from error
+    return maker
+
+
+def _checked(name: str, options: Options) -> dict[str, Any]:
+    known, checked = options_of(name), {}
+    for key, value in options.items():
+        if key not in known:
+            fix = f"Its options are: {', '.join(known) or 'none'}."
+            raise RoofdiffError(name, f"has no option {key}", fix)
+        kind = Any if known[key].annotation is known[key].empty else known[key].annotation
+        try:
+            checked[key] = TypeAdapter(kind).validate_python(value)
+        except ValidationError as error:
+            faults = " or ".join(fault["msg"] for fault in error.errors())
+            raise RoofdiffError(name, f"cannot take {key} = {value}", f"{faults}.") from error
+    return checked

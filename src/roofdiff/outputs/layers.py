@@ -1,9 +1,7 @@
-"""buildings.gpkg and buildings.geojson, written in batches of bounded size."""
+"""buildings.gpkg and its copies in other formats, written in batches of bounded size."""
 
-import sqlite3
 import warnings
 from collections.abc import Iterable, Iterator, Sequence
-from contextlib import closing
 from pathlib import Path
 from typing import Any
 
@@ -14,15 +12,23 @@ from numpy.typing import NDArray
 
 from roofdiff.buildings.building import Building
 from roofdiff.buildings.tracing import Strip
-from roofdiff.imagery.grid import Grid, Window
+from roofdiff.imagery.grid import LONGITUDE_LATITUDE, Grid
+from roofdiff.outputs.geopackage import FORMAT_VERSION, GeoPackage
+from roofdiff.outputs.style import qgis_styles
+from roofdiff.spreadsheet import write_csv
 
-BATCH_VERTICES = 500_000
+BATCH_VERTICES = 200_000
+COPY_OPTIONS = {
+    ".geojson": {"RFC7946": "YES", "COORDINATE_PRECISION": 8},
+    ".shp": {"ENCODING": "UTF-8"},
+}
 
 warnings.filterwarnings("ignore", "'crs' was not provided", module=__name__)  # plain images
 
 
-def write_layers(strips: Iterable[Strip], grid: Grid, path: Path) -> None:
-    written = 0
+def write_layers(strips: Iterable[Strip], grid: Grid, path: Path) -> float:
+    """Returns the square metres that were assessed."""
+    written, assessed_m2 = 0, 0.0
     for index, batch in enumerate(_batches(strips)):
         buildings = [building for strip in batch for building in strip.buildings]
         outlines = [building.outline for building in buildings]
@@ -30,6 +36,10 @@ def write_layers(strips: Iterable[Strip], grid: Grid, path: Path) -> None:
         _write(path, "buildings", outlines, _fields(buildings, written), grid, append=index > 0)
         _write(path, "assessed", shapely.get_parts(ground.simplify(0)), {}, grid, append=index > 0)
         written += len(buildings)
+        assessed_m2 += sum(strip.assessed_m2 for strip in batch)
+    _write(path, "checked", [], {}, grid, append=False)
+    _write_styles(path)
+    return assessed_m2
 
 
 def _batches(strips: Iterable[Strip]) -> Iterator[list[Strip]]:
@@ -44,52 +54,64 @@ def _batches(strips: Iterable[Strip]) -> Iterator[list[Strip]]:
     yield batch
 
 
-def write_geojson(layers: Path, path: Path) -> None:
+def write_copy(layers: Path, path: Path) -> None:
+    """The buildings as GeoJSON or as a Shapefile."""
     with pyogrio.raw.open_arrow(layers, layer="buildings", batch_size=4096) as (meta, stream):
         pyogrio.raw.write_arrow(
             stream,
             path,
-            driver="GeoJSON",
             geometry_name=meta["geometry_name"],
             geometry_type=meta["geometry_type"],
             crs=meta["crs"],
-            layer_options={"RFC7946": "YES", "COORDINATE_PRECISION": 8},
+            layer_options=COPY_OPTIONS[path.suffix],
         )
 
 
-def buildings_in(
-    layers: Path, grid: Grid, window: Window
-) -> tuple[list[shapely.Polygon], list[str]]:
-    """The outlines, in pixels, and the kinds of the buildings that reach into a window."""
-    bounds = shapely.transform(shapely.box(*window), grid.to_map).bounds
-    *_, geometry, (kinds,) = pyogrio.raw.read(
-        layers, layer="buildings", columns=["change"], bbox=bounds
+def write_table(layers: GeoPackage, path: Path) -> None:
+    fields = ["id", "change", "area_m2", "confidence", "status", "source", "parcel"]
+
+    def rows() -> Iterator[list[object]]:
+        for feature in layers.buildings():
+            middle = np.array(feature.outline.centroid.coords[0])
+            place = layers.grid.to_map(middle, LONGITUDE_LATITUDE).round(7).tolist()
+            yield [getattr(feature, name) for name in fields] + place
+
+    write_csv(path, fields + (["longitude", "latitude"] if layers.grid.crs else ["x", "y"]), rows())
+
+
+def _write_styles(path: Path) -> None:
+    """The table in which QGIS looks for a layer's default style."""
+    styles = qgis_styles()
+    alike = {"f_table_catalog": "", "f_table_schema": "", "f_geometry_column": "geom"}
+    alike |= {"styleName": "roofdiff", "styleSLD": "", "description": "", "owner": "", "ui": ""}
+    columns = {
+        "f_table_name": np.array(list(styles), object),
+        "styleQML": np.array(list(styles.values()), object),
+        "useAsDefault": np.ones(len(styles), bool),
+        "update_time": np.full(len(styles), np.datetime64("NaT", "ms")),
+    } | {name: np.full(len(styles), value, object) for name, value in alike.items()}
+    pyogrio.raw.write(
+        path,
+        None,
+        list(columns.values()),
+        list(columns),
+        layer="layer_styles",
+        driver="GPKG",
+        layer_options={"FID": "id"},
     )
-    return list(shapely.transform(shapely.from_wkb(geometry), grid.to_pixels)), list(kinds)
-
-
-def back_up_if_reviewed(layers: Path, copy: Path) -> bool:
-    """Through SQLite, which also sees edits that an open GIS still holds in its journal."""
-    with closing(sqlite3.connect(layers)) as source:
-        try:
-            reviewed = source.execute(
-                "SELECT 1 FROM buildings WHERE status != 'unreviewed'"
-            ).fetchone()
-        except sqlite3.DatabaseError:
-            return False  # not a layer of ours
-        if reviewed:
-            with closing(sqlite3.connect(copy)) as target:
-                source.backup(target)
-    return bool(reviewed)
 
 
 def _fields(buildings: Sequence[Building], written: int) -> dict[str, NDArray[Any]]:
+    kinds = np.array([building.change for building in buildings], object)
     return {
         "id": np.arange(len(buildings), dtype=np.int64) + written + 1,
-        "change": np.array([building.change for building in buildings], object),
+        "change": kinds,
         "area_m2": np.round([building.area_m2 for building in buildings], 4),
         "confidence": np.round([building.confidence for building in buildings], 3),
         "status": np.full(len(buildings), "unreviewed", object),
+        "source": np.full(len(buildings), "model", object),
+        "detected": kinds,
+        "parcel": np.full(len(buildings), None, object),
     }
 
 
@@ -112,5 +134,6 @@ def _write(
         geometry_type="Polygon",
         crs=grid.crs,
         append=append,
+        layer_metadata={"ROOFDIFF_FORMAT_VERSION": str(FORMAT_VERSION)},
         dataset_options={"VERSION": "1.2"},  # older GIS releases warn about later versions
     )

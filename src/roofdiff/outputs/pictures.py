@@ -7,23 +7,24 @@ import cv2
 import numpy as np
 import shapely
 
-from roofdiff.buildings.building import CODES, Building
+from roofdiff.buildings.building import CODES
 from roofdiff.imagery.access import read_file
 from roofdiff.imagery.grid import Window, apply
 from roofdiff.imagery.pair import Pair
 from roofdiff.imagery.pixels import Image
 from roofdiff.inference.store import NOT_ASSESSED
+from roofdiff.outputs.geopackage import Feature
 from roofdiff.outputs.style import COLOURS, NOT_ASSESSED_COLOUR
 from roofdiff.outputs.tally import Tally
 
 CLOSE_UP = 320
 
 
-def overview(later: Image, change: Path, tally: Tally) -> Image:
+def overview(later: Path, change: Path, tally: Tally) -> Image:
     """The later date, with buildings in colour and unassessed ground hatched."""
     classes = read_file(change, lambda file: file.read(1, out_shape=tally.marks.shape))
     missing = classes == NOT_ASSESSED
-    picture = later.copy()
+    picture = np.asarray(cv2.imdecode(np.fromfile(later, np.uint8), cv2.IMREAD_COLOR_RGB))
     hatch = np.indices(missing.shape).sum(axis=0) % 10 < 2
     picture[missing] = picture[missing] // 3 + 40
     picture[missing & hatch] = NOT_ASSESSED_COLOUR
@@ -33,14 +34,18 @@ def overview(later: Image, change: Path, tally: Tally) -> Image:
     return picture
 
 
-def close_ups(pair: Pair, building: Building) -> list[Image]:
+def close_ups(pair: Pair, building: Feature) -> list[Image]:
     """Both dates around one building, with its outline."""
     outline = shapely.transform(building.outline, lambda points: apply(~pair.to_output, points))
     whole = pair.layout.working.window
     low, high = np.reshape(outline.bounds, (2, 2))
     side = int(min(max((high - low).max() * 1.6, 96), 1024, *whole.shape))
     corner = ((low + high - side) / 2).clip(0, np.subtract(whole[2:], side)).astype(int)
-    ring = (shapely.get_coordinates(outline.exterior.simplify(0.8)) - corner) * CLOSE_UP / side
+    ring = (
+        (shapely.get_coordinates(shapely.get_parts(outline)[0].exterior.simplify(0.4)) - corner)
+        * CLOSE_UP
+        / side
+    )
     pictures = []
     for image in pair.read(Window(*corner.tolist(), *(corner + side).tolist()))[:2]:
         method = cv2.INTER_AREA if side > CLOSE_UP else cv2.INTER_CUBIC
@@ -52,6 +57,9 @@ def close_ups(pair: Pair, building: Building) -> list[Image]:
     return pictures
 
 
+def jpeg(picture: Image) -> bytes:
+    return cv2.imencode(".jpg", picture[..., ::-1], [cv2.IMWRITE_JPEG_QUALITY, 85])[1].tobytes()
+
+
 def data_uri(picture: Image) -> str:
-    _, jpeg = cv2.imencode(".jpg", picture[..., ::-1], [cv2.IMWRITE_JPEG_QUALITY, 85])
-    return "data:image/jpeg;base64," + base64.b64encode(jpeg.tobytes()).decode()
+    return "data:image/jpeg;base64," + base64.b64encode(jpeg(picture)).decode()

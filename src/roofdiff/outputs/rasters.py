@@ -8,6 +8,7 @@ from pathlib import Path
 import numpy as np
 import rasterio
 import rasterio.shutil
+import shapely
 
 from roofdiff.buildings.building import CODES
 from roofdiff.buildings.outlines import painted
@@ -16,12 +17,14 @@ from roofdiff.imagery.access import gdal_settings, read_file
 from roofdiff.imagery.grid import Grid, Window
 from roofdiff.inference.blocks import Percent
 from roofdiff.inference.store import NOT_ASSESSED, BlockStore, encode
-from roofdiff.outputs.layers import buildings_in
+from roofdiff.outputs.geopackage import opened
 from roofdiff.outputs.style import COLOURS, NOT_ASSESSED_COLOUR
 from roofdiff.parallel import on_threads
 
 FINGERPRINT_TAG = "ROOFDIFF_FINGERPRINT"
 BLOCK = 2048
+
+Reader = Callable[[Window], Percent]
 
 
 def probability_raster(
@@ -44,7 +47,7 @@ def fingerprint_of(probability: Path) -> str | None:
 
 
 def write_change(
-    read: Callable[[Window], Percent], layers: Path, grid: Grid, path: Path, threads: int
+    read: Reader, layers: Path, where: str, grid: Grid, path: Path, threads: int
 ) -> None:
     """Painted from the buildings layer, so that the two agree."""
 
@@ -52,8 +55,10 @@ def write_change(
         missing = read(window)[0] == NOT_ASSESSED
         if missing.all():
             return encode(None)
-        shapes, kinds = buildings_in(layers, grid, window)
-        classes = painted(shapes, [CODES[kind] for kind in kinds], window)
+        with opened(layers, grid) as package:
+            near, bounds = package.near(shapely.box(*window))
+            found = list(package.buildings(f"{near} AND {where}", bounds))
+        classes = painted([f.outline for f in found], [CODES[f.change] for f in found], window)
         np.copyto(classes, NOT_ASSESSED, where=missing)
         return encode(classes[None])
 

@@ -1,22 +1,24 @@
 """run.json: what went in, what was done to it, and what came out."""
 
 import platform
+import uuid
 from collections.abc import Sequence
 from dataclasses import asdict
 from datetime import UTC, datetime
 from importlib.metadata import version
+from pathlib import Path
 from typing import Any
 
 import onnxruntime
 import rasterio
 
 from roofdiff.buildings.tracing import BLOCK
+from roofdiff.imagery.files import is_url
 from roofdiff.imagery.grid import Grid, parsed
 from roofdiff.imagery.layout import Layout
 from roofdiff.imagery.pair import Pair
 from roofdiff.imagery.scene import Scene
 from roofdiff.inference.model import Model
-from roofdiff.outputs.tally import Tally
 from roofdiff.outputs.wording import alignment
 
 FORMAT_VERSION = 1
@@ -35,6 +37,7 @@ def describe_pair(
             "height": grid.height,
             "transform": grid.transform[:6],
             "pixel_size_m": round(layout.pixel_size, 4),
+            "model_pixels": layout.working.window[2:],
             "model_pixel_size_m": round(layout.pixel_size * grid.width / layout.working.width, 4),
         },
         "registration": asdict(pair.offset),
@@ -46,6 +49,7 @@ def describe_run(model: Model, settings: dict[str, Any]) -> dict[str, Any]:
     facts = model.description.model_dump(include={"network", "precision", "terms"})
     return {
         "format_version": FORMAT_VERSION,
+        "id": uuid.uuid4().hex,
         "created": datetime.now(UTC).isoformat(timespec="seconds"),
         "model": {"name": model.name, "sha256": model.sha256, "device": model.device, **facts},
         "settings": settings,
@@ -58,11 +62,16 @@ def describe_run(model: Model, settings: dict[str, Any]) -> dict[str, Any]:
     }
 
 
-def describe_findings(tally: Tally, layout: Layout) -> dict[str, Any]:
+def describe_ground(assessed_m2: float, layout: Layout) -> dict[str, Any]:
     grid_m2 = sum(w.area * layout.pixel_area(w) for w in layout.output.window.blocks(BLOCK))
-    ground = {"assessed": tally.assessed_m2, "not_assessed": max(grid_m2 - tally.assessed_m2, 0)}
-    areas = {name: round(float(area), 2) for name, area in (tally.areas_m2 | ground).items()}
-    return {"counts": tally.counts, "areas_m2": areas}
+    areas = {"assessed": assessed_m2, "not_assessed": max(grid_m2 - assessed_m2, 0)}
+    return {"areas_m2": {name: round(float(area), 2) for name, area in areas.items()}}
+
+
+def describe_correction(pair: Pair) -> dict[str, Any]:
+    """So that review and training can align the imagery again."""
+    moved = pair.correction
+    return {"correction": moved and asdict(moved) | {"nodes": moved.nodes.round(3).tolist()}}
 
 
 def _scene(scene: Scene, date: str | None) -> dict[str, Any]:
@@ -70,6 +79,9 @@ def _scene(scene: Scene, date: str | None) -> dict[str, Any]:
     masks = {"nodata": bands.nodata is not None, "alpha": bands.alpha, "mask": bands.has_mask}
     return {
         "source": scene.name,
+        "location": scene.name
+        if is_url(scene.name)
+        else str(Path(scene.name).expanduser().absolute()),
         "date": date,
         "files": len(scene.tiles),
         "crs": _crs_name(grid),

@@ -6,7 +6,7 @@ from typing import Any
 import jinja2
 import numpy as np
 
-from roofdiff.imagery.grid import LONGITUDE_LATITUDE
+from roofdiff.imagery.grid import LONGITUDE_LATITUDE, Grid
 from roofdiff.imagery.pair import Pair
 from roofdiff.imagery.pixels import Image
 from roofdiff.outputs.pictures import close_ups, data_uri
@@ -16,15 +16,14 @@ from roofdiff.outputs.wording import area
 
 
 def write_report(
-    record: dict[str, Any], pair: Pair, tally: Tally, overview: Image, path: Path
+    record: dict[str, Any], grid: Grid, pair: Pair | None, tally: Tally, overview: Image, path: Path
 ) -> None:
-    grid = pair.layout.output
     largest = []
-    for number, building in tally.largest:
+    for building in tally.largest:
         x, y = grid.to_map(np.array(building.outline.centroid.coords[0]), LONGITUDE_LATITUDE)
         place = f"{y:.5f}, {x:.5f}" if grid.crs else f"x {x:.0f}, y {y:.0f}"
-        pictures = [data_uri(picture) for picture in close_ups(pair, building)]
-        largest.append({"id": number, "building": building, "place": place, "pictures": pictures})
+        pictures = [data_uri(picture) for picture in close_ups(pair, building)] if pair else []
+        largest.append({"building": building, "place": place, "pictures": pictures})
     pages = jinja2.Environment(
         loader=jinja2.PackageLoader("roofdiff", "outputs"),
         autoescape=True,

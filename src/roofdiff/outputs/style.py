@@ -1,4 +1,38 @@
-"""One set of colours for the raster and the report, distinct to colour-blind eyes too."""
+"""One set of colours for the raster, the pages and QGIS, distinct to colour-blind eyes too."""
+
+from xml.etree.ElementTree import Element, SubElement, tostring
 
 COLOURS = {"new": (0, 200, 255), "demolished": (255, 90, 30), "changed": (240, 225, 60)}
 NOT_ASSESSED_COLOUR = (128, 128, 128)
+
+
+def qgis_styles() -> dict[str, str]:
+    """QML by layer. Rejected buildings and areas are outlines, so that they hide nothing."""
+    buildings = Element("renderer-v2", type="categorizedSymbol")
+    buildings.set("attr", """if("status" = 'rejected', 'rejected', "change")""")
+    categories, symbols = SubElement(buildings, "categories"), SubElement(buildings, "symbols")
+    for index, (kind, colour) in enumerate({**COLOURS, "rejected": NOT_ASSESSED_COLOUR}.items()):
+        label = kind.capitalize()
+        SubElement(
+            categories, "category", value=kind, label=label, symbol=str(index), render="true"
+        )
+        symbols.append(_symbol(index, colour, filled=kind in COLOURS))
+    renderers = {"buildings": buildings}
+    for layer, colour in {"assessed": NOT_ASSESSED_COLOUR, "checked": (60, 200, 120)}.items():
+        renderers[layer] = Element("renderer-v2", type="singleSymbol")
+        SubElement(renderers[layer], "symbols").append(_symbol(0, colour, filled=False))
+    opening = '<qgis version="3.22.0" styleCategories="Symbology">'
+    return {name: f"{opening}{tostring(r, 'unicode')}</qgis>" for name, r in renderers.items()}
+
+
+def _symbol(index: int, colour: tuple[int, int, int], filled: bool) -> Element:
+    symbol, rgb = Element("symbol", type="fill", name=str(index)), ",".join(map(str, colour))
+    options = SubElement(SubElement(symbol, "layer", {"class": "SimpleFill"}), "Option", type="Map")
+    for name, value in {
+        "color": f"{rgb},{110 if filled else 0}",
+        "outline_color": f"{rgb},255",
+        "outline_style": "solid" if filled else "dash",
+        "outline_width": "0.4",
+    }.items():
+        SubElement(options, "Option", name=name, value=value, type="QString")
+    return symbol

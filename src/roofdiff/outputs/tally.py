@@ -1,40 +1,40 @@
-"""What the record and the report need to know of the buildings, gathered as they stream by."""
+"""What the record and the report need to know of the buildings, gathered a batch at a time."""
 
 import heapq
-from collections.abc import Iterable, Iterator
+from collections import Counter
+from collections.abc import Iterable
 
 import cv2
 import numpy as np
 import shapely
 
-from roofdiff.buildings.building import CODES, Building
-from roofdiff.buildings.tracing import Strip
+from roofdiff.buildings.building import CODES
 from roofdiff.imagery.grid import Grid
+from roofdiff.outputs.geopackage import Feature
 
 LARGEST = 12
 OVERVIEW_SIDE = 1400
 
 
+def overview_grid(grid: Grid) -> Grid:
+    return grid.resized(min(OVERVIEW_SIDE / max(grid.window.shape), 1))
+
+
 class Tally:
-    def __init__(self, grid: Grid) -> None:
+    def __init__(self, batches: Iterable[list[Feature]], grid: Grid) -> None:
         self.counts = dict.fromkeys(CODES, 0)
         self.areas_m2 = dict.fromkeys(CODES, 0.0)
-        self.assessed_m2 = 0.0
-        self.largest: list[tuple[int, Building]] = []  # with their ids
-        self.overview = grid.resized(min(OVERVIEW_SIDE / max(grid.window.shape), 1))
-        self.marks = np.zeros(self.overview.window.shape, np.uint8)  # class codes on that grid
-        self._scale = np.divide(self.overview.window[2:], grid.window[2:])
-
-    def watch(self, strips: Iterable[Strip]) -> Iterator[Strip]:
-        for strip in strips:
-            numbered = enumerate(strip.buildings, start=sum(self.counts.values()) + 1)
-            candidates = [*self.largest, *numbered]
-            self.largest = heapq.nlargest(LARGEST, candidates, key=lambda entry: entry[1].area_m2)
-            self.assessed_m2 += strip.assessed_m2
-            for building in strip.buildings:
-                self.counts[building.change] += 1
-                self.areas_m2[building.change] += building.area_m2
+        self.statuses: Counter[str] = Counter()
+        self.largest: list[Feature] = []
+        overview = overview_grid(grid).window
+        self.marks = np.zeros(overview.shape, np.uint8)  # class codes on the overview's grid
+        scale = np.divide(overview[2:], grid.window[2:])
+        for batch in batches:
+            self.largest = heapq.nlargest(LARGEST, self.largest + batch, key=lambda f: f.area_m2)
+            for feature in batch:
+                self.counts[feature.change] += 1
+                self.areas_m2[feature.change] += feature.area_m2
+                self.statuses[feature.status] += 1
                 # However small the scale, this fills at least one pixel.
-                points = shapely.get_coordinates(building.outline.exterior) * self._scale
-                cv2.fillPoly(self.marks, [points.astype(np.int32)], (CODES[building.change],))
-            yield strip
+                points = shapely.get_coordinates(feature.outline) * scale
+                cv2.fillPoly(self.marks, [points.astype(np.int32)], (CODES[feature.change],))

@@ -4,8 +4,10 @@ from dataclasses import asdict, astuple, dataclass
 from typing import Self
 
 import numpy as np
+from numpy.typing import NDArray
 
 from roofdiff.imagery.pixels import Mask, label_patches
+from roofdiff.inference.blocks import Percent
 
 MATCH_IOU = 0.5
 
@@ -51,7 +53,9 @@ class PixelCounts(Counts):
         return super().as_dict() | {"iou": self.iou, "oa": self.oa}
 
 
-def count_pixels(found: Mask, truth: Mask) -> PixelCounts:
+def count_pixels(found: Mask, truth: Mask, known: Mask | None = None) -> PixelCounts:
+    if known is not None and not known.all():
+        found, truth = found[known], truth[known]
     tp, fp, fn = (int(np.count_nonzero(m)) for m in (found & truth, found & ~truth, ~found & truth))
     return PixelCounts(tp, fp, fn, truth.size - tp - fp - fn)
 
@@ -65,6 +69,20 @@ def count_objects(found: Mask, truth: Mask) -> Counts:
     # Separate patches never touch, so at this overlap none can match twice.
     tp = int((shared >= MATCH_IOU * union).sum())
     return Counts(tp, int(ours.max()) - tp, int(theirs.max()) - tp)
+
+
+def histogram(percent: Percent | None, truth: Mask, known: Mask) -> NDArray[np.int64]:
+    """How often each probability occurs on unchanged pixels, and on changed ones."""
+    if percent is None:
+        return np.zeros((2, 256), np.int64)
+    levels = percent.max(axis=0) + truth * np.uint16(256)
+    return np.bincount(levels[known], minlength=512).reshape(2, 256)
+
+
+def curve(levels: NDArray[np.int64]) -> list[Counts]:
+    """The counts at each threshold from 0.01 up, given a histogram."""
+    fp, tp = (row[100:0:-1].cumsum()[::-1].tolist() for row in levels)
+    return [Counts(a, b, int(levels[1].sum()) - a) for a, b in zip(tp, fp, strict=True)]
 
 
 def _share(part: int, whole: int) -> float:

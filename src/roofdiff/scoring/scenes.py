@@ -1,5 +1,7 @@
 """Running a model on a labelled pair, through the code that `detect` runs."""
 
+from dataclasses import replace
+
 import numpy as np
 
 from roofdiff.buildings.outlines import painted
@@ -12,14 +14,25 @@ from roofdiff.inference.model import Predictor
 from roofdiff.inference.store import NOT_ASSESSED
 
 
-def predict(layout: Layout, model: Predictor, register: bool = True) -> Percent:
-    plan = Plan(Pair.aligned(layout, register, threads=1), model, model.description.tile)
-    whole = layout.output.window
+def predict(pair: Pair, model: Predictor, crop: int | None = None) -> Percent:
+    """On the output grid. With `crop`, the model sees each square of that side alone."""
+    whole = pair.layout.output.window
     percent = np.full((len(model.description.directions), *whole.shape), NOT_ASSESSED, np.uint8)
+    plan = Plan.of(pair, model)
+    if crop:
+        for window in whole.blocks(crop):
+            alone = replace(plan, pair=pair.cropped(window))  # with the whole scene's extremes
+            _fill(percent[:, *window.within(whole)], alone)
+    else:
+        _fill(percent, plan)
+    return percent
+
+
+def _fill(percent: Percent, plan: Plan) -> None:
+    whole = plan.pair.layout.output.window
     for block in plan.blocks():
         if (values := predict_block(plan, block)) is not None:
             percent[:, *plan.pair.output_window(block).within(whole)] = values
-    return percent
 
 
 def building_mask(percent: Percent, layout: Layout, rules: Rules) -> Mask:

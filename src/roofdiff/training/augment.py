@@ -11,12 +11,15 @@ from roofdiff.imagery.pixels import Image
 
 
 def random_view(
-    rng: Generator, centre: NDArray[np.float64], step: float, size: int
+    rng: Generator, centre: NDArray[np.float64], step: float, size: int, turns: str
 ) -> NDArray[np.float64]:
     """An affine map from a turned and mirrored crop to the scene, `step` scene pixels a pixel."""
-    angle = rng.uniform(0, math.tau) if rng.random() < 0.5 else rng.integers(4) * math.tau / 4
-    cos, sin = step * math.cos(angle), step * math.sin(angle)
-    linear = np.array([[cos, -sin], [sin, cos]]) * [rng.choice([-1, 1]), 1]
+    if turns == "any":
+        angle = rng.uniform(0, math.tau) if rng.random() < 0.5 else rng.integers(4) * math.tau / 4
+        cos, sin = step * math.cos(angle), step * math.sin(angle)
+        linear = np.array([[cos, -sin], [sin, cos]]) * [rng.choice([-1, 1]), 1]
+    else:
+        linear = step * np.diag(rng.choice([-1, 1], 2) if turns == "flips" else [1, 1])
     return np.column_stack([linear, centre - linear @ np.full(2, (size - 1) / 2)])
 
 
@@ -32,7 +35,7 @@ def cut(image: Image, view: NDArray[np.float64], size: int) -> Image:
     return np.asarray(crop, np.uint8)
 
 
-def relight(rng: Generator, image: Image, strength: float) -> NDArray[np.float32]:
+def relight(rng: Generator, image: Image, strength: float, blur: float) -> NDArray[np.float32]:
     """Another day and another camera: exposure, colour, haze, sharpness and noise; 0 to 1."""
 
     def factor(spread: float, count: int = 1) -> NDArray[np.float32]:
@@ -45,6 +48,8 @@ def relight(rng: Generator, image: Image, strength: float) -> NDArray[np.float32
     if rng.random() < 0.3 * strength:  # a positive share blurs, a negative one sharpens
         blurred = cv2.GaussianBlur(pixels, (0, 0), rng.uniform(0.6, 1.3))
         pixels += (blurred - pixels) * rng.uniform(-1.2, 1)
+    if blur and rng.random() < blur:
+        pixels = cv2.GaussianBlur(pixels, (0, 0), rng.uniform(0.1, 1))
     if rng.random() < 0.15 * strength:
         pixels += rng.standard_normal(pixels.shape, np.float32) * rng.uniform(0, 0.025)
     return np.asarray(pixels.clip(0, 1), np.float32)

@@ -3,108 +3,87 @@
 import math
 import os
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
+from typing import Any
 
-import numpy as np
-from numpy.typing import NDArray
-
-from roofdiff.datasets.examples import Example
-from roofdiff.datasets.folders import UNSPLIT, LabelledPair, find_pairs, find_splits
+from roofdiff.datasets.dataset import UNSPLIT, Dataset
+from roofdiff.datasets.examples import Labelled
+from roofdiff.datasets.holdout import hold_out
+from roofdiff.datasets.leaks import leaks
+from roofdiff.datasets.survey import Item, refuse_faults, survey
 from roofdiff.errors import RoofdiffError
-from roofdiff.parallel import on_threads, usable_cores
-from roofdiff.progress import track
+from roofdiff.progress import say
 from roofdiff.training.recipe import Folder, Recipe
-
-HELD_OUT = 0.15
-SPOTS = 512
 
 
 @dataclass(frozen=True)
-class Item:
-    """A pair, and what sampling needs to know of it without reading it."""
+class Listing:
+    """One source of examples, before they are read."""
 
-    pair: LabelledPair
-    pixel_size: float
-    area_m2: float
-    changed_m2: float
-    spots: NDArray[np.float64]  # some changed places, as shares of the width and height
+    name: str
+    folder: Folder
+    train: Sequence[Labelled]
+    val: Sequence[Labelled] = ()
 
 
 @dataclass(frozen=True)
 class Part:
-    """One folder."""
+    """The same, read."""
 
     name: str
     folder: Folder
     train: list[Item]
     val: list[Item]
-    held_out: list[str]  # pairs that validate because no folder had a validation split
+    held_out: list[dict[str, Any]]  # what validates, if no source had a validation split
 
 
-def gather(
-    datasets: Sequence[str | os.PathLike[str]], recipe: Recipe, progress: bool
-) -> list[Part]:
-    if not datasets or (recipe.folders and len(datasets) > 1):
-        cause = "a recipe that lists folders takes one data root" if datasets else "none was given"
-        raise RoofdiffError("DATASET", cause, "Give the folder that holds the data.")
-    places = [(Path(datasets[0], folder.path), folder) for folder in recipe.folders]
-    places = places or [(Path(dataset), Folder(path=".")) for dataset in datasets]
-    splits = [find_splits(path) for path, _ in places]
-    parts = []
-    for (path, folder), split in zip(places, splits, strict=True):
-        source = split.get("train") or split.get(UNSPLIT)
-        if source is None:
+def list_folders(datasets: Sequence[str | os.PathLike[str]], recipe: Recipe) -> list[Listing]:
+    if recipe.folders and len(datasets) > 1:
+        cause = "a recipe that lists folders takes one data root"
+        raise RoofdiffError("DATASET", cause, "Give the folder that holds them all.")
+    places = [(Path(root, folder.path), folder) for root in datasets for folder in recipe.folders]
+    listings = []
+    for path, folder in places or [(Path(dataset), Folder(path=".")) for dataset in datasets]:
+        dataset = Dataset.open(path, recipe.split_by, recipe.ignore)
+        if not (split := next((s for s in ("train", UNSPLIT) if s in dataset.splits), None)):
             raise RoofdiffError(path, "has no train split", "Give a data set that has one.")
-        train, held_out = find_pairs(source), list[LabelledPair]()
-        if not any("val" in other for other in splits):
-            train, held_out = _hold_out(train, path, recipe.seed)
-        val = find_pairs(split["val"]) if "val" in split else held_out
-        items = _checked([*train, *val], path, folder, recipe, progress)
-        validating = _thinned(items[len(train) :], recipe)
-        names = [pair.name for pair in held_out]
-        parts.append(Part(path.resolve().name, folder, items[: len(train)], validating, names))
-    for use in ("train", "val"):
-        if not any(item.changed_m2 for part in parts for item in getattr(part, use)):
+        val = dataset.pairs("val") if "val" in dataset.splits else []
+        listings.append(Listing(dataset.name, folder, dataset.pairs(split), val))
+    return listings
+
+
+def gather(listings: Sequence[Listing], recipe: Recipe, progress: bool) -> list[Part]:
+    parts, faults, subject = [], [], ", ".join(listing.name for listing in listings)
+    for listing in listings:
+        size = listing.folder.pixel_size or recipe.pixel_size
+        sources = [*listing.train, *listing.val]
+        items, bad = survey(sources, recipe.pixel_sizes, size, listing.name, progress)
+        faults += bad
+        count = len(listing.train)
+        parts.append(Part(listing.name, listing.folder, items[:count], items[count:], []))
+    refuse_faults(subject, faults)
+    train, val = ([item for p in parts for item in getattr(p, use)] for use in ("train", "val"))
+    for use, items in {"train": train, "val": val}.items():
+        if items and not any(item.changed_pixels for item in items):
             cause = f"the {use} labels have no changed pixel"
-            raise RoofdiffError(datasets[0], cause, "Mark change as 1 or 255, in train and in val.")
-    return parts
+            raise RoofdiffError(subject, cause, "Mark change as 1 or 255, in train and in val.")
+    if leaked := {index for _, index in leaks(train, val)}:
+        warning = f"{len(leaked)} validation pair(s) are also in train, which flatters the score."
+        say(f"{warning} `roofdiff inspect DATASET` lists them.", progress)
+    return [_thinned(part if val else _with_held_out(part), recipe) for part in parts]
 
 
-def _hold_out(
-    pairs: list[LabelledPair], path: Path, seed: int
-) -> tuple[list[LabelledPair], list[LabelledPair]]:
-    if len(pairs) < 2:
-        raise RoofdiffError(path, "has one pair, and none to validate on", "Add another pair.")
-    order = np.random.default_rng(seed).permutation(len(pairs))
-    count = math.ceil(HELD_OUT * len(pairs))
-    return [pairs[i] for i in sorted(order[count:])], [pairs[i] for i in sorted(order[:count])]
+def _with_held_out(part: Part) -> Part:
+    if not any(item.changed_pixels for item in part.train):
+        return part  # a folder of negatives
+    train, val = hold_out(part.train, part.name)
+    held = [{"name": item.source.name, "windows": item.only} for item in val]
+    return replace(part, train=train, val=val, held_out=held)
 
 
-def _thinned(items: list[Item], recipe: Recipe) -> list[Item]:
+def _thinned(part: Part, recipe: Recipe) -> Part:
     """Evenly spaced pairs, so that validation does not outlast training."""
-    megapixels = sum(item.area_m2 for item in items) / recipe.pixel_sizes.preferred**2 / 1e6
-    return items[:: math.ceil(megapixels / recipe.validation_megapixels) or 1]
-
-
-def _checked(
-    pairs: list[LabelledPair], path: Path, folder: Folder, recipe: Recipe, progress: bool
-) -> list[Item]:
-    def check(pair: LabelledPair) -> Item | RoofdiffError:
-        try:
-            example = Example.open(pair, recipe.pixel_sizes, folder.pixel_size or recipe.pixel_size)
-        except RoofdiffError as error:
-            return error
-        size, changed = example.layout.pixel_size, np.argwhere(example.changed)
-        spots = changed[:: math.ceil(len(changed) / SPOTS) or 1] / example.changed.shape
-        return Item(
-            pair, size, example.changed.size * size**2, len(changed) * size**2, spots[:, ::-1]
-        )
-
-    results = on_threads(check, pairs, usable_cores())
-    checked = list(track(results, f"Checking {path.resolve().name}", len(pairs), progress))
-    if faults := [f"\n  {fault}" for fault in checked if isinstance(fault, RoofdiffError)]:
-        raise RoofdiffError(
-            path, f"has {len(faults)} bad pair(s)", f"Mend or remove:{''.join(faults)}"
-        )
-    return [item for item in checked if isinstance(item, Item)]
+    megapixels = sum(item.area_m2 for item in part.val) / recipe.pixel_sizes.preferred**2 / 1e6
+    kept = part.val[:: math.ceil(megapixels / recipe.validation_megapixels) or 1]
+    return replace(part, val=kept if any(item.changed_pixels for item in kept) else part.val)

@@ -26,17 +26,26 @@ from roofdiff.training.validation import validate
 CALIBRATION_BATCHES = 16
 MAX_INT8_COST = 0.003  # in F1
 MAX_EXPORT_ERROR = 1e-3  # in probability
+# Attention and gates span ranges that eight bits cannot hold.
+KEPT_IN_FLOAT = {
+    *("Gelu", "Gemm", "LayerNormalization", "MatMul", "Mul", "Sigmoid", "Softmax", "Split", "Tanh")
+}
 
 Images = tuple[Image, Image]  # before, after
 
 
 def export(
-    network: nn.Module, description: Description, batches: Batches, parts: list[Part], path: Path
+    network: nn.Module,
+    description: Description,
+    batches: Batches,
+    parts: list[Part],
+    path: Path,
+    parent_f1: list[float] | None,
 ) -> Description:
     """Write the model, and return its description with the scores that were measured on it."""
-    samples = list(_calibration_samples(batches))
+    samples = list(_calibration_samples(batches, description.local))
     with _quiet():
-        graphs = {"float32": _as_onnx(network)}
+        graphs = {"float32": as_onnx(network)}
         _save(graphs["float32"], description, path)
         error = _largest_error(Model.load(path), TorchPredictor(network, description), samples[:4])
         if not error <= MAX_EXPORT_ERROR:
@@ -50,6 +59,8 @@ def export(
             Model.load(path), parts, [description.threshold], usable_cores()
         )
     precision = "int8" if mean(f1["float32"]) - mean(f1["int8"]) <= MAX_INT8_COST else "float32"
+    if parent_f1:
+        f1["before"] = parent_f1
     scores = [
         {
             "data": part.name,
@@ -67,7 +78,7 @@ def export(
     return description
 
 
-def _as_onnx(network: nn.Module) -> onnx.ModelProto:
+def as_onnx(network: nn.Module) -> onnx.ModelProto:
     before, after = torch.zeros((2, 1, 3, 128, 128), dtype=torch.uint8).unbind()
     sides = {2: "height", 3: "width"}
     program = torch.onnx.export(
@@ -98,11 +109,12 @@ def _quantised(path: Path, samples: list[Images]) -> onnx.ModelProto:
 
     nodes = onnx.load(path).graph.node
     convolutions = [index for index, node in enumerate(nodes) if node.op_type == "Conv"]
+    body = nodes[convolutions[0] : convolutions[-1]] if convolutions else []
     quantization.quantize_static(
         path,
         path,
         Reader(),
-        nodes_to_quantize=[node.name for node in nodes[convolutions[0] : convolutions[-1]]],
+        nodes_to_quantize=[node.name for node in body if node.op_type not in KEPT_IN_FLOAT],
         per_channel=True,
         activation_type=quantization.QuantType.QUInt8,
         reduce_range=True,  # 8-bit weights can overflow on x86 processors without VNNI
@@ -112,14 +124,17 @@ def _quantised(path: Path, samples: list[Images]) -> onnx.ModelProto:
     return onnx.load(path)
 
 
-def _calibration_samples(batches: Batches) -> Iterator[Images]:
-    """Each training batch as one tall image."""
+def _calibration_samples(batches: Batches, local: bool) -> Iterator[Images]:
+    """Each training batch as one tall image; or single crops, for a network that pools."""
     for step in range(CALIBRATION_BATCHES):
         before, after = (
-            (images.permute(0, 2, 3, 1) * 255).round().byte().flatten(0, 1).numpy()
+            (images.permute(0, 2, 3, 1) * 255).round().byte().numpy()
             for images in batches.batch(step)[:2]
         )
-        yield before, after
+        if local:
+            yield np.concatenate(before), np.concatenate(after)
+        else:
+            yield from zip(before[:2], after[:2], strict=True)
 
 
 def _largest_error(model: Model, reference: TorchPredictor, samples: list[Images]) -> float:

@@ -14,11 +14,11 @@ from roofdiff.inference.description import Description
 from roofdiff.parallel import usable_cores
 from roofdiff.training.corpus import Part
 from roofdiff.training.deployed import TorchPredictor
-from roofdiff.training.loss import change_loss
-from roofdiff.training.optimiser import Muon
+from roofdiff.training.loss import Loss, Reading
+from roofdiff.training.optimiser import optimiser_for, set_rate
 from roofdiff.training.recipe import Recipe
 from roofdiff.training.sampling import Batch, Batches
-from roofdiff.training.validation import THRESHOLDS, validate
+from roofdiff.training.validation import validate
 
 DIRECTION_STEPS = 500  # after these, a new network has learned which way a change goes
 
@@ -44,14 +44,15 @@ class Learner(LightningModule):
         description: Description,
         recipe: Recipe,
         parts: list[Part],
+        batches: Batches,
         tuning: bool,
     ) -> None:
         super().__init__()
         self.network = network.to(memory_format=torch.channels_last)
         self.description = description
         self.recipe, self.parts, self.tuning = recipe, parts, tuning
-        self.batches = Batches(parts, recipe)
-        self.optimiser = Muon(network, recipe)
+        self.batches = batches
+        self.loss = Loss.of(recipe, batches.changed_share)
         self.state = State()
 
     @property
@@ -64,45 +65,51 @@ class Learner(LightningModule):
             budget.steps or (budget.epochs or 0) * self.batches.steps_per_epoch
         )
 
-    def configure_optimizers(self) -> Muon:
-        return self.optimiser
+    def configure_optimizers(self) -> torch.optim.Optimizer:
+        return optimiser_for(self.network, self.recipe)
 
     def train_dataloader(self) -> DataLoader[Batch]:
-        self.batches.first_step = self.state.steps
+        self.batches.first_step, self.batches.rank = self.state.steps, self.global_rank
         on_gpu = self.trainer.strategy.root_device.type == "cuda"
-        workers = min(usable_cores() - 1, 8) if on_gpu else 0
+        workers = min(usable_cores() // self.recipe.devices, 8) if on_gpu else 0
         return DataLoader(self.batches, batch_size=None, num_workers=workers, pin_memory=on_gpu)
 
     def on_train_start(self) -> None:
-        self._start_clock()
+        self._take_steps()
 
-    def _start_clock(self) -> None:
+    def _take_steps(self) -> None:
         """A budget in minutes counts the steps alone."""
+        self.network.train()
+        for layer in self.network.modules():
+            if self.recipe.freeze_statistics and isinstance(layer, nn.BatchNorm2d):
+                layer.eval()
         self._started = time.monotonic() - self.state.seconds
 
     def training_step(self, batch: Batch) -> Tensor:
-        self.optimiser.advance(self.progress)
+        set_rate(self.trainer.optimizers[0], self.recipe, self.progress)
+        reading: Reading = "new" if self.state.steps < DIRECTION_STEPS else "mostly new"
         logits = self.network(batch.before, batch.after).float()
-        knows_direction = self.tuning or self.state.steps >= DIRECTION_STEPS
-        return change_loss(logits, batch.label, batch.known, knows_direction)
+        return self.loss(logits, batch, "either" if self.tuning else reading)
 
     def on_train_batch_end(self, *_: Any) -> None:
-        self.state.steps += 1
-        self.state.seconds = time.monotonic() - self._started
-        if (
-            self.progress >= 1
-            or self.progress * self.recipe.validations >= len(self.state.history) + 1
-        ):
+        state, validations = self.state, self.recipe.validations
+        state.steps += 1
+        # All processes go by the first one's clock, or they would stop at different steps.
+        state.seconds = self.trainer.strategy.broadcast(time.monotonic() - self._started)
+        if validations == "epoch":
+            due = state.steps / self.batches.steps_per_epoch
+        else:
+            due = self.progress * validations
+        if self.progress >= 1 or due >= len(state.history) + 1:
             self._validate()
-            self._start_clock()
+            self._take_steps()
         self.trainer.should_stop = self.progress >= 1
 
     def _validate(self) -> None:
         self.network.eval()
         threshold, scores = validate(
-            TorchPredictor(self.network, self.description), self.parts, THRESHOLDS
+            TorchPredictor(self.network, self.description), self.parts, self.recipe.thresholds
         )
-        self.network.train()
         self.state.history.append(
             {"step": self.state.steps, "threshold": threshold, "f1": mean(scores)}
         )

@@ -1,72 +1,33 @@
-"""Muon (Jordan et al., 2024) for hidden convolutions and matrices, and AdamW for the rest.
+"""The recipe's optimiser, and its rate over the course of a run."""
 
-Muon moves every direction of a weight matrix equally far, which learns more from a short run
-than AdamW alone. PyTorch's own Muon takes no convolutions.
-"""
+from torch import nn
+from torch.optim import SGD, Adam, Optimizer
 
-from collections.abc import Callable
-from typing import Any
-
-import torch
-from torch import Tensor, nn
-
+from roofdiff.training.muon import Muon
 from roofdiff.training.recipe import Recipe
 
-MOMENTUM = 0.9
 WARM_UP = 0.02
 DECAY = 0.7
 
 
-def rate_share(progress: float) -> float:
-    """Up at the start, level, then down to nothing over the last `DECAY` of the run."""
-    return max(min(0.05 + progress / WARM_UP, 1, (1 - progress) / DECAY), 0)
+def optimiser_for(network: nn.Module, recipe: Recipe) -> Optimizer:
+    weights = [(name, p) for name, p in network.named_parameters() if p.requires_grad]
+    groups = [
+        {"params": [p for name, p in weights if name.startswith("encoder") == inside], "peak": rate}
+        for inside, rate in ((True, recipe.encoder_rate or recipe.rate), (False, recipe.rate))
+    ]
+    if recipe.optimiser == "sgd":
+        return SGD(groups, momentum=recipe.momentum, weight_decay=recipe.weight_decay)
+    if recipe.optimiser == "adam":
+        return Adam(groups, betas=(recipe.momentum, 0.999), weight_decay=recipe.weight_decay)
+    return Muon(groups, recipe.momentum, recipe.weight_decay)
 
 
-class Muon(torch.optim.Optimizer):
-    def __init__(self, network: nn.Module, recipe: Recipe) -> None:
-        groups = [
-            {"params": [p], "peak": recipe.encoder_rate if "encoder" in name else recipe.rate}
-            for name, p in network.named_parameters()
-            if p.requires_grad
-        ]
-        super().__init__(groups, {"lr": 0.0, "weight_decay": recipe.weight_decay})
-
-    def advance(self, progress: float) -> None:
-        for group in self.param_groups:
-            group["lr"] = group["peak"] * rate_share(progress)
-
-    def step(self, closure: Callable[[], Any] | None = None) -> Any:
-        loss = closure() if closure else None
-        with torch.no_grad():
-            for group in self.param_groups:
-                (weight,) = group["params"]
-                if weight.grad is not None:
-                    decay = group["weight_decay"] if weight.ndim > 1 else 0
-                    update = self._update(weight, weight.grad)
-                    weight.mul_(1 - group["lr"] * decay).sub_(update, alpha=group["lr"])
-        return loss
-
-    def _update(self, weight: Tensor, gradient: Tensor) -> Tensor:
-        state = self.state[weight]
-        if not state:
-            state.update(steps=0, mean=torch.zeros_like(weight), square=torch.zeros_like(weight))
-        state["steps"] += 1
-        mean: Tensor = state["mean"].lerp_(gradient, 1 - MOMENTUM)
-        if weight.ndim > 1 and len(weight) > 8:  # output layers have fewer rows
-            matrix = gradient.lerp(mean, MOMENTUM).flatten(1)
-            size: float = 0.2 * max(matrix.shape) ** 0.5  # that of an AdamW step
-            return _orthogonalised(matrix).view(weight.shape) * size
-        square: Tensor = state["square"].lerp_(gradient.square(), 0.01)
-        spread: Tensor = (square / (1 - 0.99 ** state["steps"])).sqrt() + 1e-8
-        return torch.div(mean / (1 - MOMENTUM ** state["steps"]), spread)
-
-
-def _orthogonalised(matrix: Tensor) -> Tensor:
-    """Five Newton-Schulz steps, which bring every singular value near 1."""
-    if matrix.shape[0] > matrix.shape[1]:
-        return _orthogonalised(matrix.T).T.contiguous()
-    x: Tensor = matrix / (matrix.norm() + 1e-7)
-    for _ in range(5):
-        gram = x @ x.T
-        x = torch.addmm(x, torch.addmm(gram, gram, gram, beta=-4.775, alpha=2.0315), x, beta=3.4445)
-    return x
+def set_rate(optimiser: Optimizer, recipe: Recipe, progress: float) -> None:
+    share = {
+        "constant": 1,
+        "linear": 1 - progress,
+        "trapezoid": min(0.05 + progress / WARM_UP, 1, (1 - progress) / DECAY),
+    }[recipe.schedule]
+    for group in optimiser.param_groups:
+        group["lr"] = group["peak"] * max(share, 0)

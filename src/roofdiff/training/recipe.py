@@ -3,18 +3,22 @@
 import os
 import tomllib
 from pathlib import Path
-from typing import Annotated, Self
+from typing import Annotated, Any, Literal, Self
 
 from pydantic import BaseModel, ConfigDict, Field, ValidationError, model_validator
 
+from roofdiff.datasets.dataset import SplitBy
 from roofdiff.errors import RoofdiffError
 from roofdiff.imagery.layout import PixelSizes
 
 RECIPES = Path(__file__).with_name("recipes")
+WORDS = {"terms", "known_failures"}  # settings that describe a model, and do not shape it
+THRESHOLDS = (0.5, 0.4, 0.6, 0.3, 0.7, 0.2, 0.8)
 
 Positive = Annotated[float, Field(gt=0, allow_inf_nan=False)]
 Count = Annotated[int, Field(gt=0)]
 Share = Annotated[float, Field(ge=0, le=1)]
+Threshold = Annotated[float, Field(ge=0.01, le=1)]
 
 
 class Strict(BaseModel):
@@ -42,27 +46,45 @@ class Budget(Strict):
 
 class Recipe(Strict):
     network: str = "roofnet"
+    options: dict[str, Any] = {}
     pretrained: bool = True
     seed: Annotated[int, Field(ge=0, lt=2**32)] = 0
     budget: Budget = Budget(minutes=25)
+    devices: Count = 1
     folders: tuple[Folder, ...] = ()
+    split_by: SplitBy = "area"
+    ignore: int | None = None
     pixel_size: Positive | None = None  # of plain images, where their folder states none
     pixel_sizes: PixelSizes = PixelSizes(0.4, 0.5, 0.65)
+    native_pixels: bool = False
     terms: str = "The terms of its training data apply."
     known_failures: tuple[str, ...] = ()
 
+    sampling: Literal["random", "tiles"] = "random"
     crop: Annotated[int, Field(ge=32, multiple_of=32)] = 128
     batch: Count = 16
     on_change: Share = 0.5
     same_image: Share = 0.04
     shift: Annotated[float, Field(ge=0)] = 4
     relight: Annotated[float, Field(ge=0, le=3)] = 1
+    blur: Share = 0
+    turns: Literal["any", "flips", "none"] = "any"
 
+    loss: Literal["cross-entropy+dice", "cross-entropy", "weighted-cross-entropy"] = (
+        "cross-entropy+dice"
+    )
+    class_weights: tuple[Positive, Positive] | None = None  # changed, unchanged
+    optimiser: Literal["muon", "sgd", "adam"] = "muon"
+    schedule: Literal["trapezoid", "linear", "constant"] = "trapezoid"
     rate: Positive = 2e-3
-    encoder_rate: Positive = 8e-4
+    encoder_rate: Positive | None = None
+    momentum: Annotated[float, Field(ge=0, lt=1)] = 0.9
+    freeze_statistics: bool = False
     weight_decay: Annotated[float, Field(ge=0)] = 0.05
 
-    validations: Count = 4
+    validations: Count | Literal["epoch"] = 4
+    # A tie goes to the earlier.
+    thresholds: Annotated[tuple[Threshold, ...], Field(min_length=1)] = THRESHOLDS
     validation_megapixels: Positive = 24  # about this much of each folder
 
     @model_validator(mode="after")
@@ -72,14 +94,23 @@ class Recipe(Strict):
             raise ValueError("pixel_sizes must hold 0 < finest <= preferred <= coarsest")
         if len({folder.weight is None for folder in self.folders}) > 1:
             raise ValueError("give a weight to every folder, or to none")
+        if self.batch % self.devices:
+            raise ValueError("batch must be a multiple of devices, which share it")
         return self
 
 
-def load_recipe(recipe: str | os.PathLike[str], overrides: dict[str, object]) -> Recipe:
+def given(**settings: Any) -> dict[str, Any]:
+    return {name: value for name, value in settings.items() if value is not None}
+
+
+def load_recipe(recipe: str | os.PathLike[str], overrides: dict[str, Any]) -> Recipe:
     names = sorted(path.stem for path in RECIPES.glob("*.toml"))
     path = RECIPES / f"{recipe}.toml" if recipe in names else Path(recipe)
     try:
-        return Recipe.model_validate(tomllib.loads(path.read_text("utf-8-sig")) | overrides)
+        settings = tomllib.loads(path.read_text("utf-8-sig"))
+        if isinstance(options := settings.get("options"), dict):
+            overrides = overrides | {"options": options | dict(overrides.get("options", {}))}
+        return Recipe.model_validate(settings | overrides)
     except OSError as error:
         fix = f"Give a TOML file, or one of: {', '.join(names)}."
         raise RoofdiffError(path, str(error.strerror), fix) from error

@@ -1,32 +1,40 @@
-"""`train`, from folders of pairs to a model file."""
+"""`train`, from labelled imagery to a model file."""
 
 import hashlib
 import json
 import os
-from collections.abc import Sequence
-from dataclasses import dataclass
+import shutil
+from collections.abc import Mapping, Sequence
+from dataclasses import astuple, dataclass
 from pathlib import Path
+from typing import Any
 
-import torch
 from torch import nn
 
+from roofdiff.datasets.dataset import SplitBy
+from roofdiff.datasets.reviewed import labelled_by_review
+from roofdiff.datasets.vectors import labelled_by_layer
 from roofdiff.errors import RoofdiffError
+from roofdiff.imagery.layout import ANY_SIZE, PixelSizes
 from roofdiff.inference.description import Description
-from roofdiff.inference.model import MODEL_FILE
-from roofdiff.networks.registry import build
+from roofdiff.inference.model import MODEL_FILE, Model
+from roofdiff.parallel import usable_cores
 from roofdiff.progress import say
-from roofdiff.training.corpus import Part, gather
+from roofdiff.training.corpus import Listing, Part, gather, list_folders
+from roofdiff.training.decoded import Decoded
 from roofdiff.training.export import export
 from roofdiff.training.learner import Learner
 from roofdiff.training.loop import fit
-from roofdiff.training.recipe import Recipe, load_recipe
-from roofdiff.training.weights import WEIGHTS_FILE, load_weights, save_weights
+from roofdiff.training.recipe import WORDS, Folder, Recipe, given, load_recipe
+from roofdiff.training.sampling import Batches
+from roofdiff.training.start import describe, starting_point
+from roofdiff.training.validation import validate
+from roofdiff.training.weights import WEIGHTS_FILE, save_weights
 from roofdiff.workspace import claim
 
 PathLike = str | os.PathLike[str]
 
 RECORD_FILE = "training.json"
-WORDS = {"terms", "known_failures"}  # settings that describe a model, and do not shape it
 
 
 @dataclass(frozen=True)
@@ -35,50 +43,115 @@ class Trained:
     description: Description
 
 
+@dataclass(frozen=True)
+class Sources:
+    datasets: Sequence[PathLike] = ()
+    before: PathLike | None = None
+    after: PathLike | None = None
+    labels: PathLike | None = None
+    labelled_area: PathLike | None = None
+    reviewed: PathLike | None = None
+
+    def listings(self, recipe: Recipe) -> list[Listing]:
+        found, anywhere = list_folders(self.datasets, recipe), Folder(path=".")
+        if self.reviewed and not (self.labels or self.labelled_area):
+            blocks = labelled_by_review(self.reviewed, self.before, self.after)
+            found.append(
+                Listing(f"a review of {Path(self.reviewed).resolve().name}", anywhere, blocks)
+            )
+        elif self.reviewed:
+            raise RoofdiffError("--labels", "cannot go with --reviewed", "Give one of them.")
+        elif self.before and self.after and self.labels:
+            files = self.before, self.after, self.labels, self.labelled_area
+            blocks = labelled_by_layer(*files, recipe.pixel_sizes, recipe.pixel_size)
+            found.append(Listing(Path(self.labels).name, anywhere, blocks))
+        elif self.before or self.after or self.labels or self.labelled_area:
+            cause = "go together, and one is missing"
+            raise RoofdiffError("--before, --after and --labels", cause, "Give all three.")
+        if not found:
+            fix = "Give a folder of pairs, or --before, --after and --labels, or --reviewed."
+            raise RoofdiffError("DATASET", "none was given", fix)
+        return found
+
+
 def train(
     datasets: PathLike | Sequence[PathLike],
     output: PathLike,
     *,
+    before: PathLike | None = None,
+    after: PathLike | None = None,
+    labels: PathLike | None = None,
+    labelled_area: PathLike | None = None,
+    reviewed: PathLike | None = None,
     network: str | None = None,
-    recipe: PathLike = "quick",
+    options: Mapping[str, Any] | None = None,
+    recipe: PathLike | None = None,
     start_from: PathLike | None = None,
     steps: int | None = None,
     epochs: float | None = None,
     minutes: float | None = None,
     seed: int | None = None,
     pixel_size: float | None = None,
+    split_by: SplitBy | None = None,
+    ignore: int | None = None,
+    devices: int | None = None,
     overwrite: bool = False,
     progress: bool = False,
 ) -> Trained:
-    """Train on one or more folders of labelled pairs, and leave `model.onnx` in `output`.
+    """Train, and leave `model.onnx` in `output`.
 
-    Options that are given override the recipe. The same call continues an interrupted run.
+    The labels are folders of pairs (`datasets`, which may be empty), a polygon layer over two
+    rasters, or a reviewed run. Options that are given override the recipe. The same call continues
+    an interrupted run.
     """
-    budget = _given(steps=steps, epochs=epochs, minutes=minutes) or None
-    overrides = _given(network=network, seed=seed, pixel_size=pixel_size, budget=budget)
-    settings = load_recipe(recipe, overrides)
+    overrides = given(
+        network=network,
+        options=options,
+        budget=given(steps=steps, epochs=epochs, minutes=minutes) or None,
+        seed=seed,
+        pixel_size=pixel_size,
+        split_by=split_by,
+        ignore=ignore,
+        devices=devices,
+    )
+    settings = load_recipe(recipe or ("adapt" if start_from else "quick"), overrides)
     folders = [datasets] if isinstance(datasets, str | os.PathLike) else datasets
-    with claim(output, (WEIGHTS_FILE, RECORD_FILE, MODEL_FILE), overwrite) as space:
-        module, parent = _starting_network(settings, start_from, network)
-        if parent:
-            settings = _inherited(settings, parent)
-        parts = gather(folders, settings, progress)
-        description = _describe(module, settings, parts, parent.data if parent else ())
-        learner = Learner(module, description, settings, parts, tuning=parent is not None)
+    sources = Sources(folders, before, after, labels, labelled_area, reviewed)
+    return run(sources, settings, output, start_from, overwrite, progress)
 
-        checkpoint = space.scratch / f"{_fingerprint(module, settings, parts)}.ckpt"
+
+def run(
+    sources: Sources,
+    recipe: Recipe,
+    output: PathLike,
+    start_from: PathLike | None,
+    overwrite: bool,
+    progress: bool,
+) -> Trained:
+    with claim(output, (WEIGHTS_FILE, RECORD_FILE, MODEL_FILE), overwrite) as space:
+        network, recipe, parent = starting_point(recipe, start_from)
+        listings = sources.listings(recipe)
+        recipe = _at_native_size(recipe, listings[0]) if recipe.native_pixels else recipe
+        parts = gather(listings, recipe, progress)
+        description = describe(network, recipe, parts, parent.data if parent else ())
+
+        checkpoint = space.scratch / f"{_fingerprint(network, recipe, parts)}.ckpt"
         if not overwrite and set(space.scratch.glob("*.ckpt")) - {checkpoint}:
             cause = "holds an interrupted run with other data or settings"
-            raise RoofdiffError(
-                output, cause, "Repeat its command, or give --overwrite to drop it."
-            )
+            fix = "Repeat its command, or give --overwrite to drop it."
+            raise RoofdiffError(output, cause, fix)
+        decoded = Decoded(space.staging / "decoded", description.min_max)
+        batches = Batches(parts, recipe, decoded)
+        learner = Learner(network, description, recipe, parts, batches, tuning=parent is not None)
         fit(learner, checkpoint, progress)
 
         say("Exporting, quantising and scoring again", progress)
+        model = space.staging / MODEL_FILE
         description = export(
-            module, learner.finish(), learner.batches, parts, space.staging / MODEL_FILE
+            network, learner.finish(), batches, parts, model, _f1(start_from, parts)
         )
-        save_weights(module, description, space.staging / WEIGHTS_FILE)
+        shutil.rmtree(decoded.folder)
+        save_weights(network, description, space.staging / WEIGHTS_FILE)
         held_out = [{"data": part.name, "pairs": part.held_out} for part in parts if part.held_out]
         record = description.model_dump(mode="json") | {"held_out": held_out}
         (space.staging / RECORD_FILE).write_text(json.dumps(record, indent=2) + "\n", "utf-8")
@@ -86,55 +159,26 @@ def train(
     return Trained(space.folder / MODEL_FILE, description)
 
 
-def _given(**options: object) -> dict[str, object]:
-    return {name: value for name, value in options.items() if value is not None}
+def _at_native_size(recipe: Recipe, listing: Listing) -> Recipe:
+    """The recipe's range of pixel sizes, moved so that the data is not resampled."""
+    sizes = recipe.pixel_sizes
+    stated = listing.folder.pixel_size or recipe.pixel_size or sizes.preferred
+    native = listing.train[0].open(ANY_SIZE, stated, False).pair.layout.pixel_size
+    moved = PixelSizes(*(size * native / sizes.preferred for size in astuple(sizes)))
+    return recipe.model_copy(update={"pixel_sizes": moved})
 
 
-def _starting_network(
-    recipe: Recipe, start_from: PathLike | None, network: str | None
-) -> tuple[nn.Module, Description | None]:
-    torch.manual_seed(recipe.seed)
-    if start_from is None:
-        return build(recipe.network, recipe.pretrained), None
-    module, parent = load_weights(start_from)
-    if network not in (None, parent.network):
-        raise RoofdiffError(
-            start_from, f"is a {parent.network}, not a {network}", "Omit --network."
-        )
-    return module, parent
-
-
-def _inherited(recipe: Recipe, parent: Description) -> Recipe:
-    """Tuned weights keep the terms, and by default the pixel sizes, of their starting point."""
-    terms = parent.terms if recipe.terms in parent.terms else f"{parent.terms} {recipe.terms}"
-    sizes = recipe.pixel_sizes if "pixel_sizes" in recipe.model_fields_set else parent.pixel_sizes
-    return recipe.model_copy(
-        update={"network": parent.network, "terms": terms, "pixel_sizes": sizes}
-    )
-
-
-def _describe(
-    network: nn.Module, recipe: Recipe, parts: list[Part], earlier_data: Sequence[str]
-) -> Description:
-    with torch.no_grad():
-        bands = network.eval()(*torch.zeros(2, 1, 3, 64, 64)).shape[1]
-    network.train()
-    return Description(
-        network=recipe.network,
-        directions=("new", "demolished") if bands == 2 else ("changed",),
-        pixel_sizes=recipe.pixel_sizes,
-        data=(*earlier_data, *(part.folder.credit or part.name for part in parts)),
-        terms=recipe.terms,
-        known_failures=recipe.known_failures,
-        training={"recipe": recipe.model_dump(mode="json", exclude=WORDS, exclude_none=True)},
-    )
+def _f1(model: PathLike | None, parts: list[Part]) -> list[float] | None:
+    if model is None:
+        return None
+    loaded = Model.load(model)
+    return validate(loaded, parts, [loaded.description.threshold], usable_cores())[1]
 
 
 def _fingerprint(network: nn.Module, recipe: Recipe, parts: list[Part]) -> str:
     """Of all that decides the trained weights, so that a checkpoint continues only its own run."""
-    pairs = [item.pair for part in parts for item in (*part.train, *part.val)]
-    sizes = [(p.name, *(f.stat().st_size for f in (p.before, p.after, p.label))) for p in pairs]
-    digest = hashlib.sha256(repr((recipe.model_dump(exclude=WORDS), sizes)).encode())
+    data = [item.digest for part in parts for item in (*part.train, *part.val)]
+    digest = hashlib.sha256(repr((recipe.model_dump(exclude=WORDS), data)).encode())
     for weight in network.parameters():
         digest.update(weight.detach().numpy().tobytes())
     return digest.hexdigest()[:16]

@@ -2,11 +2,10 @@
 
 import itertools
 import math
-from collections import OrderedDict
 from collections.abc import Iterator
+from functools import cached_property
 from typing import NamedTuple
 
-import cv2
 import numpy as np
 import torch
 from numpy.random import Generator
@@ -14,14 +13,11 @@ from numpy.typing import NDArray
 from torch import Tensor
 from torch.utils.data import IterableDataset, get_worker_info
 
-from roofdiff.datasets.examples import Example
-from roofdiff.imagery.collars import without_collars
-from roofdiff.imagery.pixels import Image
+from roofdiff.imagery.grid import Points, Window
 from roofdiff.training.augment import cut, random_view, relight, shifted
-from roofdiff.training.corpus import Item, Part
+from roofdiff.training.corpus import Part
+from roofdiff.training.decoded import Decoded
 from roofdiff.training.recipe import Recipe
-
-CACHE_BYTES = 3 * 2**30  # decoded pairs kept in memory, over all loader processes
 
 
 class Batch(NamedTuple):
@@ -29,33 +25,41 @@ class Batch(NamedTuple):
     after: Tensor
     label: Tensor
     known: Tensor
-
-
-class Loaded(NamedTuple):
-    before: Image
-    after: Image
-    label: NDArray[np.uint8]
-    known: NDArray[np.uint8]
+    direction: Tensor  # 1 where the label says new, -1 demolished, 0 where it does not say
 
 
 class Batches(IterableDataset[Batch]):
-    def __init__(self, parts: list[Part], recipe: Recipe) -> None:
-        self.recipe = recipe
-        self.first_step = 0
+    def __init__(self, parts: list[Part], recipe: Recipe, decoded: Decoded) -> None:
+        self.recipe, self.decoded = recipe, decoded
+        self.first_step, self.rank = 0, 0
         self.items = [item for part in parts for item in part.train]
         self.anywhere = _chances(parts, [[item.area_m2 for item in part.train] for part in parts])
         # The root keeps a few dense scenes from crowding out the rest.
         self.on_change = _chances(
             parts, [[i.changed_m2**0.5 for i in part.train] for part in parts]
         )
-        self._cache: OrderedDict[int, Loaded] = OrderedDict()
-        self._cached_bytes = 0
 
-    @property
+    @cached_property
+    def tiles(self) -> list[tuple[int, Window]]:
+        """Every item cut into crops that do not overlap, with its index."""
+        metres = self.recipe.crop * self.recipe.pixel_sizes.preferred
+        return [
+            (index, tile)
+            for index, item in enumerate(self.items)
+            for tile in item.extent.blocks(round(metres / item.pixel_size))
+        ]
+
+    @cached_property
     def steps_per_epoch(self) -> float:
         """An epoch sees as much ground as the training pairs hold."""
+        if self.recipe.sampling == "tiles":
+            return len(self.tiles) / self.recipe.batch
         crop_m2 = (self.recipe.crop * self.recipe.pixel_sizes.preferred) ** 2
         return sum(item.area_m2 for item in self.items) / crop_m2 / self.recipe.batch
+
+    @property
+    def changed_share(self) -> float:
+        return sum(i.changed_m2 for i in self.items) / sum(i.area_m2 for i in self.items)
 
     def __iter__(self) -> Iterator[Batch]:
         worker = get_worker_info()
@@ -63,65 +67,61 @@ class Batches(IterableDataset[Batch]):
         return map(self.batch, itertools.count(self.first_step + offset, stride))
 
     def batch(self, step: int) -> Batch:
-        rng = np.random.default_rng([self.recipe.seed, step])
-        crops = [self._crop(rng) for _ in range(self.recipe.batch)]
-        before, after, label, known = (
-            torch.from_numpy(np.stack(c)) for c in zip(*crops, strict=True)
-        )
-        return Batch(before.permute(0, 3, 1, 2), after.permute(0, 3, 1, 2), label, known)
+        """This process's share of the step's crops."""
+        recipe = self.recipe
+        rng = np.random.default_rng([recipe.seed, step, self.rank])
+        numbers = range(step * recipe.batch + self.rank, (step + 1) * recipe.batch, recipe.devices)
+        crops = [self._crop(rng, number) for number in numbers]
+        before, after, *masks = (torch.from_numpy(np.stack(c)) for c in zip(*crops, strict=True))
+        return Batch(before.permute(0, 3, 1, 2), after.permute(0, 3, 1, 2), *masks)
 
-    def _crop(self, rng: Generator) -> tuple[NDArray[np.floating], ...]:
+    def _crop(self, rng: Generator, number: int) -> tuple[NDArray[np.floating], ...]:
         recipe, size = self.recipe, self.recipe.crop
-        on_change = rng.random() < recipe.on_change
-        index = rng.choice(len(self.items), p=self.on_change if on_change else self.anywhere)
-        item, scene = self.items[index], self._load(index)
+        tiled = recipe.sampling == "tiles"
+        index, metres, place = self._next_tile(rng, number) if tiled else self._random_place(rng)
+        item = self.items[index]
+        scene = self.decoded.load(index, item)
+        shrink = np.divide(scene.masks.shape[1::-1], item.extent[2:])
+        step = metres / item.pixel_size * shrink[0]
+        view = random_view(rng, place * shrink - 0.5, step, size, recipe.turns)
 
-        extent = np.array(scene.label.shape[::-1])
-        metres = math.exp(
-            rng.uniform(*np.log([recipe.pixel_sizes.finest, recipe.pixel_sizes.coarsest]))
-        )
-        step = metres / math.sqrt(item.area_m2 / scene.label.size)
-        reach = np.minimum(size * step, extent) / 2
-        centre = rng.random(2) * extent
-        if on_change:
-            centre = rng.choice(item.spots) * extent + rng.uniform(-0.8, 0.8, 2) * reach
-        view = random_view(rng, centre.clip(reach, extent - reach) - 0.5, step, size)
-
-        label, known = (cut(mask, view, size) / np.float32(255) for mask in scene[2:])
+        label, known, new, demolished = (cut(scene.masks, view, size) / np.float32(255)).T
         unchanged = rng.random() < recipe.same_image
         before = cut(
             scene.after if unchanged else scene.before, shifted(rng, view, recipe.shift), size
         )
         return (
-            relight(rng, before, recipe.relight),
-            relight(rng, cut(scene.after, view, size), recipe.relight),
-            label * (not unchanged),
-            known,
+            relight(rng, before, recipe.relight, recipe.blur),
+            relight(rng, cut(scene.after, view, size), recipe.relight, recipe.blur),
+            label.T * (not unchanged),
+            known.T,
+            (new - demolished).T,
         )
 
-    def _load(self, index: int) -> Loaded:
-        if index not in self._cache:
-            worker = get_worker_info()
-            while self._cached_bytes > CACHE_BYTES / (worker.num_workers if worker else 1):
-                self._cached_bytes -= sum(a.nbytes for a in self._cache.popitem(last=False)[1])
-            self._cache[index] = _read(self.items[index], self.recipe)
-            self._cached_bytes += sum(array.nbytes for array in self._cache[index])
-        return self._cache[index]
+    def _random_place(self, rng: Generator) -> tuple[int, float, Points]:
+        """An item's index, the metres a crop pixel, and the crop's centre in the item's pixels."""
+        on_change = rng.random() < self.recipe.on_change
+        index = rng.choice(len(self.items), p=self.on_change if on_change else self.anywhere)
+        item, metres = self.items[index], self._metres(rng)
+        extent = np.array(item.extent[2:])
+        reach = np.minimum(self.recipe.crop * metres / item.pixel_size, extent) / 2
+        centre = rng.random(2) * extent
+        if (spots := item.spots if on_change else item.known_spots) is not None:
+            centre = rng.choice(spots) * extent + rng.uniform(-0.8, 0.8, 2) * reach
+        return index, metres, centre.clip(reach, extent - reach)
 
+    def _next_tile(self, rng: Generator, number: int) -> tuple[int, float, Points]:
+        """Likewise. Each epoch visits each tile once, and a zoomed crop stays inside its tile."""
+        epoch, position = divmod(number, len(self.tiles))
+        order = np.random.default_rng([self.recipe.seed, epoch, 0, 1]).permutation(len(self.tiles))
+        (index, tile), metres = self.tiles[order[position]], self._metres(rng)
+        low, high = np.reshape(tile, (2, 2))
+        slack = (high - low - self.recipe.crop * metres / self.items[index].pixel_size).clip(0)
+        return index, metres, (low + high + rng.uniform(-1, 1, 2) * slack) / 2
 
-def _read(item: Item, recipe: Recipe) -> Loaded:
-    """The pair as `detect` reads it; coarse ones are enlarged only crop by crop."""
-    example = Example.open(item.pair, recipe.pixel_sizes, item.pixel_size)
-    layout = example.layout
-    grid = min(layout.working, layout.output, key=lambda grid: grid.width)
-    before, after = (
-        without_collars(scene.on(grid).read, grid.window) for scene in (layout.before, layout.after)
-    )
-    label = cv2.resize(
-        example.changed * np.uint8(255), grid.window[2:], interpolation=cv2.INTER_AREA
-    )
-    known = (before.valid & after.valid) * np.uint8(255)
-    return Loaded(before.rgb, after.rgb, np.asarray(label, np.uint8), known)
+    def _metres(self, rng: Generator) -> float:
+        sizes = self.recipe.pixel_sizes
+        return math.exp(rng.uniform(*np.log([sizes.finest, sizes.coarsest])))
 
 
 def _chances(parts: list[Part], sizes: list[list[float]]) -> NDArray[np.float64]:

@@ -5,14 +5,12 @@ from collections.abc import Sequence
 import numpy as np
 
 from roofdiff.buildings.tracing import DEFAULT_MIN_AREA, Rules
-from roofdiff.datasets.examples import Example
+from roofdiff.datasets.survey import Item
 from roofdiff.inference.model import Predictor
 from roofdiff.parallel import on_threads
 from roofdiff.scoring.counts import PixelCounts, count_pixels
 from roofdiff.scoring.scenes import building_mask, predict
-from roofdiff.training.corpus import Item, Part
-
-THRESHOLDS = (0.5, 0.4, 0.6, 0.3, 0.7, 0.2, 0.8)  # a tie goes to the earlier
+from roofdiff.training.corpus import Part
 
 
 def validate(
@@ -21,12 +19,12 @@ def validate(
     """The threshold with the best mean pixel F1, and each validating folder's F1 at it."""
 
     def count(item: Item) -> list[PixelCounts]:
-        example = Example.open(item.pair, model.description.pixel_sizes, item.pixel_size)
-        percent = predict(example.layout, model)
+        example = item.source.open(model.description.pixel_sizes, item.pixel_size, True)
+        label = example.label if item.only is None else example.label.only(item.only)
+        percent = predict(example.pair, model)
         rules = (Rules(threshold, DEFAULT_MIN_AREA) for threshold in thresholds)
-        return [
-            count_pixels(building_mask(percent, example.layout, r), example.changed) for r in rules
-        ]
+        masks = (building_mask(percent, example.pair.layout, rule) for rule in rules)
+        return [count_pixels(mask, label.changed, label.known) for mask in masks]
 
     def scores(part: Part) -> list[float]:
         by_threshold = zip(*on_threads(count, part.val, threads), strict=True)

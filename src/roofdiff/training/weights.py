@@ -10,7 +10,7 @@ from torch import nn
 from roofdiff.errors import RoofdiffError
 from roofdiff.inference.description import Description
 from roofdiff.inference.model import locate_model
-from roofdiff.networks.registry import build
+from roofdiff.networks.registry import NETWORKS, build
 
 WEIGHTS_FILE = "model.safetensors"
 
@@ -20,12 +20,21 @@ def save_weights(network: nn.Module, description: Description, path: Path) -> No
     path.write_bytes(save(tensors, description.as_metadata()))
 
 
-def load_weights(model: str | os.PathLike[str]) -> tuple[nn.Module, Description]:
+def load_weights(
+    model: str | os.PathLike[str], name: str | None = None
+) -> tuple[nn.Module, Description]:
+    """A user's own network must be named again: a model file never decides what code runs."""
     path = locate_model(model).with_suffix(Path(WEIGHTS_FILE).suffix)
     try:
         with safe_open(path, "pt") as file:
             description = Description.from_metadata(file.metadata() or {}, path)
-        network = build(description.network, pretrained=False)
+        own = description.network
+        if Path(name).name != own if name else own not in NETWORKS:
+            fix = (
+                "Omit --network." if own in NETWORKS else f"Give --network {own}, with its folder."
+            )
+            raise RoofdiffError(model, f"is a {own}", fix)
+        network = build(name or own, False, description.options)
         network.load_state_dict(load_file(path))
     except (OSError, SafetensorError, RuntimeError) as error:
         fix = f"Keep the {WEIGHTS_FILE} that `roofdiff train` wrote beside the model."

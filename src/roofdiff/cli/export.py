@@ -1,0 +1,40 @@
+from typing import Annotated, cast
+
+from typer import Option
+
+import roofdiff
+from roofdiff.cli import options
+from roofdiff.outputs.geopackage import Status
+
+
+def export(
+    run: options.RunFolder,
+    output: options.Output,
+    status: Annotated[
+        list[str] | None,
+        Option(
+            metavar="accepted|unreviewed|rejected",
+            help="The buildings to write; may be repeated.",
+            show_default="all but the rejected",
+        ),
+    ] = None,
+    parcels: options.ParcelFile = None,
+    parcel_field: options.ParcelField = None,
+    before: options.Moved = None,
+    after: options.Moved = None,
+    overwrite: options.Overwrite = False,
+) -> None:
+    """Write the layers, raster, tables and report again, with the review applied."""
+    result = roofdiff.export(
+        run,
+        output,
+        status=cast(list[Status], status or ["accepted", "unreviewed"]),
+        parcels=parcels,
+        parcel_field=parcel_field,
+        before=before,
+        after=after,
+        overwrite=overwrite,
+    )
+    print("Buildings:", ", ".join(f"{count:,} {kind}" for kind, count in result.counts.items()))
+    print(*result.notes, sep="\n")
+    print(f"Wrote {result.folder}: {', '.join(path.name for path in result.files)}")

@@ -1,0 +1,21 @@
+from typing import Annotated
+
+from typer import Option
+
+import roofdiff
+from roofdiff.cli import options
+
+
+def review(
+    run: options.RunFolder,
+    port: Annotated[int | None, Option(metavar="N", show_default="8765, or any free one")] = None,
+    browser: Annotated[bool, Option(help="Open the page in the browser.")] = True,
+    before: options.Moved = None,
+    after: options.Moved = None,
+) -> None:
+    """Check the detections in a page that is served to this computer alone."""
+
+    def announce(address: str) -> None:
+        print(f"Review at {address}\nEach decision is saved at once. Ctrl-C stops.", flush=True)
+
+    roofdiff.review(run, port=port, browser=browser, before=before, after=after, on_ready=announce)

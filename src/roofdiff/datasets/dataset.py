@@ -1,0 +1,88 @@
+"""Recognising a data set's layout, and listing the pairs of its splits."""
+
+import os
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+from functools import partial
+from pathlib import Path
+from typing import Literal
+
+from roofdiff.datasets import folders, rasters
+from roofdiff.datasets.examples import PIECE
+from roofdiff.datasets.files import LabelledPair
+from roofdiff.errors import RoofdiffError
+
+SplitBy = Literal["area", "tiles"]
+Splits = dict[str, Callable[[], list[LabelledPair]]]
+
+UNSPLIT = "all"
+# Where the downloads of CDD and WHU-CD keep their data.
+INNER = ("Real/subset", "subset", "*/Real/subset", "*two-period*", "*/*two-period*")
+LARGE = 4 * PIECE  # a pair with a longer side is read in pieces
+
+
+@dataclass(frozen=True)
+class Dataset:
+    root: Path
+    layout: str
+    splits: Splits
+    ignore: int | None
+
+    @classmethod
+    def open(
+        cls, folder: str | os.PathLike[str], split_by: SplitBy = "area", ignore: int | None = None
+    ) -> "Dataset":
+        root = Path(folder).expanduser()
+        if not root.is_dir():
+            raise RoofdiffError(root, "no such folder", "Give the folder that holds the data set.")
+        inner = next((path for pattern in INNER for path in root.glob(pattern)), root)
+        return cls(root, *_recognise(inner, split_by), ignore)
+
+    @property
+    def name(self) -> str:
+        return self.root.resolve().name
+
+    def pairs(self, split: str) -> list[LabelledPair]:
+        if split not in self.splits:
+            fix = f"Give --split {' or '.join(self.splits)}."
+            raise RoofdiffError(self.root, f"has no split {split}", fix)
+        whole = (replace(pair, ignore=self.ignore) for pair in self.splits[split]())
+        return [piece for pair in whole for piece in _readable_pieces(pair)]
+
+    def to_score(self, split: str) -> tuple[str, list[LabelledPair]]:
+        """A folder with no splits is scored whole."""
+        split = UNSPLIT if UNSPLIT in self.splits else split
+        pairs = self.pairs(split)
+        files = (path for pair in pairs for path in (pair.before, pair.after, pair.label))
+        if missing := [f"{path.parent.name}/{path.name}" for path in files if not path.exists()]:
+            fix = "Add the files, or remove the rest of those pairs."
+            raise RoofdiffError(self.root, f"lacks {', '.join(missing)}", fix)
+        return split, pairs
+
+
+def _recognise(root: Path, split_by: SplitBy) -> tuple[str, Splits]:
+    official, whole = rasters.find_official_split(root), rasters.find_rasters(root)
+    large = [whole] if whole else list(official.values())
+    if large and split_by == "tiles":
+        return "two rasters, split into random tiles", _listed(rasters.split_by_tiles(large))
+    if whole:
+        return "two rasters, split by area", _listed(rasters.split_by_area(whole))
+    if official:
+        pieces = {split: rasters.pieces(pair) for split, pair in official.items()}
+        return "two rasters a split", _listed(pieces)
+    if places := folders.split_folders(root):
+        return "a folder a split", {s: partial(folders.pairs_in, p) for s, p in places.items()}
+    if lists := folders.split_lists(root):
+        return "a list a split", {s: partial(folders.pairs_in, root, p) for s, p in lists.items()}
+    return "one folder, with no splits", {UNSPLIT: partial(folders.pairs_in, root)}
+
+
+def _listed(splits: dict[str, list[LabelledPair]]) -> Splits:
+    return {split: pairs.copy for split, pairs in splits.items() if pairs}
+
+
+def _readable_pieces(pair: LabelledPair) -> list[LabelledPair]:
+    try:
+        return rasters.pieces(pair) if max(pair.extent.shape) > LARGE else [pair]
+    except RoofdiffError:
+        return [pair]  # it is named with all the other faults

@@ -1,0 +1,67 @@
+"""Setting ground aside to validate on, where a data set has no split for that."""
+
+import math
+from collections.abc import Sequence
+from typing import TypeVar
+
+import numpy as np
+
+from roofdiff.datasets.leaks import leaks
+from roofdiff.datasets.survey import Item
+from roofdiff.errors import RoofdiffError
+from roofdiff.imagery.grid import Window
+
+T = TypeVar("T")
+
+ONE_IN = 6
+FEW = 10  # fewer pairs than this are each cut into blocks
+BLOCK_M = 128
+
+
+def hold_out(items: list[Item], subject: object) -> tuple[list[Item], list[Item]]:
+    """Train and val: by scene, or by blocks within the pairs when those are few."""
+    if len(items) >= FEW:
+        for keys in ([item.source.scene for item in items], range(len(items))):
+            groups = _grouped(items, keys)
+            held = _spread(groups, [sum(items[i].changed_m2 for i in g) for g in groups])
+            if chosen := {index for group in held for index in group}:
+                train = [item for index, item in enumerate(items) if index not in chosen]
+                return train, [items[index] for index in sorted(chosen)]
+
+    blocks, changed = [], []
+    for index, item in enumerate(items):
+        label = item.open().label
+        for window in _blocks(item):
+            if label.known[where := window.within(item.extent)].any():
+                blocks.append((index, window))
+                changed.append(float(label.changed[where].sum()))
+    if not (held_blocks := set(_spread(blocks, changed))):
+        cause = "has changes in one place alone, so none can be held out to validate on"
+        raise RoofdiffError(subject, cause, "Label changes in at least two places.")
+
+    def part(wanted: set[tuple[int, Window]]) -> list[Item]:
+        windows = [sorted(w for i, w in wanted if i == index) for index in range(len(items))]
+        return [item.restricted(own) for item, own in zip(items, windows, strict=True) if own]
+
+    return part(set(blocks) - held_blocks), part(held_blocks)
+
+
+def _grouped(items: list[Item], keys: Sequence[object]) -> list[list[int]]:
+    """Indices by key. Copies of one tile join their groups."""
+    merged = np.unique(list(map(str, keys)), return_inverse=True)[1]
+    for first, second in leaks(items, items):
+        if merged[first] != merged[second]:
+            merged[merged == merged[second]] = merged[first]
+    return [np.flatnonzero(merged == key).tolist() for key in np.unique(merged)]
+
+
+def _spread(parts: list[T], changed: list[float]) -> list[T]:
+    """Every sixth in order of change, so that both sides get some; none if they cannot."""
+    order, with_change = np.argsort(changed, kind="stable")[::-1], np.count_nonzero(changed)
+    first = min(ONE_IN // 2, int(with_change) // 2)
+    return [parts[index] for index in order[first::ONE_IN]] if with_change > 1 else []
+
+
+def _blocks(item: Item) -> list[Window]:
+    third = math.ceil(max(item.extent.shape) / 3)
+    return item.extent.blocks(min(third, round(BLOCK_M / item.pixel_size)))

@@ -1,0 +1,36 @@
+"""A reviewed run as labels."""
+
+import numpy as np
+
+from roofdiff.buildings.building import CODES
+from roofdiff.datasets.examples import UNKNOWN
+from roofdiff.datasets.vectors import Block, blocks
+from roofdiff.errors import RoofdiffError
+from roofdiff.imagery.scene import Source
+from roofdiff.outputs.saved import SavedRun
+
+RIM_M = 1.5  # accepting an outline says where the roof ends; unsaid, roofs would learn to spread
+
+
+def labelled_by_review(folder: Source, before: Source | None, after: Source | None) -> list[Block]:
+    """Accepted buildings changed; rejected ones and checked areas did not; the rest is unknown."""
+    run = SavedRun.open(folder)
+    with run.layers() as package:
+        accepted, rejected, waiting = (
+            list(package.buildings("coalesce(status, 'accepted') = ?", [status]))
+            for status in ("accepted", "rejected", "unreviewed")
+        )
+        checked = package.checked().values()
+    if not accepted:
+        cause = "has no accepted or drawn building to learn from"
+        raise RoofdiffError(folder, cause, "Make decisions with `roofdiff review` first.")
+    rim = RIM_M / run.record["grid"]["pixel_size_m"]
+    shapes, classes = zip(
+        *((area, 0) for area in checked),
+        *((feature.outline.buffer(rim), 0) for feature in accepted),
+        *((feature.outline, UNKNOWN) for feature in waiting),
+        *((feature.outline, 0) for feature in rejected),
+        *((feature.outline, CODES[feature.change]) for feature in accepted),
+        strict=True,
+    )
+    return blocks(run.pair(before, after), np.array(shapes, object), np.array(classes, np.uint8))

@@ -1,0 +1,128 @@
+"""Reading every pair once: to name the bad ones, and to know the rest without reading again."""
+
+import hashlib
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+
+import cv2
+import numpy as np
+import shapely
+from numpy.typing import NDArray
+
+from roofdiff.datasets.examples import Example, Labelled
+from roofdiff.errors import RoofdiffError
+from roofdiff.imagery.grid import Window
+from roofdiff.imagery.layout import PixelSizes
+from roofdiff.parallel import on_threads, usable_cores
+from roofdiff.progress import track
+
+SPOTS = 512
+THUMBNAIL = 16
+
+
+@dataclass(frozen=True)
+class Item:
+    source: Labelled
+    sizes: PixelSizes
+    pixel_size: float
+    only: tuple[Window, ...] | None  # if set, the rest of its label belongs to another split
+    extent: Window
+    known_pixels: int
+    changed_pixels: int
+    spots: NDArray[np.float64]  # some changed places, as shares of the width and height
+    known_spots: NDArray[np.float64] | None  # likewise, if not all of it is labelled
+    encoding: str
+    thumbnail: NDArray[np.uint8]  # date, height, width; grey
+    footprint: shapely.Polygon | None
+    digest: str  # of its pixels and its label
+
+    @classmethod
+    def of(
+        cls,
+        source: Labelled,
+        sizes: PixelSizes,
+        pixel_size: float | None,
+        only: tuple[Window, ...] | None = None,
+    ) -> "Item":
+        example = _opened(source, sizes, pixel_size, only, register=False)
+        layout, label = example.pair.layout, example.label
+        dates = [view.read(view.grid.window).rgb for view in example.pair.at_most_native()]
+        digest = hashlib.sha256(label.classes.tobytes())
+        for image in dates:
+            digest.update(image.tobytes())
+        small = [cv2.resize(i, (THUMBNAIL,) * 2, interpolation=cv2.INTER_AREA) for i in dates]
+        known, changed = label.known, label.changed
+        return cls(
+            source,
+            sizes,
+            layout.pixel_size,
+            only,
+            layout.output.window,
+            int(known.sum()),
+            int(changed.sum()),
+            _spots(changed),
+            None if known.all() else _spots(known),
+            label.encoding,
+            np.mean(small, axis=-1).astype(np.uint8),
+            example.footprint,
+            digest.hexdigest(),
+        )
+
+    @property
+    def area_m2(self) -> float:
+        return self.known_pixels * self.pixel_size**2
+
+    @property
+    def changed_m2(self) -> float:
+        return self.changed_pixels * self.pixel_size**2
+
+    def open(self, register: bool = False) -> Example:
+        return _opened(self.source, self.sizes, self.pixel_size, self.only, register)
+
+    def restricted(self, windows: Sequence[Window]) -> "Item":
+        return Item.of(self.source, self.sizes, self.pixel_size, tuple(windows))
+
+
+def survey(
+    sources: Sequence[Labelled],
+    sizes: PixelSizes,
+    pixel_size: float | None,
+    title: str,
+    progress: bool,
+) -> tuple[list[Item], list[str]]:
+    """The pairs that can be read, and the faults of the others."""
+
+    def check(source: Labelled) -> Item | str:
+        try:
+            return Item.of(source, sizes, pixel_size)
+        except RoofdiffError as error:
+            return str(error)
+
+    results = on_threads(check, sources, usable_cores())
+    checked = list(track(results, f"Checking {title}", len(sources), progress))
+    faults = dict.fromkeys(result for result in checked if isinstance(result, str))
+    return [result for result in checked if isinstance(result, Item)], list(faults)
+
+
+def refuse_faults(subject: object, faults: Sequence[str]) -> None:
+    if faults:
+        listed = "".join(f"\n  {fault}" for fault in faults)
+        raise RoofdiffError(subject, f"has {len(faults)} bad pair(s)", f"Mend or remove:{listed}")
+
+
+def _opened(
+    source: Labelled,
+    sizes: PixelSizes,
+    pixel_size: float | None,
+    only: tuple[Window, ...] | None,
+    register: bool,
+) -> Example:
+    example = source.open(sizes, pixel_size, register)
+    return example if only is None else replace(example, label=example.label.only(only))
+
+
+def _spots(mask: NDArray[np.bool_]) -> NDArray[np.float64]:
+    places = np.flatnonzero(mask)
+    rows, columns = np.divmod(places[:: math.ceil(len(places) / SPOTS) or 1], mask.shape[1])
+    return np.column_stack([columns / mask.shape[1], rows / mask.shape[0]])

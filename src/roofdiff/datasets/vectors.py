@@ -1,0 +1,85 @@
+"""Two rasters of any size, labelled by polygons over part of their ground."""
+
+from dataclasses import dataclass
+
+import numpy as np
+import shapely
+from numpy.typing import NDArray
+
+from roofdiff.buildings.outlines import painted
+from roofdiff.datasets.examples import CHANGED, PIECE, UNKNOWN, Example, Label
+from roofdiff.errors import RoofdiffError
+from roofdiff.imagery.grid import Window
+from roofdiff.imagery.layout import PixelSizes, lay_out
+from roofdiff.imagery.pair import Pair
+from roofdiff.imagery.polygons import Shapes, read_area, read_polygons
+from roofdiff.imagery.scene import Scene, Source
+from roofdiff.parallel import usable_cores
+
+REACH_M = 20  # without a labelled area, labels are taken to cover their hull and this much more
+CONTEXT = 96  # pixels read around the labelled ground of a block
+
+
+@dataclass(frozen=True)
+class Block:
+    whole: Pair
+    window: Window  # read; only `labelled` counts, so blocks share context but never labels
+    labelled: Window
+    shapes: Shapes  # in the pixels of `whole`; painted in order
+    classes: NDArray[np.uint8]
+
+    @property
+    def name(self) -> str:
+        return f"block_{self.labelled.left}_{self.labelled.top}"
+
+    @property
+    def scene(self) -> str:
+        return self.name
+
+    def open(self, sizes: PixelSizes, pixel_size: float | None, register: bool) -> Example:
+        classes = np.full(self.window.shape, UNKNOWN, np.uint8)
+        classes[self.labelled.within(self.window)] = painted(
+            list(self.shapes), self.classes.tolist(), self.labelled, background=UNKNOWN
+        )
+        return Example(self.whole.cropped(self.window), Label(classes, "polygons"))
+
+
+def blocks(pair: Pair, shapes: Shapes, classes: NDArray[np.uint8]) -> list[Block]:
+    """Later shapes cover earlier ones, and ground under none is unknown."""
+    whole, index, found = pair.layout.output.window, shapely.STRtree(shapes), []
+    for window in whole.blocks(PIECE):
+        here = np.sort(index.query(box := shapely.box(*window)))
+        parts = shapely.intersection(
+            shapely.make_valid(shapes[here[classes[here] != UNKNOWN]]), box
+        )
+        if shapely.area(parts).sum() >= 1:
+            labelled = Window.around(*shapely.total_bounds(parts)).clipped(window)
+            context = labelled.grown(CONTEXT).clipped(whole)
+            found.append(Block(pair, context, labelled, shapes[here], classes[here]))
+    return found
+
+
+def labelled_by_layer(
+    before: Source,
+    after: Source,
+    labels: Source,
+    labelled_area: Source | None,
+    sizes: PixelSizes,
+    pixel_size: float | None,
+) -> list[Block]:
+    layout = lay_out(Scene.open(before), Scene.open(after), sizes, pixel_size, None)
+    pair = Pair.aligned(layout, True, usable_cores())
+    grid = pair.layout.output
+    changes = read_polygons(labels, grid)
+    if labelled_area is None:
+        area = shapely.GeometryCollection(list(changes)).convex_hull
+        area = area.buffer(REACH_M / layout.pixel_size)
+    else:
+        area = read_area(labelled_area, grid)
+    changes = shapely.intersection(changes, area & pair.layout.overlap)
+    changes = changes[shapely.area(changes) > 0]
+    if not len(changes):
+        cause = "has no polygon where the images overlap and are labelled"
+        raise RoofdiffError(labels, cause, "Check its CRS, and that of --labelled-area.")
+    classes = np.array([0] + [CHANGED] * len(changes), np.uint8)
+    return blocks(pair, np.array([area, *changes], object), classes)

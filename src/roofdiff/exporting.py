@@ -1,0 +1,96 @@
+"""A run's deliverables again, with its review applied."""
+
+import json
+import os
+import shutil
+import sqlite3
+from collections.abc import Sequence
+from contextlib import closing
+from dataclasses import dataclass
+from pathlib import Path
+from typing import get_args
+
+from roofdiff.errors import RoofdiffError
+from roofdiff.imagery.access import gdal_settings
+from roofdiff.imagery.scene import Source
+from roofdiff.outputs import derived, files, layers
+from roofdiff.outputs.deliver import WRITE_ERRORS
+from roofdiff.outputs.geopackage import Status, opened
+from roofdiff.outputs.parcels import Parcels
+from roofdiff.outputs.saved import SavedRun
+from roofdiff.parallel import usable_cores
+from roofdiff.workspace import cannot_write, claim
+
+SHAPEFILE = tuple(f"buildings.{ending}" for ending in ("shp", "shx", "dbf", "prj", "cpg"))
+TABLE, RECORD = "buildings.csv", "export.json"
+FILES = (*files.FILES[1:-1], *SHAPEFILE, TABLE, RECORD)
+
+
+@dataclass(frozen=True)
+class Export:
+    folder: Path
+    counts: dict[str, int]
+    files: list[Path]
+    notes: list[str]
+
+
+def export(
+    run: str | os.PathLike[str],
+    output: str | os.PathLike[str],
+    *,
+    status: Status | Sequence[Status] = ("accepted", "unreviewed"),
+    parcels: Source | None = None,
+    parcel_field: str | None = None,
+    before: Source | None = None,
+    after: Source | None = None,
+    overwrite: bool = False,
+) -> Export:
+    """Write the buildings that have one of these statuses. The run itself is not changed."""
+    saved, statuses = SavedRun.open(run), [status] if isinstance(status, str) else list(status)
+    if not statuses or set(statuses) - set(get_args(Status)):
+        raise RoofdiffError("--status", "is unknown", f"Give {' or '.join(get_args(Status))}.")
+    if (Path(output).expanduser() / files.RECORD).exists():
+        raise RoofdiffError(
+            output, "holds a run, with its review decisions", "Give another folder."
+        )
+    grid, settings, notes = saved.grid, dict(saved.record["settings"]), []
+    if parcels:
+        settings |= {"parcels": os.fspath(parcels), "parcel_field": parcel_field}
+    # Drawn buildings need their parcels too.
+    lots = settings["parcels"] and Parcels.open(settings["parcels"], settings["parcel_field"], grid)
+    try:
+        pair = saved.pair(before, after)
+    except RoofdiffError:
+        if before or after:
+            raise
+        pair = None
+        notes.append("The imagery has moved, so there are no close-ups; give --before and --after.")
+    notes.append(f"Only {' and '.join(statuses)} buildings are included.")
+    record = saved.record | {"settings": settings, "notes": saved.record["notes"] + notes}
+
+    with claim(output, FILES, overwrite) as space, gdal_settings():
+        staged, copy = space.staging, space.staging / files.LAYERS
+        with saved.layers() as package:
+            package.copy_to(copy)
+        shutil.copyfile(saved.folder / files.OVERVIEW, staged / files.OVERVIEW)
+        try:
+            with opened(copy, grid, writing=True) as package:
+                package.keep_only(statuses)
+                if lots:
+                    lots.assign(package)
+                layers.write_table(package, staged / TABLE)
+            with closing(sqlite3.connect(copy)) as database:
+                database.execute("VACUUM")  # or what was left out would travel in its free pages
+            layers.write_copy(copy, staged / SHAPEFILE[0])
+            with derived.reading(saved.folder / files.PROBABILITY) as read:
+                derived.write_maps(staged, read, grid, "1", usable_cores())
+            record = derived.write_summaries(staged, record, grid, "1", pair)
+        except WRITE_ERRORS as error:
+            raise cannot_write(space.folder, error) from error
+        facts = {
+            key: record[key] for key in ("format_version", "id", "counts", "areas_m2", "notes")
+        }
+        (staged / RECORD).write_text(json.dumps(facts, indent=2) + "\n", "utf-8")
+        space.publish()
+    written = [space.folder / name for name in FILES if (space.folder / name).exists()]
+    return Export(space.folder, record["counts"], written, notes)

@@ -1,0 +1,97 @@
+"""DFANet: deep feature attention and a Transformer on a Siamese ResNet-18."""
+
+from typing import Literal
+
+import torch
+from pydantic import PositiveInt
+from torch import Tensor, nn
+
+from roofdiff.networks.layers import ChannelAttention, ResNet18, TwoClasses, dates, resized, unit
+from roofdiff.networks.transformer import Decoder, Layer, Tokeniser, as_tokens
+
+WIDTH = 32
+REDUCTION = 16
+
+
+class DFANet(nn.Module):
+    """The three switches give the ablations of Table 5, and the depths the rows of Table 6."""
+
+    def __init__(
+        self,
+        pretrained: bool = True,
+        scam: bool = True,
+        gated: bool = True,
+        transformer: bool = True,
+        gate_kernel: Literal[1, 3] = 3,
+        encoder_depth: PositiveInt = 1,
+        decoder_depth: PositiveInt = 1,
+        tokens: PositiveInt | Literal["pixels"] = 4,
+    ) -> None:
+        super().__init__()
+        self.encoder = ResNet18(pretrained)
+        self.stages = nn.ModuleList(
+            nn.Sequential(
+                unit(2 * channels, channels, 1),
+                SCAM(channels) if scam else nn.Identity(),
+                GatedConv(channels, gate_kernel) if gated else nn.Identity(),
+            )
+            for channels in self.encoder.channels
+        )
+        self.fuse = nn.Conv2d(sum(self.encoder.channels), WIDTH, 3, padding=1)
+        self.context = (
+            Transformer(encoder_depth, decoder_depth, tokens) if transformer else nn.Identity()
+        )
+        self.classifier = nn.Sequential(unit(WIDTH, WIDTH), TwoClasses(WIDTH, 3))
+
+    def forward(self, before: Tensor, after: Tensor) -> Tensor:
+        levels = self.encoder(torch.cat([before, after]))
+        *finer, fused = (
+            stage(torch.cat(dates(maps), dim=1))
+            for stage, maps in zip(self.stages, levels, strict=True)
+        )
+        for maps in reversed(finer):
+            fused = torch.cat([maps, resized(fused, maps)], dim=1)
+        logits: Tensor = self.classifier(resized(self.context(self.fuse(fused)), before))
+        return logits
+
+
+class SCAM(nn.Module):
+    """Channel attention (eq. 1-3, 5), then residual large-kernel spatial attention (eq. 4, 6)."""
+
+    def __init__(self, channels: int) -> None:
+        super().__init__()
+        self.channel = ChannelAttention(channels, REDUCTION)
+        self.spatial = nn.Sequential(
+            nn.Conv2d(channels, channels, 5, padding=2, groups=channels),
+            nn.Conv2d(channels, channels, 7, padding=9, dilation=3, groups=channels),
+            nn.Conv2d(channels, channels, 1),
+        )
+
+    def forward(self, maps: Tensor) -> Tensor:
+        maps = self.channel(maps) * maps
+        return torch.addcmul(maps, self.spatial(maps), maps)
+
+
+class GatedConv(nn.Module):
+    def __init__(self, channels: int, kernel: int) -> None:
+        super().__init__()
+        self.feature, self.gate = (
+            nn.Conv2d(channels, channels, kernel, padding=kernel // 2) for _ in range(2)
+        )
+
+    def forward(self, maps: Tensor) -> Tensor:
+        return torch.sigmoid(self.gate(maps)).mul(self.feature(maps))
+
+
+class Transformer(nn.Module):
+    def __init__(
+        self, encoder_depth: int, decoder_depth: int, tokens: int | Literal["pixels"]
+    ) -> None:
+        super().__init__()
+        self.tokenise = as_tokens if tokens == "pixels" else Tokeniser(WIDTH, tokens)
+        self.encode = nn.Sequential(*(Layer(WIDTH) for _ in range(encoder_depth)))
+        self.decode = Decoder(WIDTH, decoder_depth)
+
+    def forward(self, maps: Tensor) -> Tensor:
+        decoded: Tensor = self.decode(maps, self.encode(self.tokenise(maps)))
+        return decoded

@@ -1,0 +1,96 @@
+"""Layers that several networks use."""
+
+import timm
+import torch
+from timm.data import IMAGENET_DEFAULT_MEAN, IMAGENET_DEFAULT_STD
+from torch import Tensor, nn
+from torch.nn.functional import interpolate
+
+RESNET = "resnet18.tv_in1k"
+RARE = -3.0  # the logit that a new network gives to change
+
+
+def unit(inputs: int, outputs: int, kernel: int = 3) -> nn.Sequential:
+    return nn.Sequential(
+        nn.Conv2d(inputs, outputs, kernel, padding=kernel // 2, bias=False),
+        nn.BatchNorm2d(outputs),
+        nn.ReLU(inplace=True),
+    )
+
+
+def resized(maps: Tensor, like: Tensor, mode: str = "bilinear") -> Tensor:
+    resampled: Tensor = interpolate(maps, size=like.shape[2:], mode=mode)
+    return resampled
+
+
+def dates(maps: Tensor) -> tuple[Tensor, Tensor]:
+    """The halves of a batch in which both dates went through shared layers."""
+    pairs = maps.shape[0] // 2
+    return maps[:pairs], maps[pairs:]
+
+
+class TwoClasses(nn.Conv2d):
+    """Logits of no change and change, returned as their difference: the same softmax."""
+
+    def __init__(self, inputs: int, kernel: int) -> None:
+        super().__init__(inputs, 2, kernel, padding=kernel // 2)
+        self.bias = nn.Parameter(torch.tensor([0.0, RARE]))
+
+    def forward(self, maps: Tensor) -> Tensor:
+        logits = super().forward(maps)
+        return logits[:, 1:] - logits[:, :1]
+
+
+class ChannelAttention(nn.Module):
+    """A weight for each channel, from one MLP of both its mean and its maximum."""
+
+    def __init__(self, channels: int, reduction: int) -> None:
+        super().__init__()
+        self.mlp = nn.Sequential(
+            nn.Linear(channels, channels // reduction, bias=False),
+            nn.ReLU(),
+            nn.Linear(channels // reduction, channels, bias=False),
+        )
+
+    def forward(self, maps: Tensor) -> Tensor:
+        summary = self.mlp(maps.mean((2, 3))) + self.mlp(maps.amax((2, 3)))
+        return torch.sigmoid(summary)[..., None, None]
+
+
+class ImageNetScaling(nn.Module):
+    mean: Tensor
+    std: Tensor
+
+    def __init__(self) -> None:
+        super().__init__()
+        self.register_buffer("mean", torch.tensor(IMAGENET_DEFAULT_MEAN).view(3, 1, 1))
+        self.register_buffer("std", torch.tensor(IMAGENET_DEFAULT_STD).view(3, 1, 1))
+
+    def scaled(self, images: Tensor) -> Tensor:
+        return (images - self.mean) / self.std
+
+
+class ResNet18(ImageNetScaling):
+    """The first `blocks` of each of its first stages, and the maps that those stages give."""
+
+    def __init__(
+        self, pretrained: bool, blocks: tuple[int, ...] = (2, 2, 2, 2), last_stride: int = 2
+    ) -> None:
+        super().__init__()
+        layers = dict(timm.create_model(RESNET, pretrained=pretrained).named_children())
+        self.stem = nn.Sequential(*(layers[name] for name in ("conv1", "bn1", "act1", "maxpool")))
+        self.stages = nn.ModuleList(
+            nn.Sequential(*list(layers[f"layer{stage}"].children())[:count])
+            for stage, count in enumerate(blocks, start=1)
+        )
+        for layer in self.stages[-1].modules():
+            if isinstance(layer, nn.Conv2d) and layer.stride == (2, 2):
+                layer.stride = (last_stride, last_stride)
+        self.channels = [64 * 2**stage for stage in range(len(blocks))]
+        self.strides = [4 * 2**stage for stage in range(len(blocks))]
+
+    def forward(self, images: Tensor) -> list[Tensor]:
+        maps = [self.stem(self.scaled(images))]
+        for stage in self.stages:
+            maps.append(stage(maps[-1]))
+        return maps[1:]

@@ -1,0 +1,57 @@
+"""The files that follow from the buildings layer, for `detect` and `export` alike."""
+
+from collections.abc import Iterator
+from contextlib import closing, contextmanager
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from roofdiff.imagery.access import Handles
+from roofdiff.imagery.grid import Grid, Window
+from roofdiff.imagery.pair import Pair
+from roofdiff.outputs import files, layers, pictures, rasters
+from roofdiff.outputs.geopackage import opened
+from roofdiff.outputs.parcels import write_parcel_table
+from roofdiff.outputs.report import write_report
+from roofdiff.outputs.stac import write_item
+from roofdiff.outputs.tally import Tally
+
+
+@contextmanager
+def reading(probabilities: Path) -> Iterator[rasters.Reader]:
+    with closing(Handles()) as handles:
+
+        def read(window: Window) -> Any:
+            return np.asarray(
+                handles.read(str(probabilities), lambda f: f.read(window=window.ranges))
+            )
+
+        yield read
+
+
+def write_maps(folder: Path, read: rasters.Reader, grid: Grid, where: str, threads: int) -> None:
+    """`where` chooses the buildings that count."""
+    rasters.write_change(read, folder / files.LAYERS, where, grid, folder / files.CHANGE, threads)
+    if grid.crs:
+        layers.write_copy(folder / files.LAYERS, folder / files.GEOJSON)
+
+
+def write_summaries(
+    folder: Path, record: dict[str, Any], grid: Grid, where: str, pair: Pair | None
+) -> dict[str, Any]:
+    """Returns the record with its counts. Without the pair, the report has no close-ups."""
+    with opened(folder / files.LAYERS, grid) as package:
+        tally = Tally(package.batches(where), grid)
+        if record["settings"]["parcels"]:
+            write_parcel_table(package, where, folder / files.PARCELS)
+    areas = {kind: round(area, 2) for kind, area in tally.areas_m2.items()}
+    record = record | {
+        "counts": tally.counts,
+        "statuses": dict(tally.statuses),
+        "areas_m2": record["areas_m2"] | areas,
+    }
+    overview = pictures.overview(folder / files.OVERVIEW, folder / files.CHANGE, tally)
+    write_report(record, grid, pair, tally, overview, folder / files.REPORT)
+    write_item(record, grid, folder / files.ITEM)
+    return record

@@ -1,0 +1,113 @@
+"""`reproduce`: train and score every row of a paper's table."""
+
+import os
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import Any
+
+from roofdiff.comparison import compare
+from roofdiff.datasets.dataset import Dataset, SplitBy
+from roofdiff.errors import RoofdiffError
+from roofdiff.networks.registry import build, cost, options_of
+from roofdiff.progress import say
+from roofdiff.reproduction.rows import CROP, data_digest, finished, folder_for, measure
+from roofdiff.reproduction.sheet import Row, write_sheet
+from roofdiff.reproduction.tables import METHODS, table_named
+from roofdiff.training.recipe import Recipe, given, load_recipe
+from roofdiff.workspace import claim
+
+PathLike = str | os.PathLike[str]
+
+
+@dataclass(frozen=True)
+class Reproduction:
+    files: list[Path]  # Markdown, CSV, plot
+    rows: list[Row]
+
+
+def reproduce(
+    table: str,
+    dataset: PathLike,
+    output: PathLike,
+    *,
+    recipe: PathLike | None = None,
+    only: Sequence[str] = (),
+    options: Mapping[str, Any] | None = None,
+    steps: int | None = None,
+    epochs: float | None = None,
+    minutes: float | None = None,
+    seed: int | None = None,
+    pixel_size: float | None = None,
+    split_by: SplitBy | None = None,
+    ignore: int | None = None,
+    devices: int | None = None,
+    progress: bool = False,
+) -> Reproduction:
+    """By the paper's recipe and budget, unless others are given. The same call continues.
+
+    `only` names the rows to train; `options` go to every network that takes them.
+    """
+    published, output = table_named(table), Path(output).expanduser()
+    methods = [name for name in published.published if name in METHODS]
+    if unknown := set(only) - set(methods):
+        cause = f"{table} has no row {', '.join(unknown)} that can be trained"
+        raise RoofdiffError("--only", cause, f"Give some of: {'; '.join(methods)}.")
+    budget = given(steps=steps, epochs=epochs, minutes=minutes) or None
+    shared = given(budget=budget, seed=seed, pixel_size=pixel_size, devices=devices)
+    shared |= given(split_by=split_by, ignore=ignore)
+    recipe = recipe or published.recipe
+    recipes = {name: _recipe(recipe, shared | METHODS[name], options or {}) for name in methods}
+    if unused := set(options or {}).difference(*(r.options for r in recipes.values())):
+        cause = f"no network of {table} takes {', '.join(unused)}"
+        raise RoofdiffError("--option", cause, "docs/networks.md lists the options.")
+
+    base = recipes[published.reference]
+    data = Dataset.open(dataset, base.split_by, base.ignore)
+    if not {"train", "test"} <= data.splits.keys():
+        raise RoofdiffError(dataset, "lacks a train or a test split", "Give a set that has both.")
+    digest, names = data_digest(data), [f"{table}.{end}" for end in ("csv", "png", "md")]
+    folders = {name: folder_for(settings, digest, output) for name, settings in recipes.items()}
+    with claim(output, names, overwrite=True) as space:
+        why_not = dict.fromkeys(methods, "left out")
+        for name in only or methods:
+            if not finished(folders[name]):
+                say(f"Row {name}", progress)
+                why_not[name] = _try_row(data, recipes[name], folders[name], progress)
+
+        reference, rows = finished(folders[published.reference]), []
+        for name in published.published:
+            if name not in METHODS:
+                rows.append(Row(name, why_not="roofdiff lacks this network"))
+                continue
+            spent = cost(recipes[name].network, recipes[name].options)
+            row = Row(name, spent, finished(folders[name]), why_not=why_not[name])
+            if reference and row.measured and row.measured != reference:
+                sides = data.root, reference.masks, row.measured.masks
+                comparison = compare(*sides, split_by=base.split_by, ignore=base.ignore)
+                row = replace(row, comparison=comparison)
+            rows.append(row)
+        ((unit, amount),) = base.budget.model_dump(exclude_none=True).items()
+        method = (
+            f"recipe {Path(recipe).stem}, {amount:g} {unit} a row, batches of {base.batch} crops "
+            f"of {base.crop} px, seed {base.seed}; pixels of the change class, on {CROP} px crops"
+        )
+        write_sheet(published, rows, data.name, method, space.staging / table)
+        space.publish()
+    return Reproduction([output / name for name in reversed(names)], rows)
+
+
+def _recipe(recipe: PathLike, overrides: dict[str, Any], options: Mapping[str, Any]) -> Recipe:
+    taken = {k: v for k, v in options.items() if k in options_of(overrides["network"])}
+    return load_recipe(recipe, overrides | {"options": taken | overrides.get("options", {})})
+
+
+def _try_row(data: Dataset, recipe: Recipe, folder: Path, progress: bool) -> str:
+    """Why it was not run, if so: weights that are out of reach cost one row, and not the table."""
+    try:
+        build(recipe.network, recipe.pretrained, recipe.options)
+    except RoofdiffError as error:
+        say(str(error), progress)
+        return "its pretrained weights or its options could not be loaded"
+    measure(data, recipe, folder, progress)
+    return ""

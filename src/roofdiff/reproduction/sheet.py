@@ -1,0 +1,100 @@
+"""A reproduced table as Markdown, CSV and a plot, with the published figures beside ours."""
+
+import re
+from dataclasses import dataclass
+from pathlib import Path
+from statistics import mean
+
+from roofdiff.comparison import Comparison
+from roofdiff.reproduction.rows import Measured
+from roofdiff.reproduction.tables import Table
+from roofdiff.scoring.figures import plot_f1_against_cost
+from roofdiff.spreadsheet import write_csv
+
+Cells = dict[str, float | str]
+
+SCORES = {"Precision": "precision", "Recall": "recall", "F1": "f1", "IoU": "iou", "OA": "oa"}
+DECIMALS = {"A (M)": 4, "B (M)": 4, "χ² (M)": 4, "p": 3, "Steps": 0}
+
+
+@dataclass(frozen=True)
+class Row:
+    method: str
+    cost: dict[str, float] | None = None
+    measured: Measured | None = None
+    comparison: Comparison | None = None  # of the table's reference with this
+    why_not: str = ""
+
+    def cells(self) -> Cells:
+        cells: Cells = {}
+        if self.cost:
+            cells |= {"GMACs": self.cost["gmacs"], "Parameters (M)": self.cost["parameters"] / 1e6}
+        if self.measured is None:
+            return cells | {"Note": f"not run: {self.why_not}"}
+        record = self.measured.training
+        cells |= {name: 100 * self.measured.pixels[key] for name, key in SCORES.items()}
+        cells["Val F1"] = 100 * mean(s["f1"][record["precision"]] for s in record["scores"])
+        cells["Steps"] = record["training"]["steps"]
+        scratch = record["options"].get("alexnet") == "scratch"
+        scratch &= "alexnet" in record["options"].get("encoders", "alexnet")
+        cells["Note"] = record["precision"] + "; AlexNet from scratch" * scratch
+        if self.comparison:
+            test, bootstrap = self.comparison.mcnemar, self.comparison.bootstrap
+            cells |= {"A (M)": test.first_only / 1e6, "B (M)": test.second_only / 1e6}
+            cells |= {"χ² (M)": test.chi2 / 1e6, "p": test.p}
+            verdict = "worse" if bootstrap.difference > 0 else "better"
+            gaps = (0 - 100 * gap for gap in (bootstrap.difference, bootstrap.high, bootstrap.low))
+            cells["Difference"] = "{}: {:+.1f} ({:+.1f} to {:+.1f})".format(
+                verdict if bootstrap.significant else "noise", *gaps
+            )
+        return cells
+
+
+def write_sheet(table: Table, rows: list[Row], data: str, method: str, stem: Path) -> None:
+    ours = [column.split(" on ")[0] for column in table.columns]
+    header = ["Method"]
+    for column in dict.fromkeys([*ours, "F1", "Val F1", "GMACs", "Parameters (M)"]):
+        beside = [c for c, own in zip(table.columns, ours, strict=True) if own == column]
+        header += [column, *(f"Published {name}" for name in beside)]
+    header += ["Steps", "Difference", "Note"]
+    lines = [
+        row.cells()
+        | {"Method": row.method}
+        | {f"Published {c}": v for c, v in table.published[row.method].items() if v != "-"}
+        for row in rows
+    ]
+    write_csv(stem.with_suffix(".csv"), header, ([c.get(h, "") for h in header] for c in lines))
+
+    grid = [header, ["---"] * len(header), *([_shown(h, c) for h in header] for c in lines)]
+    plain = re.sub(r"([^\w .-])", r"\\\1", data)
+    page = [
+        f"# {stem.name}: {table.title}\n",
+        f"Ours: the test split of {plain}; {method}. Published: all of {table.data}, by the "
+        "paper's recipe. The two are comparable only if data and recipe are the same.\n",
+        *(f"| {' | '.join(cells)} |" for cells in grid),
+        f"\nScores are percent. Difference is F1 minus that of {table.reference}, with its 95% "
+        "interval from a paired bootstrap over the test scenes. It leaves out the spread between "
+        "seeds.\n",
+        f"![F1 against cost]({stem.name}.png)\n",
+    ]
+    stem.with_suffix(".md").write_text("\n".join(page), "utf-8", errors="replace")
+
+    published = next((name for name in header if name.startswith("Published F1")), "")
+    points = [
+        (row.method, row.cost["gmacs"], _number(cells, "F1"), _number(cells, published))
+        for row, cells in zip(rows, lines, strict=True)
+        if row.cost
+    ]
+    title = f"{table.title}: ours on {data}, published on {table.data.split(' and ')[0]}"
+    plot_f1_against_cost(points, title, stem.with_suffix(".png"))
+
+
+def _shown(column: str, cells: Cells) -> str:
+    value = cells.get(column, "")
+    if isinstance(value, str):
+        return value
+    return "<0.001" if column == "p" and value < 0.001 else f"{value:.{DECIMALS.get(column, 2)}f}"
+
+
+def _number(cells: Cells, column: str) -> float | None:
+    return float(cells[column]) if column in cells else None

@@ -1,0 +1,19 @@
+// Small helpers for the page. Everything from a run is written as text, never as markup.
+
+export const $ = (id) => document.getElementById(id);
+export const number = (value) => Math.round(value).toLocaleString("en");
+
+export function element(tag, text, className = "") {
+  return Object.assign(document.createElement(tag), { textContent: text, className });
+}
+
+export function say(text, error = false) {
+  Object.assign($("message"), { textContent: text, hidden: !text, className: error ? "error" : "" });
+}
+
+export function bounds(building) {
+  const [xs, ys] = [0, 1].map((axis) => building.outline[0].map((point) => point[axis]));
+  const low = (values) => values.reduce((a, b) => Math.min(a, b));
+  const high = (values) => values.reduce((a, b) => Math.max(a, b));
+  return [low(xs), low(ys), high(xs), high(ys)];
+}

@@ -1,0 +1,56 @@
+"""`review`: serving a run on loopback."""
+
+import os
+import socket
+import threading
+import webbrowser
+from collections.abc import Callable
+from contextlib import suppress
+
+from roofdiff.errors import RoofdiffError, require_range
+from roofdiff.imagery.access import gdal_settings
+from roofdiff.imagery.scene import Source
+from roofdiff.outputs.saved import SavedRun
+from roofdiff.workspace import held
+
+HOST = "127.0.0.1"
+PORT = 8765
+
+
+def review(
+    run: str | os.PathLike[str],
+    *,
+    port: int | None = None,
+    browser: bool = True,
+    before: Source | None = None,
+    after: Source | None = None,
+    on_ready: Callable[[str], object] = print,
+) -> None:
+    """Serve the review page until Ctrl-C. `on_ready` is given its address."""
+    import uvicorn  # slow to import, and no other command needs it
+
+    from roofdiff.reviewing.app import application
+
+    require_range("--port", port, 0, 65535)
+    saved = SavedRun.open(run)
+    # While the folder is held, no `detect` can replace the layer that decisions go into.
+    with held(saved.folder), gdal_settings(), _listening(port) as listener:
+        app = application(saved, saved.pair(before, after))
+        on_ready(address := f"http://{HOST}:{listener.getsockname()[1]}/")
+        if browser:
+            threading.Thread(target=webbrowser.open, args=[address], daemon=True).start()
+        config = uvicorn.Config(app, log_level="warning", proxy_headers=False, ws="none")
+        with suppress(KeyboardInterrupt):
+            uvicorn.Server(config).run([listener])
+
+
+def _listening(port: int | None) -> socket.socket:
+    try:
+        listener = socket.create_server((HOST, PORT if port is None else port))
+    except OSError as error:
+        if port is None:
+            return _listening(0)
+        cause = f"{port} cannot be used ({error.strerror})"
+        raise RoofdiffError("--port", cause, "Give another, or omit it.") from error
+    listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
+    return listener

@@ -1,0 +1,25 @@
+"""Squares of the run's aligned imagery, at any power of two of its pixel size."""
+
+from affine import Affine
+
+from roofdiff.imagery.grid import Grid, Window
+from roofdiff.imagery.pair import Pair
+from roofdiff.outputs.pictures import jpeg
+
+ZOOMS = range(-3, 3)  # further out, a tile would read too much; the page shows the overview there
+BACKGROUND = (16, 20, 24)
+
+
+class Tiles:
+    def __init__(self, pair: Pair) -> None:
+        self.views = {zoom: pair.on(_zoomed(pair.layout.output, 2.0**zoom)) for zoom in ZOOMS}
+
+    def picture(self, later: bool, zoom: int, left: int, top: int, side: int) -> bytes:
+        rgb, valid = self.views[zoom][later].read(Window(left, top, left + side, top + side))
+        rgb[~valid] = BACKGROUND
+        return jpeg(rgb)
+
+
+def _zoomed(grid: Grid, factor: float) -> Grid:
+    size = Window.around(0, 0, grid.width * factor, grid.height * factor)
+    return Grid(size.right, size.bottom, grid.transform @ Affine.scale(1 / factor), grid.crs)

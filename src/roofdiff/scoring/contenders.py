@@ -1,0 +1,87 @@
+"""What can be scored: a model, or the masks that another tool made."""
+
+import os
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from roofdiff.buildings.tracing import Rules
+from roofdiff.datasets.files import LabelledPair
+from roofdiff.datasets.folders import by_stem
+from roofdiff.datasets.masks import read_mask
+from roofdiff.errors import RoofdiffError, require_range
+from roofdiff.imagery.access import read_file
+from roofdiff.imagery.bands import extent
+from roofdiff.imagery.pixels import Mask
+from roofdiff.inference.blocks import Percent
+from roofdiff.inference.model import Model
+from roofdiff.scoring.scenes import building_mask, predict
+
+
+@dataclass(frozen=True)
+class Answer:
+    found: Mask
+    percent: Percent | None = None
+    pixel_size: float | None = None
+
+
+@dataclass(frozen=True)
+class ModelRun:
+    model: Model
+    rules: Rules
+    pixel_size: float | None
+    register: bool
+    crop: int | None
+
+    def __post_init__(self) -> None:
+        require_range("--crop", self.crop, 32, 8192)
+
+    def answer(self, labelled: LabelledPair) -> Answer:
+        sizes = self.model.description.pixel_sizes
+        pair = labelled.open(sizes, self.pixel_size, self.register).pair
+        percent = predict(pair, self.model, self.crop)
+        found = building_mask(percent, pair.layout, self.rules)
+        return Answer(found, percent, round(pair.layout.pixel_size, 3))
+
+    @property
+    def protocol(self) -> dict[str, Any]:
+        return {
+            "method": f"{self.crop} px crops" if self.crop else "whole images",
+            "model": self.model.name,
+            "model_sha256": self.model.sha256,
+            "threshold": self.rules.threshold,
+            "min_area_m2": self.rules.min_area,
+            "squared": self.rules.square,
+            "registration": self.register,
+        }
+
+
+@dataclass(frozen=True)
+class Masks:
+    folder: Path
+    files: dict[str, Path]
+
+    @classmethod
+    def open(cls, folder: str | os.PathLike[str], pairs: list[LabelledPair]) -> "Masks":
+        folder = Path(folder).expanduser()
+        files = by_stem(folder)
+        if missing := [p.name for p in pairs if not {p.name, p.label.stem} & files.keys()]:
+            listed = ", ".join(missing[:20]) + (" and more" if len(missing) > 20 else "")
+            fix = "Give a folder with a mask for each pair, named like its label."
+            raise RoofdiffError(folder, f"has no mask for {listed}", fix)
+        return cls(folder, files)
+
+    def answer(self, pair: LabelledPair) -> Answer:
+        """A piece of a large raster may have a mask of its own, or be part of a whole one."""
+        own = pair.name in self.files
+        path = self.files[pair.name if own else pair.label.stem]
+        size = read_file(path, extent).shape
+        wanted = (pair.extent if own else read_file(pair.label, extent)).shape
+        if size != wanted:
+            cause = "is {1} × {0} pixels, and its label is {3} × {2}".format(*size, *wanted)
+            raise RoofdiffError(path, cause, "Give masks of the labels' size.")
+        return Answer(read_mask(path, None if own else pair.window).changed)
+
+    @property
+    def protocol(self) -> dict[str, Any]:
+        return {"method": "masks as they were given", "predictions": os.fspath(self.folder)}

@@ -1,0 +1,65 @@
+"""Whether one set of masks is really better than another."""
+
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from roofdiff.scoring.counts import Counts
+
+RESAMPLES = 10_000
+FEWEST_SCENES = 5  # with fewer, even a win on every scene is likelier than 5% by chance
+
+
+@dataclass(frozen=True)
+class McNemar:
+    """As in DFANet's Table 4. It takes pixels for independent, so nearly any p is tiny."""
+
+    first_only: int  # pixels that only the first got right
+    second_only: int
+
+    @property
+    def chi2(self) -> float:
+        disputed = self.first_only + self.second_only
+        return (self.first_only - self.second_only) ** 2 / disputed if disputed else 0.0
+
+    @property
+    def p(self) -> float:
+        return math.erfc(math.sqrt(self.chi2 / 2))  # the tail of chi-squared with one degree
+
+
+@dataclass(frozen=True)
+class Bootstrap:
+    """The first's pooled F1 minus the second's, over scenes drawn with replacement."""
+
+    difference: float
+    low: float  # of the 95% interval
+    high: float
+    p: float  # two-sided
+    scenes: int
+    resamples: int
+
+    @property
+    def significant(self) -> bool:
+        return self.scenes >= FEWEST_SCENES and not self.low <= 0 <= self.high
+
+
+def paired_bootstrap(first: Sequence[Counts], second: Sequence[Counts]) -> Bootstrap:
+    scenes = len(first)
+    # Scene, side, and the two terms of F1.
+    terms = np.array(
+        [
+            [(2 * c.tp, 2 * c.tp + c.fp + c.fn) for c in both]
+            for both in zip(first, second, strict=True)
+        ]
+    )
+    rng, differences = np.random.default_rng(0), np.empty(RESAMPLES)
+    for index in range(RESAMPLES):
+        hits, totals = terms[rng.integers(scenes, size=scenes)].sum(axis=0).T
+        differences[index] = np.subtract(*(hits / np.maximum(totals, 1)))
+    low, high = np.quantile(differences, [0.025, 0.975]).tolist()
+    tail = min((differences <= 0).sum(), (differences >= 0).sum())
+    pooled = [sum(side[1:], side[0]).f1 for side in (first, second)]
+    p = min(2 * (int(tail) + 1) / (RESAMPLES + 1), 1)
+    return Bootstrap(pooled[0] - pooled[1], low, high, p, scenes, RESAMPLES)

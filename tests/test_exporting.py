@@ -1,0 +1,59 @@
+import json
+
+import numpy as np
+import pyogrio
+import pytest
+from support import Run, box_on_map, command, dates, decide, save_layer, save_plain
+
+import roofdiff
+
+DRAWN = (10, 250, 20, 20)
+
+
+def reviewed(run):
+    decisions = {1: {"status": "accepted", "change": "changed"}, 2: {"status": "rejected"}}
+    decide(run.folder, decisions, drawn=[DRAWN])
+    return run
+
+
+@pytest.mark.parametrize(
+    ("status", "ids"), [([], [1, 3, 4, 5]), (["--status", "accepted"], [1, 5])]
+)
+def test_every_file_has_the_review_applied(pair, detect, tmp_path, status, ids):
+    lots = save_layer(tmp_path / "lots.gpkg", [box_on_map((0, 200, 99, 99))], {"apn": ["<i>07"]})
+    run, out = reviewed(detect(*pair, parcels=lots)), Run(tmp_path / "out")
+    before = run.contents()
+    result = command("export", run.folder, "-o", out.folder, *status)
+    assert result.returncode == 0, result.stderr
+    assert run.contents() == before
+    for name in ("buildings.gpkg", "buildings.shp", "buildings.geojson"):
+        assert list(pyogrio.raw.read(out.folder / name, layer=0, columns=["id"])[3][0]) == ids
+    classes = out.raster()
+    assert [classes[place] for place in [(50, 60), (125, 125), (20, 260)]] == [3, 0, 1]
+    assert np.count_nonzero(classes) / 4 == out.layer()["area_m2"].sum()
+    assert sum(json.loads((out.folder / "export.json").read_text())["counts"].values()) == len(ids)
+    assert len((out.folder / "buildings.csv").read_text("utf-8").splitlines()) == 1 + len(ids)
+    assert '"<i>07",1,100.0' in (out.folder / "parcels.csv").read_text("utf-8")
+    report = (out.folder / "report.html").read_text("utf-8")
+    assert ("parcel &lt;i&gt;07" in report, "<i>07" in report) == (True, False)
+
+
+def test_plain_images_export_even_when_they_are_gone(detect, tmp_path):
+    paths = [save_plain(tmp_path / f"{index}.png", image) for index, image in enumerate(dates())]
+    run = reviewed(detect(*paths, pixel_size=0.3))
+    paths[0].unlink()
+    result = roofdiff.export(run.folder, tmp_path / "out")
+    assert result.counts == {"new": 2, "demolished": 1, "changed": 1}
+    assert "no close-ups" in result.notes[0]
+    assert not any(
+        roofdiff.export(detect(paths[1], paths[1]).folder, tmp_path / "none").counts.values()
+    )
+
+
+def test_it_never_writes_over_a_run_and_refuses_a_later_format(pair, detect, tmp_path):
+    run = detect(*pair)
+    with pytest.raises(roofdiff.RoofdiffError, match="holds a run"):
+        roofdiff.export(run.folder, run.folder, overwrite=True)
+    (run.folder / "run.json").write_text(json.dumps(run.record | {"format_version": 99}))
+    with pytest.raises(roofdiff.RoofdiffError, match="Upgrade"):
+        roofdiff.export(run.folder, tmp_path / "out")

@@ -1,0 +1,74 @@
+"""Other networks, labels and devices, each with a network so small that a run takes seconds."""
+
+import json
+
+import pytest
+from support import NEW, box_on_map, command, decide, save_dataset, save_layer
+
+import roofdiff
+
+NETWORK = """
+import torch
+
+class Tiny(torch.nn.Module):
+    def __init__(self, width: int = 4):
+        super().__init__()
+        self.layers = torch.nn.Sequential(
+            torch.nn.Conv2d(3, width, 1), torch.nn.ReLU(), torch.nn.Conv2d(width, 1, 1)
+        )
+
+    def forward(self, before, after):
+        return self.layers(8 * (after - before).abs())
+"""
+RECIPE = "crop = 32\nbatch = 4\nrate = 0.05\nrelight = 0\nshift = 0\nbudget = { steps = 80 }\n"
+
+
+@pytest.fixture(scope="module")
+def tiny(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("own")
+    (folder / "tiny_network.py").write_text(NETWORK)
+    (folder / "recipe.toml").write_text(RECIPE)
+    return {"network": f"{folder}/tiny_network.py:Tiny", "recipe": folder / "recipe.toml"}
+
+
+def test_a_network_of_ones_own_trains_on_two_processes_and_detects(
+    tiny, pair, detect, tmp_path, monkeypatch
+):
+    monkeypatch.setenv("GLOO_SOCKET_IFNAME", "lo")
+    monkeypatch.setenv("CUDA_VISIBLE_DEVICES", "")
+    data, out = save_dataset(tmp_path / "data", pairs=1), tmp_path / "model"
+    options = ["--network", tiny["network"], "--recipe", tiny["recipe"], "--option", "width=8"]
+    result = command("train", data, "-o", out, *options, "--devices", 2)
+    assert result.returncode == 0, result.stderr
+    record = json.loads((out / "training.json").read_text())
+    assert (record["network"], record["training"]["steps"]) == ("tiny_network.py:Tiny", 80)
+    assert str(tiny["recipe"].parent) not in json.dumps(record)
+    assert detect(*pair, model=out).record["counts"] == {"new": 0, "demolished": 0, "changed": 4}
+
+    with pytest.raises(roofdiff.RoofdiffError, match=r"Give --network tiny_network\.py:Tiny"):
+        roofdiff.train(data, tmp_path / "tuned", start_from=out)
+    tuned = command("train", data, "-o", tmp_path / "tuned", *options, "--from", out, "--steps", 1)
+    assert "F1 was 100.00 before" in tuned.stdout
+    assert "no better" in tuned.stdout
+
+
+def test_two_rasters_and_a_layer(tiny, pair, tmp_path):
+    labels = save_layer(tmp_path / "new.geojson", map(box_on_map, NEW[:2]), crs="EPSG:4326")
+    area = save_layer(tmp_path / "area.gpkg", [box_on_map((0, 0, 170, 320))])
+    files = {"before": pair[0], "after": pair[1], "labels": labels, "labelled_area": area}
+    trained = roofdiff.train([], tmp_path / "model", **files, **tiny)
+    # The changes outside the area are found too, and are no false alarms.
+    assert trained.description.scores[0]["f1"]["float32"] == 1
+    (held,) = json.loads((tmp_path / "model" / "training.json").read_text())["held_out"]
+    assert held["pairs"][0]["windows"]
+    with pytest.raises(roofdiff.RoofdiffError, match="one is missing"):
+        roofdiff.train([], tmp_path / "other", before=pair[0], labels=labels, **tiny)
+
+
+def test_a_reviewed_run(tiny, pair, detect, tmp_path):
+    run = detect(*pair)
+    decide(
+        run.folder, {n: {"status": "accepted"} for n in (1, 2, 3, 4)}, checked=[(0, 0, 256, 320)]
+    )
+    trained = roofdiff.train([], tmp_path / "model", reviewed=run.folder, **tiny)
+    assert trained.description.scores[0]["f1"]["float32"] == 1
