@@ -12,7 +12,7 @@ from support import COMMAND, Run, classes, dates, save, toy_model
 from roofdiff import RoofdiffError
 from roofdiff.inference.model import Model
 from roofdiff.inference.store import BlockStore
-from roofdiff.outputs.deliver import FILES
+from roofdiff.outputs.files import FILES
 from roofdiff.workspace import claim
 
 
@@ -37,7 +37,9 @@ def test_a_run_continues_from_its_finished_blocks(detect, pair, interrupted):
     run = detect(*pair, interrupted)
     assert run.record["blocks_computed"] == 2
     assert np.array_equal(run.raster(), classes())
-    assert sorted(path.name for path in interrupted.iterdir()) == sorted(FILES)
+    assert sorted(path.name for path in interrupted.iterdir()) == sorted(
+        {*FILES} - {"item.json", "parcels.csv"}
+    )
 
 
 def test_blocks_of_a_changed_image_are_not_mixed_in(detect, pair, interrupted):

@@ -39,7 +39,7 @@ def train(
         str | None,
         Option(
             metavar="NAME|FILE",
-            help="quick, adapt, tiny, bundled, dfanet, fwa-bilstm, or a TOML file.",
+            help="A TOML file, or a name such as quick, dfanet or fwa-bilstm.",
             show_default="quick; adapt with --from",
         ),
     ] = None,

@@ -79,6 +79,7 @@ class Recipe(Strict):
     rate: Positive = 2e-3
     encoder_rate: Positive | None = None
     momentum: Annotated[float, Field(ge=0, lt=1)] = 0.9
+    prune: Annotated[float, Field(ge=0, lt=1)] = 0
     freeze_statistics: bool = False
     weight_decay: Annotated[float, Field(ge=0)] = 0.05
 
@@ -108,6 +109,9 @@ def load_recipe(recipe: str | os.PathLike[str], overrides: dict[str, Any]) -> Re
     path = RECIPES / f"{recipe}.toml" if recipe in names else Path(recipe)
     try:
         settings = tomllib.loads(path.read_text("utf-8-sig"))
+        if settings.get("extends") in names:
+            base = load_recipe(settings.pop("extends"), {})
+            settings = base.model_dump(exclude_unset=True) | settings
         if isinstance(options := settings.get("options"), dict):
             overrides = overrides | {"options": options | dict(overrides.get("options", {}))}
         return Recipe.model_validate(settings | overrides)

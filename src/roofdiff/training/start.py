@@ -32,6 +32,7 @@ def starting_point(
         "network": parent.network,
         "options": parent.options,
         "terms": parent.terms if recipe.terms in parent.terms else f"{parent.terms} {recipe.terms}",
+        "known_failures": recipe.known_failures or parent.known_failures,
         "pixel_sizes": recipe.pixel_sizes if "pixel_sizes" in stated else parent.pixel_sizes,
     }
     return network, recipe.model_copy(update=inherited), parent
@@ -64,7 +65,7 @@ def describe(
         pixel_sizes=recipe.pixel_sizes,
         local=local,
         min_max=getattr(network, "min_max", False),
-        data=(*earlier_data, *(part.folder.credit or part.name for part in parts)),
+        data=tuple(dict.fromkeys([*earlier_data, *(p.folder.credit or p.name for p in parts)])),
         terms=recipe.terms,
         known_failures=recipe.known_failures,
         training={"recipe": public_settings(recipe)},
