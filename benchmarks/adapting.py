@@ -37,7 +37,7 @@ def main() -> None:
             ]
             pooled = [total + part for total, part in zip(pooled, counts, strict=True)]
             print(
-                f"on the {scored.name} half: F1 {100 * counts[0].f1:.2f} to {100 * counts[1].f1:.2f};",
+                f"{scored.name} half: F1 {100 * counts[0].f1:.2f} to {100 * counts[1].f1:.2f};",
                 f"{tuned.description.training['steps']} steps; held out {tuned.description.scores}",
                 flush=True,
             )

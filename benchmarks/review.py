@@ -21,7 +21,8 @@ from roofdiff.outputs.saved import SavedRun
 SIDE = 4096
 DECISIONS = 100
 TIMED_KEY = """async () => {
-  const title = document.getElementById("title"), [last, start] = [title.textContent, performance.now()];
+  const title = document.getElementById("title");
+  const [last, start] = [title.textContent, performance.now()];
   document.body.dispatchEvent(new KeyboardEvent("keydown", { key: "a", bubbles: true }));
   while (title.textContent === last) await new Promise((wake) => setTimeout(wake));
   await Promise.all([...document.querySelectorAll("#card img")].map((image) => image.decode()));

@@ -6,7 +6,7 @@ import roofdiff
 
 def test_heat_maps_are_hot_on_change_alone(toy, pair, tmp_path):
     def hot(before, name):
-        picture = cv2.imread(roofdiff.explain(before, pair[1], tmp_path / name, models=[toy]))
+        picture = cv2.imread(roofdiff.explain(before, pair[1], tmp_path / name, model=toy))
         blue, green, red = picture[:, : picture.shape[1] * 9 // 10].astype(int).transpose(2, 0, 1)
         return ((red > 100) & (red > 2 * green) & (red > 2 * blue)).sum()
 

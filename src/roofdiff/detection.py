@@ -14,10 +14,11 @@ from roofdiff.imagery.layout import lay_out
 from roofdiff.imagery.pair import Pair
 from roofdiff.imagery.scene import Scene, Source
 from roofdiff.inference.model import Device, Model
+from roofdiff.inference.preview import joined
 from roofdiff.inference.schedule import fill, fingerprint
 from roofdiff.inference.store import BlockStore
 from roofdiff.outputs.deliver import deliver
-from roofdiff.outputs.files import FILES, PROBABILITY
+from roofdiff.outputs.files import FILES, OVERVIEW, PROBABILITY
 from roofdiff.outputs.parcels import Parcels
 from roofdiff.outputs.rasters import fingerprint_of, probability_raster
 from roofdiff.outputs.record import describe_correction, describe_pair, describe_run
@@ -91,11 +92,15 @@ def detect(
         run, aligned = fingerprint(pair, loaded, size), time.perf_counter()
 
         probabilities, computed = space.folder / PROBABILITY, 0
-        if fingerprint_of(probabilities) != run:  # otherwise only the rules are new
+        if fingerprint_of(probabilities) == run and (space.folder / OVERVIEW).exists():
+            overview = (space.folder / OVERVIEW).read_bytes()  # only the rules are new
+        else:
             store = BlockStore(space.scratch / run)
             computed = fill(store, pair, loaded, size, threads, scheduler, progress)
             grid = pair.layout.output  # registration may have moved the overlap
             probabilities = probability_raster(store, grid, description.directions, run)
+            overview = joined(store.previews(), grid)
+        (space.staging / OVERVIEW).write_bytes(overview)
 
         settings = {
             "threshold": rules.threshold,

@@ -26,7 +26,7 @@ def explain(
     after: Source,
     output: str | os.PathLike[str],
     *,
-    models: Sequence[str | os.PathLike[str]] = ("default",),
+    model: Source | Sequence[Source] = "default",
     pixel_size: float | None = None,
     aoi: Source | None = None,
     overwrite: bool = False,
@@ -38,14 +38,15 @@ def explain(
     if path.exists() and not overwrite:
         raise RoofdiffError(path, "already exists", "Give another name, or --overwrite.")
     scenes, heat = (Scene.open(before), Scene.open(after)), []
-    for model in map(Model.load, models):
-        layout = lay_out(*scenes, model.description.pixel_sizes, pixel_size, aoi)
+    names = [model] if isinstance(model, str | os.PathLike) else model
+    for loaded in map(Model.load, names):
+        layout = lay_out(*scenes, loaded.description.pixel_sizes, pixel_size, aoi)
         if max(layout.output.window.area, layout.working.window.area) > MAX_PIXELS:
             cause = f"is past the {MAX_PIXELS / 1e6:.0f} megapixels that one picture can show"
             raise RoofdiffError(scenes[1].name, cause, "Choose a part with --aoi.")
         pair = Pair.aligned(layout, True, usable_cores())
-        percent = np.ma.masked_equal(predict(pair, model).max(axis=0), NOT_ASSESSED)
-        heat.append((model.description.network, percent / 100))
+        percent = np.ma.masked_equal(predict(pair, loaded).max(axis=0), NOT_ASSESSED)
+        heat.append((loaded.description.network, percent / 100))
     dates = [view.read(view.grid.window).rgb for view in pair.on(pair.layout.output)]
     try:
         path.parent.mkdir(parents=True, exist_ok=True)

@@ -56,8 +56,11 @@ def export(
     grid, settings, notes = saved.grid, dict(saved.record["settings"]), []
     if parcels:
         settings |= {"parcels": os.fspath(parcels), "parcel_field": parcel_field}
-    # Drawn buildings need their parcels too.
-    lots = settings["parcels"] and Parcels.open(settings["parcels"], settings["parcel_field"], grid)
+    lots = None
+    if parcels or (settings["parcels"] and Path(settings["parcels"]).exists()):
+        lots = Parcels.open(settings["parcels"], settings["parcel_field"], grid)
+    elif settings["parcels"]:
+        notes.append("The parcel layer has moved, so drawn buildings have none; give --parcels.")
     try:
         pair = saved.pair(before, after)
     except RoofdiffError:

@@ -9,7 +9,6 @@ from support import ground
 from roofdiff.buildings.outlines import outlines, painted
 from roofdiff.buildings.squaring import squared
 from roofdiff.imagery.grid import Window
-from roofdiff.imagery.pixels import label_patches
 
 WHOLE = Window(0, 0, 128, 128)
 GROUND = shapely.box(*WHOLE)
@@ -18,7 +17,7 @@ ELL = BOX | shapely.box(40, 25, 62, 50)
 
 
 def traced(mask):
-    return np.array([shape for _, shape in outlines(label_patches(mask)[0], WHOLE)], object)
+    return np.array(outlines(mask, WHOLE)[1], object)
 
 
 def in_pixels(shape):

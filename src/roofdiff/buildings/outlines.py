@@ -1,7 +1,8 @@
 """Between pixels and polygons that follow their edges, with no loss either way."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 
+import cv2
 import numpy as np
 import shapely
 from affine import Affine
@@ -9,15 +10,32 @@ from numpy.typing import NDArray
 from rasterio import features
 
 from roofdiff.imagery.grid import Window
+from roofdiff.imagery.pixels import Mask
 
 
-def outlines(labels: NDArray[np.int32], window: Window) -> Iterator[tuple[int, shapely.Polygon]]:
-    """Each connected patch of one non-zero label."""
-    if labels.any():
-        corner = Affine.translation(*window[:2])
-        for shape, label in features.shapes(labels, labels > 0, transform=corner):
-            shell, *holes = map(np.array, shape["coordinates"])
-            yield int(label), shapely.Polygon(shell, holes)
+def outlines(mask: Mask, window: Window) -> tuple[NDArray[np.int32], list[shapely.Polygon]]:
+    """The patches of pixels that share edges, numbered from 1, and the outline of each."""
+    _, numbered, boxes, _ = cv2.connectedComponentsWithStats(mask.view(np.uint8), connectivity=4)
+    labels, shapes = np.asarray(numbered, np.int32), np.empty(len(boxes) - 1, object)
+    for index, (left, top, width, height, _) in enumerate(boxes[1:].tolist()):
+        patch = labels[top : top + height, left : left + width] == index + 1
+        shapes[index] = _outline(patch, left + window.left, top + window.top)
+    # A ring that touches itself at a corner becomes a shell and a hole.
+    pinched = ~shapely.is_valid(shapes)
+    shapes[pinched] = shapely.make_valid(shapes[pinched], method="structure")
+    return labels, list(shapes)
+
+
+def _outline(patch: Mask, left: int, top: int) -> shapely.Polygon:
+    # OpenCV follows the middles of pixels. At twice the size, those round to the corners.
+    doubled = cv2.resize(patch.view(np.uint8), None, fx=2, fy=2, interpolation=cv2.INTER_NEAREST)
+    offset = 2 * left + 1, 2 * top + 1
+    found, tree = cv2.findContours(doubled, cv2.RETR_CCOMP, cv2.CHAIN_APPROX_SIMPLE, offset=offset)
+    shell, *holes = (
+        shapely.remove_repeated_points(shapely.linearrings(found[index][:, 0] // 2))
+        for index in tree[0, :, 3].argsort()  # by parent, and the shell has none
+    )
+    return shapely.polygons(shell, holes or None)
 
 
 def painted(

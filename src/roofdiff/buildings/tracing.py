@@ -14,7 +14,6 @@ from roofdiff.buildings.squaring import squared
 from roofdiff.errors import require_range
 from roofdiff.imagery.grid import Window
 from roofdiff.imagery.layout import Layout
-from roofdiff.imagery.pixels import label_patches
 from roofdiff.inference.blocks import Percent
 from roofdiff.inference.store import NOT_ASSESSED
 from roofdiff.parallel import on_threads
@@ -83,23 +82,20 @@ def _pieces(percent: Percent, window: Window, threshold: float, pixel_area: floa
     if not valid.any():
         return Strip([], [], 0)
     changed = valid & (strongest >= math.ceil(threshold * 100 - 1e-6))
-    labels, count = label_patches(changed)
+    labels, shapes = outlines(changed, window)
     places = np.flatnonzero(changed)
     owner = labels.ravel()[places]
     values = percent.reshape(len(percent), -1)[:, places]
     new, demolished = values[0], values[-1]  # the same band, if the model has no direction
     sums = [
-        np.bincount(owner, weights, count).astype(int).tolist()
+        np.bincount(owner, weights, len(shapes) + 1).astype(int).tolist()
         for weights in (None, new > demolished, demolished > new, np.maximum(new, demolished))
     ]
     pieces = [
         Building(outline, sums[0][label] * pixel_area, *(column[label] for column in sums))
-        for label, outline in outlines(labels, window)
+        for label, outline in enumerate(shapes, start=1)
     ]
-    if valid.all():
-        assessed = [shapely.box(*window)]
-    else:
-        assessed = [outline for _, outline in outlines(valid.astype(np.int32), window)]
+    assessed = [shapely.box(*window)] if valid.all() else outlines(valid, window)[1]
     return Strip(pieces, assessed, np.count_nonzero(valid) * pixel_area)
 
 

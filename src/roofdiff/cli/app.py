@@ -1,5 +1,6 @@
 """The `roofdiff` command."""
 
+import gc
 import sys
 from typing import Annotated
 
@@ -52,6 +53,7 @@ def _options(
 
 
 def main() -> None:
+    gc.freeze()  # or each collection, and the exit, would walk all that was imported
     try:
         app()
     except roofdiff.RoofdiffError as error:

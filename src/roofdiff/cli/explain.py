@@ -21,6 +21,6 @@ def explain(
     """Draw heat maps of where models see change."""
     models = model or ["default"]
     path = roofdiff.explain(
-        before, after, output, models=models, pixel_size=pixel_size, aoi=aoi, overwrite=overwrite
+        before, after, output, model=models, pixel_size=pixel_size, aoi=aoi, overwrite=overwrite
     )
     print(f"Wrote {path}")

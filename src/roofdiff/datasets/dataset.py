@@ -34,7 +34,7 @@ class Dataset:
     ) -> "Dataset":
         root = Path(folder).expanduser()
         if not root.is_dir():
-            raise RoofdiffError(root, "no such folder", "Give the folder that holds the data set.")
+            raise RoofdiffError(root, "is not a folder", "Give the folder that holds the data set.")
         inner = next((path for pattern in INNER for path in root.glob(pattern)), root)
         return cls(root, *_recognise(inner, split_by), ignore)
 

@@ -6,6 +6,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
 
+import cv2
 import numpy as np
 from numpy.typing import NDArray
 from rasterio.enums import ColorInterp, MaskFlags
@@ -53,9 +54,9 @@ class Bands:
         self, dataset: DatasetReader, window: Window
     ) -> tuple[NDArray[Any], NDArray[np.bool_]]:
         """Values (height, width, RGB) as stored, and which pixels have one."""
-        height, width = window.shape
-        values = np.empty((height, width, 3), dataset.dtypes[self.rgb[0] - 1])
-        dataset.read(self.rgb, window=window.ranges, out=(planes := values.transpose(2, 0, 1)))
+        planes = dataset.read(self.rgb, window=window.ranges)
+        # Either is quicker than having GDAL interleave them.
+        values = cv2.merge(list(planes)) if planes.dtype == np.uint8 else np.dstack(planes)
         valid = np.ones(window.shape, bool)
         if self.nodata is not None:
             valid &= np.logical_or.reduce([plane != self.nodata for plane in planes])

@@ -38,7 +38,8 @@ def _may_be_padded(pixels: Pixels, level: int) -> bool:
     pure = pixels.near(level, 1)
     if (count := np.count_nonzero(pure)) < 16:
         return False
-    beside_edge = dilated(np.pad(~pixels.valid, 1, constant_values=True), 1)[1:-1, 1:-1]
+    beside_edge = dilated(~pixels.valid, 1)
+    beside_edge[[0, -1]] = beside_edge[:, [0, -1]] = True
     return bool(count > SOLID_RADIUS**2 or np.count_nonzero(pure & beside_edge) >= 16)
 
 
@@ -51,5 +52,7 @@ def _padding(pixels: Pixels, level: int) -> Mask:
 
     flat = 2 * per_patch(pixels.near(level, 1)) > per_patch(blank)
     along_edge = per_patch(dilated(~pixels.valid, 1)) >= EDGE_CONTACT[level]
+    if not (flat & (along_edge | (per_patch(blank) > (2 * SOLID_RADIUS) ** 2))).any():
+        return np.zeros_like(blank)
     solid = per_patch(~dilated(np.pad(~blank, 1, constant_values=True), SOLID_RADIUS)[1:-1, 1:-1])
     return dilated((flat & (along_edge | (solid > 0)))[patches], FRINGE)

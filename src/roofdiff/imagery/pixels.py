@@ -39,7 +39,13 @@ class Pixels(NamedTuple):
         self.rgb[taken], self.valid[taken] = other.rgb[taken], True
 
 
+def jpeg(picture: Image) -> bytes:
+    return cv2.imencode(".jpg", picture[..., ::-1], [cv2.IMWRITE_JPEG_QUALITY, 88])[1].tobytes()
+
+
 def dilated(mask: Mask, radius: int) -> Mask:
+    if not mask.any():
+        return mask.copy()
     kernel = np.ones((2 * radius + 1,) * 2, np.uint8)
     return cv2.dilate(mask.astype(np.uint8), kernel).astype(bool)
 

@@ -14,6 +14,7 @@ from roofdiff.imagery.grid import Window
 from roofdiff.imagery.pair import Pair
 from roofdiff.imagery.pixels import Image
 from roofdiff.inference.model import Predictor
+from roofdiff.inference.preview import preview
 from roofdiff.inference.store import NOT_ASSESSED, encode
 
 Percent = NDArray[np.uint8]  # direction, height, width; whole percent, rounded down
@@ -54,12 +55,26 @@ class Plan:
 
 def predict_block(plan: Plan, block: Window) -> Percent | None:
     """The block's part of the output grid, or None if none of it can be assessed."""
+    return _predicted(plan, block)[0]
+
+
+def encoded_block(plan: Plan, block: Window) -> bytes:
+    """The task that a thread or a cluster's worker runs."""
+    percent, later = _predicted(plan, block)
+    if percent is None:
+        return encode(None)
+    return encode(percent, preview(later, plan.pair.output_window(block), plan.pair.layout.output))
+
+
+def _predicted(plan: Plan, block: Window) -> tuple[Percent | None, Image]:
+    """The same, and the later date's pixels."""
     pair = plan.pair
     context = block.grown(plan.model.description.margin).clipped(pair.layout.working.window)
     window = pair.output_window(block)
     before, after, valid = pair.read(context)
-    if not window.area or not valid[block.within(context)].any():
-        return None
+    later, seen = after[block.within(context)], valid[block.within(context)]
+    if not window.area or not seen.any():
+        return None, later
 
     if plan.extremes:
         before, after = map(Extremes.stretched, plan.extremes, (before, after))
@@ -75,12 +90,7 @@ def predict_block(plan: Plan, block: Window) -> Percent | None:
     percent: Percent = (probabilities * 100).astype(np.uint8)
     valid = valid & pair.wanted(window)
     np.copyto(percent, NOT_ASSESSED, where=~valid)
-    return percent if valid.any() else None
-
-
-def encoded_block(plan: Plan, block: Window) -> bytes:
-    """The task that a thread or a cluster's worker runs."""
-    return encode(predict_block(plan, block))
+    return percent if valid.any() else None, later if seen.all() else later * seen[..., None]
 
 
 def _run(
@@ -105,6 +115,8 @@ def _run(
 
 def _padded(image: Image) -> Image:
     below, beside = (-side % STRIDE for side in image.shape[:2])
+    if not (below or beside):
+        return image
     return np.asarray(cv2.copyMakeBorder(image, 0, below, 0, beside, cv2.BORDER_REFLECT), np.uint8)
 
 

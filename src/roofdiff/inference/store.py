@@ -2,7 +2,7 @@
 
 import os
 import shutil
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from xml.etree.ElementTree import Element, ElementTree, SubElement
@@ -11,12 +11,13 @@ import numpy as np
 from numpy.typing import NDArray
 from rasterio.io import MemoryFile
 
+from roofdiff.imagery.access import read_file
 from roofdiff.imagery.grid import Grid, Window
 
 NOT_ASSESSED = 255
 
 
-def encode(bands: NDArray[np.uint8] | None) -> bytes:
+def encode(bands: NDArray[np.uint8] | None, preview: str = "") -> bytes:
     """A block as a small TIFF; nothing at all for one that was not assessed."""
     if bands is None:
         return b""
@@ -25,6 +26,7 @@ def encode(bands: NDArray[np.uint8] | None) -> bytes:
     with MemoryFile() as memory:
         with memory.open("GTiff", width, height, count, dtype="uint8", **layout) as block:
             block.write(bands)
+            block.update_tags(PREVIEW=preview)
         return bytes(memory.read())
 
 
@@ -49,6 +51,10 @@ class BlockStore:
     def assessed(self) -> list[Path]:
         return [path for path in sorted(self.folder.glob("*.tif")) if path.stat().st_size]
 
+    def previews(self) -> Iterator[tuple[Window, str]]:
+        for path in self.assessed():
+            yield _window(path), read_file(path, lambda file: file.tags().get("PREVIEW", ""))
+
     def discard(self) -> None:
         shutil.rmtree(self.folder, ignore_errors=True)
 
@@ -72,8 +78,12 @@ class BlockStore:
         return self.folder / f"{'_'.join(map(str, window))}.tif"
 
 
+def _window(path: Path) -> Window:
+    return Window(*map(int, path.stem.split("_")))
+
+
 def _source(path: Path, band: int) -> Element:
-    window = Window(*map(int, path.stem.split("_")))
+    window = _window(path)
     size = {"xSize": str(window.shape[1]), "ySize": str(window.shape[0])}
     source = Element("SimpleSource")
     SubElement(source, "SourceFilename", relativeToVRT="1").text = path.name

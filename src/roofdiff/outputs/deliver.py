@@ -12,12 +12,11 @@ from pyogrio.errors import DataLayerError, DataSourceError
 from roofdiff.buildings.tracing import Rules, trace
 from roofdiff.imagery.access import GDAL_ERRORS, gdal_settings
 from roofdiff.imagery.pair import Pair
-from roofdiff.outputs import derived, files, layers, pictures, rasters
+from roofdiff.outputs import derived, files, layers, rasters
 from roofdiff.outputs.carry import carry_decisions
 from roofdiff.outputs.geopackage import NOT_REJECTED, opened
 from roofdiff.outputs.parcels import Parcels
 from roofdiff.outputs.record import describe_ground
-from roofdiff.outputs.tally import overview_grid
 from roofdiff.workspace import Workspace, cannot_write
 
 WRITE_ERRORS = (*GDAL_ERRORS, DataSourceError, DataLayerError, sqlite3.OperationalError)
@@ -32,27 +31,26 @@ def deliver(
     record: dict[str, Any],
     threads: int,
 ) -> dict[str, Any]:
-    """Stage all files, then publish them. Returns the record, completed."""
+    """Stage the rest beside the overview, then publish all. Returns the record, completed."""
     started, layout, staged = time.perf_counter(), pair.layout, space.staging
-    grid, small = layout.output, overview_grid(layout.output)
+    grid = layout.output
     try:
         # Held throughout, or each read that ends would lift the limit on GDAL's cache.
         with (
             gdal_settings(),
-            ThreadPoolExecutor(min(threads, 2)) as pool,
+            ThreadPoolExecutor(1) as pool,
             derived.reading(probabilities) as read,
         ):
-            copied = pool.submit(rasters.write_cog, probabilities, staged / files.PROBABILITY)
-            later = pool.submit(layout.after.on(small).read, small.window)
             strips = trace(read, layout, rules, threads)
             assessed_m2 = layers.write_layers(strips, grid, staged / files.LAYERS)
+            # Tracing used every core; what follows leaves one free.
+            copied = pool.submit(rasters.write_cog, probabilities, staged / files.PROBABILITY)
             with opened(staged / files.LAYERS, grid, writing=True) as package:
                 notes = carry_decisions(space.folder / files.LAYERS, package)
                 if parcels:
                     parcels.assign(package)
             derived.write_maps(staged, read, grid, NOT_REJECTED, threads)
             copied.result()
-        (staged / files.OVERVIEW).write_bytes(pictures.jpeg(later.result().rgb))
         record = record | describe_ground(assessed_m2, layout) | {"notes": record["notes"] + notes}
         record = derived.write_summaries(staged, record, grid, NOT_REJECTED, pair)
     except WRITE_ERRORS as error:

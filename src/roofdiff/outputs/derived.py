@@ -1,6 +1,7 @@
 """The files that follow from the buildings layer, for `detect` and `export` alike."""
 
 from collections.abc import Iterator
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing, contextmanager
 from pathlib import Path
 from typing import Any
@@ -32,9 +33,12 @@ def reading(probabilities: Path) -> Iterator[rasters.Reader]:
 
 def write_maps(folder: Path, read: rasters.Reader, grid: Grid, where: str, threads: int) -> None:
     """`where` chooses the buildings that count."""
-    rasters.write_change(read, folder / files.LAYERS, where, grid, folder / files.CHANGE, threads)
-    if grid.crs:
-        layers.write_copy(folder / files.LAYERS, folder / files.GEOJSON)
+    package = folder / files.LAYERS
+    with ThreadPoolExecutor(1) as pool:
+        copied = grid.crs and pool.submit(layers.write_copy, package, folder / files.GEOJSON)
+        rasters.write_change(read, package, where, grid, folder / files.CHANGE, threads)
+        if copied:
+            copied.result()
 
 
 def write_summaries(

@@ -11,7 +11,7 @@ from roofdiff.buildings.building import CODES
 from roofdiff.imagery.access import read_file
 from roofdiff.imagery.grid import Window, apply
 from roofdiff.imagery.pair import Pair
-from roofdiff.imagery.pixels import Image
+from roofdiff.imagery.pixels import Image, jpeg
 from roofdiff.inference.store import NOT_ASSESSED
 from roofdiff.outputs.geopackage import Feature
 from roofdiff.outputs.style import COLOURS, NOT_ASSESSED_COLOUR
@@ -25,9 +25,8 @@ def overview(later: Path, change: Path, tally: Tally) -> Image:
     classes = read_file(change, lambda file: file.read(1, out_shape=tally.marks.shape))
     missing = classes == NOT_ASSESSED
     picture = np.asarray(cv2.imdecode(np.fromfile(later, np.uint8), cv2.IMREAD_COLOR_RGB))
-    hatch = np.indices(missing.shape).sum(axis=0) % 10 < 2
-    picture[missing] = picture[missing] // 3 + 40
-    picture[missing & hatch] = NOT_ASSESSED_COLOUR
+    hatch = sum(np.nonzero(missing)) % 10 < 2
+    picture[missing] = np.where(np.reshape(hatch, (-1, 1)), NOT_ASSESSED_COLOUR, 40)
     for kind, colour in COLOURS.items():
         marked = tally.marks == CODES[kind]
         picture[marked] = picture[marked] * 0.3 + np.multiply(colour, 0.7)
@@ -55,10 +54,6 @@ def close_ups(pair: Pair, building: Feature) -> list[Image]:
         )
         pictures.append(np.asarray(picture, np.uint8))
     return pictures
-
-
-def jpeg(picture: Image) -> bytes:
-    return cv2.imencode(".jpg", picture[..., ::-1], [cv2.IMWRITE_JPEG_QUALITY, 85])[1].tobytes()
 
 
 def data_uri(picture: Image) -> str:

@@ -10,14 +10,10 @@ import shapely
 
 from roofdiff.buildings.building import CODES
 from roofdiff.imagery.grid import Grid
+from roofdiff.inference.preview import overview_grid
 from roofdiff.outputs.geopackage import Feature
 
 LARGEST = 12
-OVERVIEW_SIDE = 1400
-
-
-def overview_grid(grid: Grid) -> Grid:
-    return grid.resized(min(OVERVIEW_SIDE / max(grid.window.shape), 1))
 
 
 class Tally:

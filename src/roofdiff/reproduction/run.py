@@ -1,8 +1,8 @@
 """`reproduce`: train and score every row of a paper's table."""
 
 import os
-from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, replace
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
@@ -13,7 +13,7 @@ from roofdiff.networks.registry import build, cost, options_of
 from roofdiff.progress import say
 from roofdiff.reproduction.rows import CROP, data_digest, finished, folder_for, measure
 from roofdiff.reproduction.sheet import Row, write_sheet
-from roofdiff.reproduction.tables import METHODS, table_named
+from roofdiff.reproduction.tables import METHODS, Table, table_named
 from roofdiff.training.recipe import Recipe, given, load_recipe
 from roofdiff.workspace import claim
 
@@ -70,23 +70,15 @@ def reproduce(
     folders = {name: folder_for(settings, digest, output) for name, settings in recipes.items()}
     with claim(output, names, overwrite=True) as space:
         why_not = dict.fromkeys(methods, "left out")
-        for name in only or methods:
+        for name in sorted(only or methods, key=lambda name: name != published.reference):
             if not finished(folders[name]):
                 say(f"Row {name}", progress)
-                why_not[name] = _try_row(data, recipes[name], folders[name], progress)
+                if name != published.reference and not _loads(recipes[name], progress):
+                    why_not[name] = "its pretrained weights could not be fetched"
+                    continue
+                measure(data, recipes[name], folders[name], progress)
 
-        reference, rows = finished(folders[published.reference]), []
-        for name in published.published:
-            if name not in METHODS:
-                rows.append(Row(name, why_not="roofdiff lacks this network"))
-                continue
-            spent = cost(recipes[name].network, recipes[name].options)
-            row = Row(name, spent, finished(folders[name]), why_not=why_not[name])
-            if reference and row.measured and row.measured != reference:
-                sides = data.root, reference.masks, row.measured.masks
-                comparison = compare(*sides, split_by=base.split_by, ignore=base.ignore)
-                row = replace(row, comparison=comparison)
-            rows.append(row)
+        rows = list(_rows(published, data, recipes, folders, why_not))
         ((unit, amount),) = base.budget.model_dump(exclude_none=True).items()
         method = (
             f"recipe {Path(recipe).stem}, {amount:g} {unit} a row, batches of {base.batch} crops "
@@ -97,17 +89,35 @@ def reproduce(
     return Reproduction([output / name for name in reversed(names)], rows)
 
 
+def _rows(
+    table: Table,
+    data: Dataset,
+    recipes: dict[str, Recipe],
+    folders: dict[str, Path],
+    why_not: dict[str, str],
+) -> Iterator[Row]:
+    reference = finished(folders[table.reference])
+    for name in table.published:
+        if (recipe := recipes.get(name)) is None:
+            yield Row(name, why_not="roofdiff lacks this network")
+            continue
+        measured, comparison = finished(folders[name]), None
+        if reference and measured and measured != reference:
+            sides = data.root, reference.masks, measured.masks
+            comparison = compare(*sides, split_by=recipe.split_by, ignore=recipe.ignore)
+        yield Row(name, cost(recipe.network, recipe.options), measured, comparison, why_not[name])
+
+
 def _recipe(recipe: PathLike, overrides: dict[str, Any], options: Mapping[str, Any]) -> Recipe:
     taken = {k: v for k, v in options.items() if k in options_of(overrides["network"])}
     return load_recipe(recipe, overrides | {"options": taken | overrides.get("options", {})})
 
 
-def _try_row(data: Dataset, recipe: Recipe, folder: Path, progress: bool) -> str:
-    """Why it was not run, if so: weights that are out of reach cost one row, and not the table."""
+def _loads(recipe: Recipe, progress: bool) -> bool:
+    """A rival whose weights are out of reach costs one row, and not the table."""
     try:
         build(recipe.network, recipe.pretrained, recipe.options)
     except RoofdiffError as error:
         say(str(error), progress)
-        return "its pretrained weights or its options could not be loaded"
-    measure(data, recipe, folder, progress)
-    return ""
+        return False
+    return True

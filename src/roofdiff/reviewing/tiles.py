@@ -4,7 +4,7 @@ from affine import Affine
 
 from roofdiff.imagery.grid import Grid, Window
 from roofdiff.imagery.pair import Pair
-from roofdiff.outputs.pictures import jpeg
+from roofdiff.imagery.pixels import jpeg
 
 ZOOMS = range(-3, 3)  # further out, a tile would read too much; the page shows the overview there
 BACKGROUND = (16, 20, 24)

@@ -25,7 +25,6 @@ from roofdiff.training.decoded import Decoded
 from roofdiff.training.export import export
 from roofdiff.training.learner import Learner
 from roofdiff.training.loop import fit
-from roofdiff.training.pruning import prune
 from roofdiff.training.recipe import WORDS, Folder, Recipe, given, load_recipe
 from roofdiff.training.sampling import Batches
 from roofdiff.training.start import describe, starting_point
@@ -143,8 +142,6 @@ def run(
             raise RoofdiffError(output, cause, fix)
         decoded = Decoded(space.staging / "decoded", description.min_max)
         batches = Batches(parts, recipe, decoded)
-        if recipe.prune:
-            prune(network, recipe.prune, map(batches.batch, range(16)))
         learner = Learner(network, description, recipe, parts, batches, tuning=parent is not None)
         fit(learner, checkpoint, progress)
 

@@ -11,7 +11,6 @@ from roofdiff.errors import RoofdiffError
 from roofdiff.inference.description import Description
 from roofdiff.inference.model import locate_model
 from roofdiff.networks.registry import NETWORKS, build
-from roofdiff.training.pruning import match_widths
 
 WEIGHTS_FILE = "model.safetensors"
 
@@ -36,9 +35,8 @@ def load_weights(
             )
             raise RoofdiffError(model, f"is a {own}", fix)
         network = build(name or own, False, description.options)
-        match_widths(network, weights := load_file(path))
-        network.load_state_dict(weights)
-    except (OSError, SafetensorError, LookupError, RuntimeError) as error:
+        network.load_state_dict(load_file(path))
+    except (OSError, SafetensorError, RuntimeError) as error:
         fix = f"Keep the {WEIGHTS_FILE} that `roofdiff train` wrote beside the model."
         raise RoofdiffError(
             path, "is missing, or holds no weights for this network", fix

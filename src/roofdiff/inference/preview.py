@@ -1,0 +1,39 @@
+"""A small picture of the later date, gathered from the blocks to save reading it again."""
+
+import base64
+from collections.abc import Iterable
+
+import cv2
+import numpy as np
+
+from roofdiff.imagery.grid import Grid, Window
+from roofdiff.imagery.pixels import Image, jpeg
+
+OVERVIEW_SIDE = 1400
+
+
+def overview_grid(grid: Grid) -> Grid:
+    return grid.resized(min(OVERVIEW_SIDE / max(grid.window.shape), 1))
+
+
+def preview(image: Image, window: Window, grid: Grid) -> str:
+    """A window's part of the overview, as text."""
+    if not (place := _place(window, grid)).area:
+        return ""
+    small = cv2.resize(image, place.shape[::-1], interpolation=cv2.INTER_AREA)
+    return base64.b64encode(jpeg(np.asarray(small, np.uint8))).decode()
+
+
+def joined(previews: Iterable[tuple[Window, str]], grid: Grid) -> bytes:
+    whole = overview_grid(grid).window
+    picture = np.zeros((*whole.shape, 3), np.uint8)
+    for window, text in previews:
+        if text:
+            data = np.frombuffer(base64.b64decode(text), np.uint8)
+            picture[_place(window, grid).within(whole)] = cv2.imdecode(data, cv2.IMREAD_COLOR_RGB)
+    return jpeg(picture)
+
+
+def _place(window: Window, grid: Grid) -> Window:
+    scale = np.divide(overview_grid(grid).window[2:], grid.window[2:])
+    return Window(*(np.tile(scale, 2) * window).round().astype(int).tolist())
