@@ -27,7 +27,7 @@ warnings.filterwarnings("ignore", category=NotGeoreferencedWarning, module="rast
 
 def gdal_settings(location: str = "") -> rasterio.Env:
     return rasterio.Env(
-        GDAL_CACHEMAX=192 * 2**20,
+        GDAL_CACHEMAX=128 * 2**20,
         VRT_SHARED_SOURCE=0,
         GDAL_MAX_DATASET_POOL_SIZE=24 + 4 * usable_cores(),  # files behind VRTs, each with buffers
         GDAL_PNG_WHOLE_IMAGE_OPTIM="NO",  # that shortcut does not notice a truncated file

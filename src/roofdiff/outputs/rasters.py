@@ -2,6 +2,7 @@
 
 import errno
 import os
+import threading
 from collections.abc import Callable, Sequence
 from pathlib import Path
 
@@ -25,6 +26,8 @@ FINGERPRINT_TAG = "ROOFDIFF_FINGERPRINT"
 BLOCK = 2048
 
 Reader = Callable[[Window], Percent]
+
+_copying = threading.Lock()
 
 
 def probability_raster(
@@ -74,8 +77,8 @@ def write_change(
 
 
 def write_cog(source: Path, path: Path) -> None:
-    """On one thread: more would add hundreds of megabytes, and little speed."""
-    with gdal_settings():
+    """One at a time, on one thread: more would add hundreds of megabytes, and little speed."""
+    with _copying, gdal_settings():
         rasterio.shutil.copy(
             source,
             path,

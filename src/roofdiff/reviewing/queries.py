@@ -41,7 +41,9 @@ def prepare(layers: GeoPackage) -> None:
 
 
 def as_json(feature: Feature) -> dict[str, Any]:
-    rings = shapely.get_rings(shapely.get_parts(feature.outline))
+    shape = feature.outline
+    simple = shape.geom_type == "Polygon" and not shapely.get_num_interior_rings(shape)
+    rings = [shape] if simple else shapely.get_rings(shapely.get_parts(shape))
     outline = [shapely.get_coordinates(ring)[:-1].round(2).tolist() for ring in rings]
     return feature._asdict() | {"outline": outline}
 

@@ -54,6 +54,7 @@ class Learner(LightningModule):
         self.batches = batches
         self.loss = Loss.of(recipe, batches.changed_share)
         self.state = State()
+        self.first_weights = self._weights() if recipe.keep else {}
 
     @property
     def progress(self) -> float:
@@ -106,16 +107,28 @@ class Learner(LightningModule):
         self.trainer.should_stop = self.progress >= 1
 
     def _validate(self) -> None:
-        self.network.eval()
+        trained = self._weights()
+        # Part of the way back to the start keeps what a few labels would make it forget.
+        blended = trained | {
+            name: trained[name].lerp(first, self.recipe.keep)
+            for name, first in self.first_weights.items()
+            if first.is_floating_point()
+        }
+        self.network.eval().load_state_dict(blended)
         threshold, scores = validate(
             TorchPredictor(self.network, self.description), self.parts, self.recipe.thresholds
         )
+        self.network.load_state_dict(trained)
         self.state.history.append(
             {"step": self.state.steps, "threshold": threshold, "f1": mean(scores)}
         )
         if self.state.best is self.state.history[-1]:
-            weights = self.network.state_dict().items()
-            self.state.best_weights = {name: value.to("cpu", copy=True) for name, value in weights}
+            self.state.best_weights = blended
+
+    def _weights(self) -> dict[str, Tensor]:
+        return {
+            name: value.to("cpu", copy=True) for name, value in self.network.state_dict().items()
+        }
 
     def finish(self) -> Description:
         """Put the best weights back into the network, and describe the run."""

@@ -79,6 +79,7 @@ class Recipe(Strict):
     rate: Positive = 2e-3
     encoder_rate: Positive | None = None
     momentum: Annotated[float, Field(ge=0, lt=1)] = 0.9
+    keep: Annotated[float, Field(ge=0, lt=1)] = 0
     freeze_statistics: bool = False
     weight_decay: Annotated[float, Field(ge=0)] = 0.05
 

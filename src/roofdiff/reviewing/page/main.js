@@ -8,7 +8,13 @@ import { run, tell } from "./server.js";
 import { endSketch, isSketching, removeCorner, startSketch } from "./sketch.js";
 
 const report = (error) => say(error.message, true);
-const refresh = () => Promise.all([refreshMap(), refreshTotals()]).catch(report);
+
+// A moment later, so that the next building's pictures go first.
+let refreshing;
+function refresh() {
+  clearTimeout(refreshing);
+  refreshing = setTimeout(() => Promise.all([refreshMap(), refreshTotals()]).catch(report), 60);
+}
 
 // One at a time and in order, however fast the keys come.
 let pending = Promise.resolve();
@@ -100,7 +106,7 @@ $("filters").onchange = (event) => {
 $("queue").onscroll = ({ target }) => {
   if (target.scrollHeight - target.scrollTop - target.clientHeight < 60) inTurn(extendAndShow);
 };
-map.on("moveend", () => refreshMap().catch(report));
+map.on("moveend", refresh);
 map.on("pick", ({ building }) => isSketching() || inTurn(() => present(building, false)));
 map.on("uncheck", ({ area }) => {
   inTurn(() => act("erase", { id: area.id, area: true }, () => ["draw", { points: area.outline }]));
