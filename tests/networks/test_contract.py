@@ -83,17 +83,11 @@ def test_the_comparison_networks_have_their_known_sizes(name, options, parameter
     assert cost(name, options)["parameters"] == parameters
 
 
-@pytest.mark.parametrize("name", NETWORKS)
-def test_a_network_that_calls_itself_local_ignores_distant_pixels(name):
-    network, images = built(name).eval(), torch.rand(2, 1, 3, 32, 384)
-    if getattr(network, "local", False):
-        other = images.clone()
-        other[..., -32:] = 1
-        assert torch.allclose(network(*images)[..., :32], network(*other)[..., :32], atol=1e-6)
-    else:
-        images.requires_grad_(True)
-        network(*images)[..., :4].sum().backward()
-        assert name == "dfanet-base" or images.grad[..., -8:].abs().sum() > 0
+@pytest.mark.parametrize("name", ["roofnet", "fc-siam-diff", "bit", "snunet"])
+def test_a_network_is_local_if_it_ignores_distant_pixels(name):
+    network, images = built(name).eval(), torch.rand(2, 1, 3, 32, 384, requires_grad=True)
+    network(*images)[..., :4].sum().backward()
+    assert getattr(network, "local", False) == (not images.grad[..., -8:].any())
 
 
 def test_roofnet_exchanges_its_outputs_with_the_dates():

@@ -80,6 +80,16 @@ def test_an_interrupted_run_continues_to_the_same_weights(setup, trained, tmp_pa
     assert torch.cuda.is_available() or all(torch.equal(ours[name], theirs[name]) for name in ours)
 
 
+def test_keep_blends_the_tuned_weights_with_the_first(setup, trained, tmp_path):
+    (recipe := tmp_path / "keep.toml").write_text(RECIPE + "keep = 0.75")
+    folders = [trained.model.parent, tmp_path / "free", tmp_path / "kept"]
+    for folder, settings in zip(folders[1:], (setup[1], recipe), strict=True):
+        roofdiff.train(setup[0], folder, recipe=settings, start_from=trained.model, steps=1)
+    first, free, kept = (load_file(f / "model.safetensors")["head.0.weight"] for f in folders)
+    assert not torch.equal(first, free)
+    assert torch.allclose(4 * (kept - first), free - first, atol=1e-6)
+
+
 def test_tuning_the_bundled_model_keeps_its_terms(setup, tmp_path):
     roofdiff.train(setup[0], tmp_path, recipe=setup[1], start_from="default", minutes=0.02)
     record = json.loads((tmp_path / "training.json").read_text())

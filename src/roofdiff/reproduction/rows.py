@@ -10,7 +10,8 @@ from roofdiff import evaluation
 from roofdiff.datasets.dataset import Dataset
 from roofdiff.inference.model import MODEL_FILE
 from roofdiff.training.recipe import WORDS, Recipe
-from roofdiff.training.run import RECORD_FILE, Sources, run
+from roofdiff.training.run import RECORD_FILE, run
+from roofdiff.training.sources import Sources
 
 CROP = 256  # DFANet's protocol, and the usual one on these data sets
 

@@ -3,7 +3,6 @@
 import hashlib
 import json
 import os
-import shutil
 from collections.abc import Mapping, Sequence
 from dataclasses import astuple, dataclass
 from pathlib import Path
@@ -12,21 +11,20 @@ from typing import Any
 from torch import nn
 
 from roofdiff.datasets.dataset import SplitBy
-from roofdiff.datasets.reviewed import labelled_by_review
-from roofdiff.datasets.vectors import labelled_by_layer
 from roofdiff.errors import RoofdiffError
 from roofdiff.imagery.layout import ANY_SIZE, PixelSizes
 from roofdiff.inference.description import Description
 from roofdiff.inference.model import MODEL_FILE, Model
 from roofdiff.parallel import usable_cores
 from roofdiff.progress import say
-from roofdiff.training.corpus import Listing, Part, gather, list_folders
+from roofdiff.training.corpus import Listing, Part, gather
 from roofdiff.training.decoded import Decoded
 from roofdiff.training.export import export
 from roofdiff.training.learner import Learner
 from roofdiff.training.loop import fit
-from roofdiff.training.recipe import WORDS, Folder, Recipe, given, load_recipe
+from roofdiff.training.recipe import WORDS, Recipe, given, load_recipe
 from roofdiff.training.sampling import Batches
+from roofdiff.training.sources import Sources
 from roofdiff.training.start import describe, starting_point
 from roofdiff.training.validation import validate
 from roofdiff.training.weights import WEIGHTS_FILE, save_weights
@@ -41,37 +39,6 @@ RECORD_FILE = "training.json"
 class Trained:
     model: Path
     description: Description
-
-
-@dataclass(frozen=True)
-class Sources:
-    datasets: Sequence[PathLike] = ()
-    before: PathLike | None = None
-    after: PathLike | None = None
-    labels: PathLike | None = None
-    labelled_area: PathLike | None = None
-    reviewed: PathLike | None = None
-
-    def listings(self, recipe: Recipe) -> list[Listing]:
-        found, anywhere = list_folders(self.datasets, recipe), Folder(path=".")
-        if self.reviewed and not (self.labels or self.labelled_area):
-            blocks = labelled_by_review(self.reviewed, self.before, self.after)
-            found.append(
-                Listing(f"a review of {Path(self.reviewed).resolve().name}", anywhere, blocks)
-            )
-        elif self.reviewed:
-            raise RoofdiffError("--labels", "cannot go with --reviewed", "Give one of them.")
-        elif self.before and self.after and self.labels:
-            files = self.before, self.after, self.labels, self.labelled_area
-            blocks = labelled_by_layer(*files, recipe.pixel_sizes, recipe.pixel_size)
-            found.append(Listing(Path(self.labels).name, anywhere, blocks))
-        elif self.before or self.after or self.labels or self.labelled_area:
-            cause = "go together, and one is missing"
-            raise RoofdiffError("--before, --after and --labels", cause, "Give all three.")
-        if not found:
-            fix = "Give a folder of pairs, or --before, --after and --labels, or --reviewed."
-            raise RoofdiffError("DATASET", "none was given", fix)
-        return found
 
 
 def train(
@@ -150,7 +117,6 @@ def run(
         description = export(
             network, learner.finish(), batches, parts, model, _f1(start_from, parts)
         )
-        shutil.rmtree(decoded.folder)
         save_weights(network, description, space.staging / WEIGHTS_FILE)
         held_out = [{"data": part.name, "pairs": part.held_out} for part in parts if part.held_out]
         record = description.model_dump(mode="json") | {"held_out": held_out}

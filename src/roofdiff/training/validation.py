@@ -1,6 +1,7 @@
 """Scores on the validation pairs, which alone choose the checkpoint and the threshold."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 
 import numpy as np
 
@@ -19,8 +20,8 @@ def validate(
     """The threshold with the best mean pixel F1, and each validating folder's F1 at it."""
 
     def count(item: Item) -> list[PixelCounts]:
-        example = item.source.open(model.description.pixel_sizes, item.pixel_size, True)
-        label = example.label if item.only is None else example.label.only(item.only)
+        example = replace(item, sizes=model.description.pixel_sizes).open(register=True)
+        label = example.label
         percent = predict(example.pair, model)
         rules = (Rules(threshold, DEFAULT_MIN_AREA) for threshold in thresholds)
         masks = (building_mask(percent, example.pair.layout, rule) for rule in rules)

@@ -4,6 +4,7 @@ import { $, bounds, element } from "./page.js";
 import { ask, base, run, tileUrl } from "./server.js";
 
 const TILE = 256;
+const EDGE = 30; // pixels of room around the imagery, to get out from under the buttons
 const CHECKED = "#3ecf8e";
 const [width, height] = run.size;
 const whole = L.latLngBounds([0, 0], [height, width]);
@@ -19,6 +20,7 @@ export const map = L.map("map", {
   }),
   minZoom: Math.min(Math.floor(Math.log2(400 / Math.max(width, height))), 0),
   maxZoom: 4,
+  maxBounds: L.latLngBounds([-EDGE, -EDGE], [height + EDGE, width + EDGE]),
   attributionControl: false,
   zoomControl: false,
   doubleClickZoom: false,

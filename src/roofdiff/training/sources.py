@@ -1,0 +1,45 @@
+"""Where a run's labels come from."""
+
+import os
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+from roofdiff.datasets.reviewed import labelled_by_review
+from roofdiff.datasets.vectors import labelled_by_layer
+from roofdiff.errors import RoofdiffError
+from roofdiff.training.corpus import Listing, list_folders
+from roofdiff.training.recipe import Folder, Recipe
+
+PathLike = str | os.PathLike[str]
+
+
+@dataclass(frozen=True)
+class Sources:
+    datasets: Sequence[PathLike] = ()
+    before: PathLike | None = None
+    after: PathLike | None = None
+    labels: PathLike | None = None
+    labelled_area: PathLike | None = None
+    reviewed: PathLike | None = None
+
+    def listings(self, recipe: Recipe) -> list[Listing]:
+        found, anywhere = list_folders(self.datasets, recipe), Folder(path=".")
+        if self.reviewed and not (self.labels or self.labelled_area):
+            blocks = labelled_by_review(self.reviewed, self.before, self.after)
+            found.append(
+                Listing(f"a review of {Path(self.reviewed).resolve().name}", anywhere, blocks)
+            )
+        elif self.reviewed:
+            raise RoofdiffError("--labels", "cannot go with --reviewed", "Give one of them.")
+        elif self.before and self.after and self.labels:
+            files = self.before, self.after, self.labels, self.labelled_area
+            blocks = labelled_by_layer(*files, recipe.pixel_sizes, recipe.pixel_size)
+            found.append(Listing(Path(self.labels).name, anywhere, blocks))
+        elif self.before or self.after or self.labels or self.labelled_area:
+            cause = "go together, and one is missing"
+            raise RoofdiffError("--before, --after and --labels", cause, "Give all three.")
+        if not found:
+            fix = "Give a folder of pairs, or --before, --after and --labels, or --reviewed."
+            raise RoofdiffError("DATASET", "none was given", fix)
+        return found
