@@ -54,13 +54,11 @@ def main() -> None:
                 run.record["timings_s"],
                 flush=True,
             )
-    conclude(
-        {
-            "memory at most 1.5 times that of the smallest": max(peaks) <= 1.5 * peaks[0],
-            "under 1.5 GB": max(peaks) < 1.5,
-            "time linear: no rate under 0.9 of the smallest's": min(rates) >= 0.9 * rates[0],
-        }
-    )
+    targets = {"under 1.5 GB": max(peaks) < 1.5}
+    if len(peaks) > 1:
+        targets["memory at most 1.5 times that of the smallest"] = max(peaks) <= 1.5 * peaks[0]
+        targets["time linear: no rate under 0.9 of the smallest's"] = min(rates) >= 0.9 * rates[0]
+    conclude(targets)
 
 
 if __name__ == "__main__":

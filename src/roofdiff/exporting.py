@@ -13,6 +13,7 @@ from typing import get_args
 from roofdiff.errors import RoofdiffError
 from roofdiff.imagery.access import gdal_settings
 from roofdiff.imagery.scene import Source
+from roofdiff.memory import trimming
 from roofdiff.outputs import derived, files, layers
 from roofdiff.outputs.deliver import WRITE_ERRORS
 from roofdiff.outputs.geopackage import Status, opened
@@ -71,7 +72,7 @@ def export(
     notes.append(f"Only {' and '.join(statuses)} buildings are included.")
     record = saved.record | {"settings": settings, "notes": saved.record["notes"] + notes}
 
-    with claim(output, FILES, overwrite) as space, gdal_settings():
+    with claim(output, FILES, overwrite) as space, gdal_settings(), trimming():
         staged, copy = space.staging, space.staging / files.LAYERS
         with saved.layers() as package:
             package.copy_to(copy)

@@ -12,6 +12,7 @@ from pyogrio.errors import DataLayerError, DataSourceError
 from roofdiff.buildings.tracing import Rules, trace
 from roofdiff.imagery.access import GDAL_ERRORS, gdal_settings
 from roofdiff.imagery.pair import Pair
+from roofdiff.memory import trimming
 from roofdiff.outputs import derived, files, layers, rasters
 from roofdiff.outputs.carry import carry_decisions
 from roofdiff.outputs.geopackage import NOT_REJECTED, opened
@@ -38,6 +39,7 @@ def deliver(
         # Held throughout, or each read that ends would lift the limit on GDAL's cache.
         with (
             gdal_settings(),
+            trimming(),
             ThreadPoolExecutor(1) as pool,
             derived.reading(probabilities) as read,
         ):
