@@ -30,7 +30,9 @@ def joined(previews: Iterable[tuple[Window, str]], grid: Grid) -> bytes:
     for window, text in previews:
         if text:
             data = np.frombuffer(base64.b64decode(text), np.uint8)
-            picture[_place(window, grid).within(whole)] = cv2.imdecode(data, cv2.IMREAD_COLOR_RGB)
+            picture[_place(window, grid).within(whole)] = np.asarray(
+                cv2.imdecode(data, cv2.IMREAD_COLOR_RGB)
+            )
     return jpeg(picture)
 
 
