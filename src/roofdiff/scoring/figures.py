@@ -48,7 +48,7 @@ def plot_f1_against_cost(
     axes.xaxis.set_minor_formatter("{x:.3g}")
     axes.tick_params(axis="x", which="minor", labelsize=7)
     for index, (name, cost, ours, published) in enumerate(rows):
-        style = {"marker": "os^Dv"[index % 5], "color": f"C{index % 10}", "linestyle": ""}
+        style = {"marker": "os^DvP"[index % 6], "color": f"C{index % 10}", "linestyle": ""}
         axes.plot(cost, np.nan if ours is None else ours, label=name, **style)  # type: ignore[arg-type]
         if published is not None:
             axes.plot(cost, published, markerfacecolor="none", **style)  # type: ignore[arg-type]
