@@ -122,6 +122,21 @@ def test_a_finished_run_is_replaced_only_on_request(detect, pair):
     assert run.contents().keys() == files.keys()
 
 
+def test_a_file_of_the_users_is_never_taken_for_a_result(detect, pair, tmp_path):
+    run = detect(*pair)
+    (own := run.folder / "item.json").write_text("mine")
+    assert "item.json" not in detect(*pair, run.folder, overwrite=True).record["files"]
+    with pytest.raises(RoofdiffError, match=r"holds item\.json, which no finished run"):
+        detect(*pair, run.folder, dates=("2019-01-01", "2024-01-01"), overwrite=True)
+    assert own.read_text() == "mine"
+    assert np.array_equal(run.raster(), classes())
+
+    (own := tmp_path / "report.html").write_text("mine")
+    with pytest.raises(RoofdiffError, match=r"holds report\.html"):
+        detect(*pair, tmp_path, overwrite=True)
+    assert own.read_text() == "mine"
+
+
 def test_a_plain_run_leaves_no_stale_geojson(detect, pair, tmp_path):
     run, plain = detect(*pair), save_plain(tmp_path / "plain.png", ground())
     detect(plain, plain, run.folder, overwrite=True)

@@ -41,7 +41,7 @@ class Detection:
 
     @property
     def files(self) -> list[Path]:
-        return [self.folder / name for name in FILES if (self.folder / name).exists()]
+        return [self.folder / name for name in self.record["files"]]
 
 
 def detect(

@@ -55,10 +55,11 @@ def export(
             output, "holds a run, with its review decisions", "Give another folder."
         )
     grid, settings, notes = saved.grid, dict(saved.record["settings"]), []
-    if parcels:
-        settings |= {"parcels": os.fspath(parcels), "parcel_field": parcel_field}
     lots = None
-    if parcels or (settings["parcels"] and Path(settings["parcels"]).exists()):
+    if parcels:
+        lots = Parcels.open(parcels, parcel_field, grid)
+        settings |= {"parcels": lots.path, "parcel_field": lots.field}
+    elif settings["parcels"] and Path(settings["parcels"]).exists():
         lots = Parcels.open(settings["parcels"], settings["parcel_field"], grid)
     elif settings["parcels"]:
         notes.append("The parcel layer has moved, so drawn buildings have none; give --parcels.")
@@ -94,7 +95,7 @@ def export(
         facts = {
             key: record[key] for key in ("format_version", "id", "counts", "areas_m2", "notes")
         }
+        facts["files"] = written = [*space.staged, RECORD]
         (staged / RECORD).write_text(json.dumps(facts, indent=2) + "\n", "utf-8")
         space.publish()
-    written = [space.folder / name for name in FILES if (space.folder / name).exists()]
-    return Export(space.folder, record["counts"], written, notes)
+    return Export(space.folder, record["counts"], [space.folder / name for name in written], notes)

@@ -1,8 +1,9 @@
 """An output folder that one run holds at a time, and that only ever gains whole files."""
 
+import json
 import os
 import shutil
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import ExitStack, contextmanager, suppress
 from dataclasses import dataclass
 from pathlib import Path
@@ -12,6 +13,7 @@ from filelock import FileLock, Timeout
 from roofdiff.errors import RoofdiffError
 
 SIDECARS = (".aux.xml", ".ovr", "-wal", "-shm", "-journal")  # stale ones mislead a GIS
+PUBLISHING = "publishing"
 
 
 @dataclass(frozen=True)
@@ -28,25 +30,48 @@ class Workspace:
     def staging(self) -> Path:
         return self.scratch / "staging"
 
-    def check_free(self) -> None:
-        present = [name for name in self.results if (self.folder / name).exists()]
-        if present and not (self.scratch / "publishing").exists():
+    @property
+    def staged(self) -> list[str]:
+        return [name for name in self.results if (self.staging / name).exists()]
+
+    def earlier(self) -> list[str]:
+        """The results of the last run here. Any other file is the user's, whatever its name."""
+        for record in (self.scratch / PUBLISHING, self.folder / self.results[-1]):
+            if record.exists():
+                with suppress(ValueError, KeyError, TypeError):  # not every record lists its files
+                    listed = json.loads(record.read_bytes())["files"]
+                    return [name for name in self.results if name in listed]
+                return list(self.results)
+        return []
+
+    def check_free(self, overwrite: bool) -> None:
+        if not self.earlier():
+            self._refuse_to_replace(self.results)
+        elif not overwrite and not (self.scratch / PUBLISHING).exists():
             fix = "Give another folder, or --overwrite to replace them."
-            raise RoofdiffError(self.folder, f"already holds results ({present[-1]})", fix)
+            raise RoofdiffError(self.folder, f"already holds results ({self.results[-1]})", fix)
+
+    def _refuse_to_replace(self, names: Iterable[str]) -> None:
+        if present := [name for name in names if (self.folder / name).exists()]:
+            cause = f"holds {', '.join(present)}, which no finished run here wrote"
+            raise RoofdiffError(self.folder, cause, "Move that away, or give another folder.")
 
     def publish(self) -> None:
         """Move the staged results into place, and forget the scratch."""
+        earlier, staged = self.earlier(), self.staged
+        self._refuse_to_replace(name for name in staged if name not in earlier)
+        ours = [name for name in self.results if name in earlier + staged]
         for path in filter(Path.is_file, self.staging.iterdir()):
             with path.open("rb+") as file:
                 os.fsync(file.fileno())
-        (self.scratch / "publishing").touch()
+        (self.scratch / PUBLISHING).write_text(json.dumps({"files": ours}), "utf-8")
         (self.folder / self.results[-1]).unlink(missing_ok=True)
-        for name in self.results:
+        for name in ours:
             for sidecar in SIDECARS:
                 (self.folder / (name + sidecar)).unlink(missing_ok=True)
             if (self.folder / name).is_dir():
                 shutil.rmtree(self.folder / name)
-            if (self.staging / name).exists():
+            if name in staged:
                 (self.staging / name).replace(self.folder / name)
             else:
                 (self.folder / name).unlink(missing_ok=True)
@@ -64,8 +89,7 @@ def claim(
                 tidy.callback(_try, space.folder.rmdir)
             space.folder.mkdir(parents=True, exist_ok=True)
             tidy.enter_context(held(space.folder))
-            if not overwrite:
-                space.check_free()
+            space.check_free(overwrite)
             tidy.callback(_try, space.scratch.rmdir)
             tidy.callback(shutil.rmtree, space.staging, ignore_errors=True)
             shutil.rmtree(space.staging, ignore_errors=True)

@@ -61,6 +61,7 @@ def deliver(
     timings = record["timings_s"] | {"outputs": time.perf_counter() - started}
     timings["total"] = sum(timings.values())
     record["timings_s"] = {stage: round(seconds, 2) for stage, seconds in timings.items()}
+    record["files"] = [*space.staged, files.RECORD]
     (staged / files.RECORD).write_text(json.dumps(record, indent=2) + "\n", "utf-8")
     space.publish()
     return record
