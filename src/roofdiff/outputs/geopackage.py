@@ -19,6 +19,7 @@ Status = Literal["unreviewed", "accepted", "rejected"]
 Kind = Literal["new", "demolished", "changed"]
 
 FORMAT_VERSION = 1
+BOXES_MEET = "maxx >= ? AND maxy >= ? AND minx <= ? AND miny <= ?"  # in the spatial index
 BATCH = 10_000
 NOT_REJECTED = "status IS NOT 'rejected'"
 DECIDED = "status IS NOT 'unreviewed' OR change IS NOT detected OR source IS NOT 'model'"
@@ -58,9 +59,8 @@ class GeoPackage:
 
     def near(self, shape: shapely.Geometry) -> tuple[str, tuple[float, ...]]:
         """A condition for the buildings whose boxes meet that of a shape, and its values."""
-        boxes = "maxx >= ? AND maxy >= ? AND minx <= ? AND miny <= ?"
         bounds = shapely.transform(shape, self.grid.to_map).bounds
-        return f"fid IN (SELECT id FROM rtree_buildings_geom WHERE {boxes})", bounds
+        return f"fid IN (SELECT id FROM rtree_buildings_geom WHERE {BOXES_MEET})", bounds
 
     def checked(self) -> dict[int, shapely.Polygon]:
         rows = self.database.execute("SELECT fid, geom FROM checked WHERE geom NOT NULL").fetchall()

@@ -6,7 +6,7 @@ import numpy as np
 import shapely
 from pydantic import BaseModel, FiniteFloat
 
-from roofdiff.outputs.geopackage import Feature, GeoPackage, Kind, Status
+from roofdiff.outputs.geopackage import BOXES_MEET, Feature, GeoPackage, Kind, Status
 
 PAGE = 40
 MOST_OUTLINES = 1500
@@ -78,8 +78,7 @@ def in_view(layers: GeoPackage, box: Box) -> dict[str, Any]:
         for number, area in layers.checked().items()
         if area.intersects(view)
     ]
-    boxes = "maxx >= ? AND maxy >= ? AND minx <= ? AND miny <= ?"
-    query = f"SELECT count(*) FROM rtree_buildings_geom WHERE {boxes}"
+    query = f"SELECT count(*) FROM rtree_buildings_geom WHERE {BOXES_MEET}"
     if layers.database.execute(query, bounds).fetchone()[0] <= MOST_OUTLINES:
         buildings = [as_json(feature) for feature in layers.buildings(near, bounds)]
         return {"buildings": buildings, "dots": [], "checked": checked}
@@ -87,7 +86,8 @@ def in_view(layers: GeoPackage, box: Box) -> dict[str, Any]:
     rows = layers.database.execute(
         f"""SELECT change, avg(minx + maxx) / 2, avg(miny + maxy) / 2
         FROM rtree_buildings_geom AS box JOIN buildings ON fid = box.id
-        WHERE {boxes} AND status IS NOT 'rejected' GROUP BY 1, round(minx / ?), round(miny / ?)""",
+        WHERE {BOXES_MEET} AND status IS NOT 'rejected'
+        GROUP BY 1, round(minx / ?), round(miny / ?)""",
         (*bounds, cell, cell),
     ).fetchall()
     places = layers.grid.to_pixels(np.reshape([row[1:] for row in rows], (-1, 2))).round().tolist()

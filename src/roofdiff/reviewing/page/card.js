@@ -23,7 +23,8 @@ export function preload(building) {
   for (const url of closeUp(building).pictures) new Image().src = url;
 }
 
-export function showCard(building) {
+// Resolves when the pictures are ready, or have failed.
+export async function showCard(building) {
   $("card").hidden = !building;
   $("empty").hidden = Boolean(building);
   for (const id of ["accept", "reject", "skip"]) $(id).disabled = !building;
@@ -47,6 +48,7 @@ export function showCard(building) {
   $("status").textContent = building.status;
   $("status").className = `badge ${building.status}`;
   for (const kind of KINDS) $(kind).ariaPressed = kind === building.change;
+  await Promise.allSettled([...$("card").querySelectorAll("img")].map((image) => image.decode()));
 }
 
 let latest = 0;

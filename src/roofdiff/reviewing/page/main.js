@@ -3,7 +3,7 @@
 import { refreshTotals } from "./card.js";
 import { map, refreshMap, showWhole } from "./map.js";
 import { $, say } from "./page.js";
-import { advance, current, extendAndShow, forget, present, restartQueue } from "./queue.js";
+import { advance, current, extendAndShow, forget, keep, present, restartQueue } from "./queue.js";
 import { run, tell } from "./server.js";
 import { endSketch, isSketching, removeCorner, startSketch } from "./sketch.js";
 
@@ -29,21 +29,20 @@ function keepUndoing() {
   $("undo").disabled = !undoing.length;
 }
 
-async function send(name, message) {
+// `opposite` gives the message that would undo this one, and is null if this is an undoing.
+// `leaving` goes on to the next building.
+async function act(name, message, opposite, leaving) {
   const reply = await tell(name, message);
+  if (opposite && !reply.conflict) undoing.push(opposite(reply));
+  if (!opposite) undoing.pop();
+  keepUndoing();
   say(reply.conflict ? "This was decided elsewhere in the meantime. Decide again to change it." : "");
-  if (reply.building) present(reply.building, name === "decide");
+  if (leaving && !reply.conflict) {
+    keep(reply.building);
+    await advance(1);
+  } else if (reply.building) await present(reply.building, name === "decide");
   if (name === "erase" && !message.area) forget(message.id);
   refresh();
-  return reply;
-}
-
-async function act(name, message, opposite) {
-  const reply = await send(name, message);
-  if (reply.conflict) return false;
-  undoing.push(opposite(reply));
-  keepUndoing();
-  return true;
 }
 
 async function decide(changes) {
@@ -51,14 +50,11 @@ async function decide(changes) {
   const { id, status, change } = current();
   const verdict = { id, status, change, ...changes, seen: [status, change] };
   const back = { id, status, change, seen: [verdict.status, verdict.change] };
-  if ((await act("decide", verdict, () => ["decide", back])) && changes.status) await advance(1);
+  await act("decide", verdict, () => ["decide", back], Boolean(changes.status));
 }
 
 async function undo() {
-  if (!undoing.length) return;
-  await send(...undoing.at(-1));
-  undoing.pop();
-  keepUndoing();
+  if (undoing.length) await act(...undoing.at(-1), null);
 }
 
 async function draw(button, change) {

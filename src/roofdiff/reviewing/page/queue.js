@@ -7,6 +7,7 @@ import { ask } from "./server.js";
 
 const AHEAD = 10;
 const BEHIND = 60;
+const PATIENCE_MS = 150;
 let buildings = [];
 let position = 0;
 let next = {}; // where the next page starts; null after the last
@@ -22,16 +23,21 @@ export async function advance(steps) {
   position = Math.min(Math.max(position + steps, 0), buildings.length);
   const dropped = Math.max(position - BEHIND, 0);
   [buildings, position] = [buildings.slice(dropped), position - dropped];
-  if (buildings.length - position < AHEAD) await extend();
-  show(true);
+  if (!current()) await extend();
+  await show(true);
+  if (buildings.length - position < AHEAD) await extendAndShow();
 }
 
 // Makes this building, as it now is, the current one.
-export function present(building, travel = true) {
+export function keep(building) {
   const index = buildings.findIndex((other) => other.id === building.id);
   position = index < 0 ? position : index;
   buildings.splice(position, index < 0 ? 0 : 1, building);
-  show(travel);
+}
+
+export function present(building, travel = true) {
+  keep(building);
+  return show(travel);
 }
 
 export function forget(id) {
@@ -54,13 +60,15 @@ async function extend() {
   next = page.more ? { rank: last.rank, id: last.id } : null;
 }
 
-function show(travel) {
-  showCard(current());
-  showOnMap(current(), travel);
+// The card goes first: the map takes far longer to draw.
+async function show(travel) {
+  const pictures = showCard(current());
   showList();
   const row = $("queue").children[Math.max(position - 2, 0)];
   if (row && travel) $("queue").scrollTop = row.offsetTop - $("queue").firstChild.offsetTop;
+  await Promise.race([pictures, new Promise((wake) => setTimeout(wake, PATIENCE_MS))]);
   buildings.slice(position + 1, position + 3).forEach(preload);
+  showOnMap(current(), travel);
 }
 
 function showList() {
