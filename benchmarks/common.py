@@ -40,9 +40,10 @@ def read(path: Path) -> np.ndarray:
         return file.read()
 
 
-def tiled_pair(data: Path, side: int, folder: Path) -> list[Path]:
-    """Two JPEG-compressed GeoTIFFs, filled with training scenes in turn."""
+def tiled_pair(data: Path, side: int, folder: Path, most_changed: float = 1) -> list[Path]:
+    """Two JPEG-compressed GeoTIFFs, filled in turn with the training scenes that change so much."""
     pairs = Dataset.open(data).pairs("train")
+    pairs = [pair for pair in pairs if pair.read_label().changed.mean() <= most_changed]
     options = {"tiled": True, "compress": "jpeg", "photometric": "ycbcr", "jpeg_quality": 90}
     paths = [folder / "before.tif", folder / "after.tif"]
     for path in paths:

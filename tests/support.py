@@ -31,13 +31,13 @@ STANDING = ((60, 200, 24, 32),)
 COMMAND = (sys.executable, "-m", "roofdiff")
 
 
-def toy_model(path, directions=("new", "demolished")):
+def toy_model(path, directions=("new", "demolished"), blind=False, **facts):
     """A roof is where red exceeds blue, so a wrong band order finds none."""
     joined = "Concat <axis = 1>" if len(directions) == 2 else "Max"
     model = onnx.parser.parse_model(f"""
         <ir_version: 10, opset_import: ["": 20]>
         toy (uint8[1, 3, h, w] before, uint8[1, 3, h, w] after) => (float[1, c, h, w] probabilities)
-        <float[1, 3, 1, 1] redness = {{0.1, 0, -0.1}}, float least = {{8.2}}>
+        <float[1, 3, 1, 1] redness = {{0.1, 0, -0.1}}, float least = {{{99 if blind else 8.2}}}>
         {{
             b = Cast <to = 1> (before)
             a = Cast <to = 1> (after)
@@ -48,7 +48,9 @@ def toy_model(path, directions=("new", "demolished")):
             logits = Sub (both, least)
             probabilities = Sigmoid (logits)
         }}""")
-    description = Description(network="toy", directions=directions, pixel_sizes=SIZES, tile=128)
+    description = Description(
+        network="toy", directions=directions, **{"pixel_sizes": SIZES, "tile": 128} | facts
+    )
     onnx.helper.set_model_props(model, description.as_metadata())
     onnx.save(model, path)
     return path

@@ -62,6 +62,7 @@ def detect(
     parcel_field: str | None = None,
     square: bool = True,
     register: bool = True,
+    first_look: bool = True,
     device: Device = "auto",
     threads: int | None = None,
     scheduler: str | None = None,
@@ -79,7 +80,7 @@ def detect(
     started = time.perf_counter()
     require_range("--threads", threads, 1, 1024)
     threads, days = threads or usable_cores(), _iso_dates(dates)
-    loaded = Model.load(model, device)
+    loaded = Model.load(model, device, first_look)
     description = loaded.description
     rules = Rules(description.threshold if threshold is None else threshold, min_area, square)
     scenes = Scene.open(before, before_bands or bands), Scene.open(after, after_bands or bands)

@@ -79,6 +79,7 @@ def evaluate(
     min_area: float = DEFAULT_MIN_AREA,
     square: bool = True,
     register: bool = True,
+    first_look: bool = True,
     device: Device = "auto",
     output: PathLike | None = None,
     overwrite: bool = False,
@@ -92,7 +93,7 @@ def evaluate(
     data = Dataset.open(dataset, split_by, ignore)
     split, pairs = data.to_score(split)
     if predictions is None:
-        loaded = Model.load(model, device)
+        loaded = Model.load(model, device, first_look)
         threshold = loaded.description.threshold if threshold is None else threshold
         rules = Rules(threshold, min_area, square)
         contender: ModelRun | Masks = ModelRun(loaded, rules, pixel_size, register, crop)

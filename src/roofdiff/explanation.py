@@ -39,7 +39,7 @@ def explain(
         raise RoofdiffError(path, "already exists", "Give another name, or --overwrite.")
     scenes, heat = (Scene.open(before), Scene.open(after)), []
     names = [model] if isinstance(model, str | os.PathLike) else model
-    for loaded in map(Model.load, names):
+    for loaded in (Model.load(name, first_look=False) for name in names):
         layout = lay_out(*scenes, loaded.description.pixel_sizes, pixel_size, aoi)
         if max(layout.output.window.area, layout.working.window.area) > MAX_PIXELS:
             cause = f"is past the {MAX_PIXELS / 1e6:.0f} megapixels that one picture can show"

@@ -73,7 +73,8 @@ def test_folders_get_their_weights_whatever_their_size(tmp_path):
     save_dataset(tmp_path / "b", ["train"], pairs=3)
     recipe = Recipe(folders=(Folder(path="a", weight=3), Folder(path="b", weight=1, pixel_size=1)))
     batches = batches_of(tmp_path, recipe)
-    assert batches.anywhere[0] == batches.on_change[0] == pytest.approx(0.75)
+    assert batches.anywhere[0] == batches.on_change[0] == pytest.approx(3)
+    assert batches.anywhere.sum() == pytest.approx(4)
     assert [item.pixel_size for item in batches.items] == [0.5, 1, 1, 1]
 
 

@@ -1,14 +1,20 @@
 import json
+import shutil
 
 import onnx
 import pytest
 import torch
 from safetensors.torch import load_file
-from support import save_dataset
+from support import save_dataset, toy_model
 
 import roofdiff
+from roofdiff.imagery.layout import PixelSizes
+from roofdiff.inference.model import Model
 from roofdiff.training import loop
+from roofdiff.training.corpus import gather, list_folders
+from roofdiff.training.first_look import attach
 from roofdiff.training.learner import Learner
+from roofdiff.training.recipe import Recipe
 
 RECIPE = """
 pretrained = false
@@ -91,8 +97,26 @@ def test_keep_blends_the_tuned_weights_with_the_first(setup, trained, tmp_path):
 
 
 def test_tuning_the_bundled_model_keeps_its_terms(setup, tmp_path):
-    roofdiff.train(setup[0], tmp_path, recipe=setup[1], start_from="default", minutes=0.02)
+    models = {"start_from": "default", "first_look": "default"}
+    roofdiff.train(setup[0], tmp_path, recipe=setup[1], minutes=0.02, **models)
     record = json.loads((tmp_path / "training.json").read_text())
     assert "Research and evaluation only" in record["terms"]
     assert record["data"][-1] == "data"
+    assert record["training"]["first_look"]["kept"] == bool(Model.load(tmp_path).look)
     assert record["training"]["recipe"]["budget"] == {"minutes": 0.02}
+
+
+@pytest.mark.parametrize("kept", [True, False])
+def test_a_first_look_is_kept_only_if_it_costs_no_recall(setup, toy, tmp_path, kept):
+    facts = {"pixel_sizes": PixelSizes(1, 1.5, 2), "blind": not kept, "terms": "Its own."}
+    look = Model.load(toy_model(tmp_path / "look.onnx", **facts))
+    parts = gather(list_folders([setup[0]], Recipe()), Recipe(), False)
+    description = attach(look, path := shutil.copy(toy, tmp_path), parts)
+    assert description.training["first_look"]["recall_cost"] == 1 - kept
+    assert ("Its own." in description.terms) == kept
+    assert bool(Model.load(path).look) == kept
+
+
+def test_a_first_look_that_would_save_nothing_is_refused_before_training(setup, toy, tmp_path):
+    with pytest.raises(roofdiff.RoofdiffError, match="too fine for a first look"):
+        roofdiff.train(setup[0], tmp_path, recipe=setup[1], first_look=toy, steps=10**6)

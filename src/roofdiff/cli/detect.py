@@ -29,6 +29,7 @@ def detect(
     parcel_field: options.ParcelField = None,
     square: options.Square = True,
     register: options.Register = True,
+    first_look: options.FirstLook = True,
     device: options.OnDevice = "auto",
     threads: Annotated[
         int | None, Option(metavar="N", help="Cores to use.", show_default="all")
@@ -60,6 +61,7 @@ def detect(
         parcel_field=parcel_field,
         square=square,
         register=register,
+        first_look=first_look,
         device=device,
         threads=threads,
         scheduler=scheduler,

@@ -29,6 +29,7 @@ def evaluate(
     min_area: options.MinArea = DEFAULT_MIN_AREA,
     square: options.Square = True,
     register: options.Register = True,
+    first_look: options.FirstLook = True,
     device: options.OnDevice = "auto",
     output: Annotated[
         Path | None,
@@ -57,6 +58,7 @@ def evaluate(
         min_area=min_area,
         square=square,
         register=register,
+        first_look=first_look,
         device=device,
         progress=True,
     )

@@ -39,7 +39,9 @@ DateBands = Annotated[
 ]
 Aoi = Annotated[Path | None, Option(metavar="FILE", help="Work only inside this polygon layer.")]
 Register = Annotated[bool, Option(help="Measure the offset between the dates, and correct it.")]
-
+FirstLook = Annotated[
+    bool, Option(help="Skip the ground where the model's quick look finds no candidate.")
+]
 Square = Annotated[bool, Option(help="Give outlines right angles where those fit.")]
 ParcelFile = Annotated[
     Path | None, Option(metavar="FILE", help="Give each building its parcel from this layer.")

@@ -47,6 +47,10 @@ def train(
         str | None,
         Option("--from", metavar="MODEL", help="Start from this; default is the bundled model."),
     ] = None,
+    first_look: Annotated[
+        str | None,
+        Option(metavar="MODEL", help="A coarser model that says where the new one need run."),
+    ] = None,
     steps: options.Steps = None,
     epochs: options.Epochs = None,
     minutes: options.Minutes = None,
@@ -70,6 +74,7 @@ def train(
         options=options.network_options(option),
         recipe=recipe,
         start_from=start_from,
+        first_look=first_look,
         steps=steps,
         epochs=epochs,
         minutes=minutes,
@@ -95,6 +100,9 @@ def print_scores(description: Description) -> None:
         )
     if description.precision != "int8":
         print("int8 cost more than 0.3 F1, so the model was kept in float32.")
+    if look := description.training.get("first_look"):
+        outcome = "was kept" if look["kept"] else "was left out: the limit is 0.1"
+        print(f"The first look cost {100 * look['recall_cost']:.2f} of recall, and {outcome}.")
     if "before" in scores[0]:
         before, after = (
             mean(f1[key] for f1 in scores) for key in ("before", description.precision)

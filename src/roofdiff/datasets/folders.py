@@ -1,5 +1,6 @@
 """Data sets that are folders of pairs."""
 
+from dataclasses import replace
 from pathlib import Path
 
 from roofdiff.datasets.files import LabelledPair
@@ -9,6 +10,7 @@ from roofdiff.imagery.files import images_in
 SPLITS = {"train": ("train", "training"), "val": ("val", "valid", "validation"), "test": ("test",)}
 BEFORE = ("a", "time1", "t1", "image1", "before")
 AFTER = ("b", "time2", "t2", "image2", "after")
+IMAGE = ("image", "images")
 LABEL = ("label", "labels", "out", "mask", "masks", "gt", "change_label", "change label")
 
 
@@ -37,6 +39,18 @@ def pairs_in(folder: Path, listing: Path | None = None) -> list[LabelledPair]:
     if not (parts := parts_of(folder)):
         fix = "Put the earlier images in A, the later in B and the masks in label, named alike."
         raise RoofdiffError(folder, "is not a folder of labelled pairs", fix)
+    return _matched(folder, parts, listing)
+
+
+def footprints_in(folder: Path, ignore: int | None) -> list[LabelledPair]:
+    """Tiles of one date with masks of their buildings, each as a pair with itself; or none."""
+    images, labels = child(folder, IMAGE), child(folder, LABEL)
+    if parts_of(folder) or not (images and labels):
+        return []
+    return [replace(tile, ignore=ignore) for tile in _matched(folder, [images, images, labels])]
+
+
+def _matched(folder: Path, parts: list[Path], listing: Path | None = None) -> list[LabelledPair]:
     files = [by_stem(part) for part in parts]
     names = sorted(set().union(*files))
     if listing:

@@ -13,13 +13,12 @@ from roofdiff.imagery.extremes import Extremes
 from roofdiff.imagery.grid import Window
 from roofdiff.imagery.pair import Pair
 from roofdiff.imagery.pixels import Image
+from roofdiff.inference.description import STRIDE
 from roofdiff.inference.model import Predictor
 from roofdiff.inference.preview import preview
 from roofdiff.inference.store import NOT_ASSESSED, encode
 
 Percent = NDArray[np.uint8]  # direction, height, width; whole percent, rounded down
-
-STRIDE = 32  # networks take multiples of this
 
 
 @dataclass(frozen=True)

@@ -10,7 +10,9 @@ from roofdiff.errors import RoofdiffError
 from roofdiff.imagery.layout import PixelSizes
 
 METADATA_KEY = "roofdiff"
+FIRST_LOOK_KEY = "roofdiff.first_look"  # another model file, in base64
 FORMAT_VERSION = 1
+STRIDE = 32  # networks take sides that are multiples of this
 
 
 class Description(BaseModel):

@@ -1,9 +1,10 @@
 """A model file, run by ONNX Runtime."""
 
+import base64
 import hashlib
 import os
 import threading
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any, Literal, Protocol, get_args
 
@@ -13,7 +14,8 @@ from numpy.typing import NDArray
 
 from roofdiff.errors import RoofdiffError, needs_extra
 from roofdiff.imagery.pixels import Image
-from roofdiff.inference.description import Description
+from roofdiff.inference.description import FIRST_LOOK_KEY, Description
+from roofdiff.inference.first_look import candidates, examined
 
 Device = Literal["auto", "cpu", "cuda"]
 
@@ -60,35 +62,55 @@ class Model:
     sha256: str
     device: Literal["cpu", "cuda"]
     graph: bytes = field(repr=False)
+    look: "Model | None" = None  # says where the network need run
     threads: int = 1  # inside one call
     _session: list[Any] = field(default_factory=list, init=False, repr=False, compare=False)
 
     @classmethod
-    def load(cls, model: str | os.PathLike[str], device: Device = "cpu") -> "Model":
+    def load(
+        cls, model: str | os.PathLike[str], device: Device = "cpu", first_look: bool = True
+    ) -> "Model":
         path = locate_model(model)
         try:
             if path.stat().st_size >= MAX_BYTES:
                 raise ValueError("too large")
-            graph = path.read_bytes()
-            metadata = _session(graph, CPU, 1, optimised=False).get_modelmeta().custom_metadata_map
+            loaded = cls._of(os.fspath(model), path.read_bytes(), path, first_look)
+        except RoofdiffError:
+            raise
         except Exception as error:  # ONNX Runtime's errors share no narrower base
             cause = "is not a model: it cannot be read as ONNX"
             raise RoofdiffError(
                 path, cause, f"Give a {MODEL_FILE} from `roofdiff train`."
             ) from error
-        description = Description.from_metadata(metadata, path)
-        sha256 = hashlib.sha256(graph).hexdigest()
         if device not in get_args(Device):
             raise RoofdiffError("--device", f"{device} is unknown", "Give auto, cpu or cuda.")
         if device != "cpu":
-            try:
-                return cls(os.fspath(model), description, sha256, "cuda", _for_cuda(graph))
+            try:  # with no first look: many small calls would leave a GPU idle
+                return replace(loaded, device="cuda", graph=_for_cuda(loaded.graph), look=None)
             except RoofdiffError:
                 if device == "cuda":
                     raise
-        return cls(os.fspath(model), description, sha256, "cpu", graph)
+        return loaded
+
+    @classmethod
+    def _of(cls, name: str, graph: bytes, path: Path, first_look: bool) -> "Model":
+        metadata = _session(graph, CPU, 1, optimised=False).get_modelmeta().custom_metadata_map
+        description, look = Description.from_metadata(metadata, path), None
+        if first_look and FIRST_LOOK_KEY in metadata:
+            look = cls._of(name, base64.b64decode(metadata[FIRST_LOOK_KEY]), path, False)
+        return cls(name, description, hashlib.sha256(graph).hexdigest(), "cpu", graph, look)
+
+    def on_threads(self, threads: int) -> "Model":
+        return replace(self, threads=threads, look=self.look and self.look.on_threads(threads))
 
     def __call__(self, before: Image, after: Image) -> NDArray[np.float32]:
+        if self.look is None:
+            return self._run(before, after)
+        fine, coarse = (model.description.pixel_sizes.preferred for model in (self, self.look))
+        wanted = candidates(self.look, fine / coarse, before, after)
+        return examined(self._run, self.description, wanted, before, after)
+
+    def _run(self, before: Image, after: Image) -> NDArray[np.float32]:
         with _building:
             if not self._session:
                 provider = CUDA if self.device == "cuda" else CPU

@@ -25,7 +25,8 @@ def fingerprint(pair: Pair, model: Model, block_size: int) -> str:
         for scene in (layout.before, layout.after)
     ]
     place = layout.output, layout.working, shapely.to_wkb(layout.aoi), pair.offset.corrected
-    facts = version("roofdiff"), scenes, place, model.sha256, model.device, block_size
+    network = model.sha256, model.device, bool(model.look)
+    facts = version("roofdiff"), scenes, place, network, block_size
     return hashlib.sha256(repr(facts).encode()).hexdigest()[:32]
 
 
@@ -47,7 +48,7 @@ def fill(
         results = on_cluster(plan, blocks, scheduler, threads)
     else:
         # A block a core scales best; cores left over work inside the blocks.
-        plan = replace(plan, model=replace(model, threads=max(threads // max(len(blocks), 1), 1)))
+        plan = replace(plan, model=model.on_threads(max(threads // max(len(blocks), 1), 1)))
         results = on_threads(partial(encoded_block, plan), blocks, threads)
     with closing(results):
         done = track(results, "Comparing", len(blocks), progress)

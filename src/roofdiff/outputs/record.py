@@ -47,6 +47,7 @@ def describe_pair(
 
 def describe_run(model: Model, settings: dict[str, Any]) -> dict[str, Any]:
     facts = model.description.model_dump(include={"network", "precision", "terms"})
+    facts["first_look"] = model.look is not None
     return {
         "format_version": FORMAT_VERSION,
         "id": uuid.uuid4().hex,

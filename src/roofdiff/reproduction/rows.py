@@ -50,7 +50,7 @@ def finished(folder: Path) -> Measured | None:
 def measure(data: Dataset, recipe: Recipe, folder: Path, progress: bool) -> None:
     """Does whatever is left to do. The network's own masks are scored, as the papers do."""
     if not (folder / MODEL_FILE).exists():
-        run(Sources([data.root]), recipe, folder, None, True, progress)
+        run(Sources([data.root]), recipe, folder, True, progress)
     evaluation.evaluate(
         data.root,
         model=folder,

@@ -14,7 +14,7 @@ from roofdiff.progress import say
 from roofdiff.reproduction.rows import CROP, data_digest, finished, folder_for, measure
 from roofdiff.reproduction.sheet import Row, write_sheet
 from roofdiff.reproduction.tables import METHODS, Table, table_named
-from roofdiff.training.recipe import Recipe, given, load_recipe
+from roofdiff.training.recipe import Recipe, load_recipe, overrides
 from roofdiff.workspace import claim
 
 PathLike = str | os.PathLike[str]
@@ -53,9 +53,8 @@ def reproduce(
     if unknown := set(only) - set(methods):
         cause = f"{table} has no row {', '.join(unknown)} that can be trained"
         raise RoofdiffError("--only", cause, f"Give some of: {'; '.join(methods)}.")
-    budget = given(steps=steps, epochs=epochs, minutes=minutes) or None
-    shared = given(budget=budget, seed=seed, pixel_size=pixel_size, devices=devices)
-    shared |= given(split_by=split_by, ignore=ignore)
+    reading = {"pixel_size": pixel_size, "split_by": split_by, "ignore": ignore}
+    shared = overrides(steps, epochs, minutes, seed=seed, devices=devices, **reading)
     recipe = recipe or published.recipe
     recipes = {name: _recipe(recipe, shared | METHODS[name], options or {}) for name in methods}
     if unused := set(options or {}).difference(*(r.options for r in recipes.values())):
@@ -108,9 +107,9 @@ def _rows(
         yield Row(name, cost(recipe.network, recipe.options), measured, comparison, why_not[name])
 
 
-def _recipe(recipe: PathLike, overrides: dict[str, Any], options: Mapping[str, Any]) -> Recipe:
-    taken = {k: v for k, v in options.items() if k in options_of(overrides["network"])}
-    return load_recipe(recipe, overrides | {"options": taken | overrides.get("options", {})})
+def _recipe(recipe: PathLike, settings: dict[str, Any], options: Mapping[str, Any]) -> Recipe:
+    taken = {k: v for k, v in options.items() if k in options_of(settings["network"])}
+    return load_recipe(recipe, settings | {"options": taken | settings.get("options", {})})
 
 
 def _loads(recipe: Recipe, progress: bool) -> bool:

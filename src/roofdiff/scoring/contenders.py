@@ -49,6 +49,7 @@ class ModelRun:
             "method": f"{self.crop} px crops" if self.crop else "whole images",
             "model": self.model.name,
             "model_sha256": self.model.sha256,
+            "first_look": self.model.look is not None,
             "threshold": self.rules.threshold,
             "min_area_m2": self.rules.min_area,
             "squared": self.rules.square,

@@ -9,6 +9,7 @@ from typing import Any
 
 from roofdiff.datasets.dataset import UNSPLIT, Dataset
 from roofdiff.datasets.examples import Labelled
+from roofdiff.datasets.folders import footprints_in
 from roofdiff.datasets.holdout import hold_out
 from roofdiff.datasets.leaks import leaks
 from roofdiff.datasets.survey import Item, refuse_faults, survey
@@ -25,6 +26,7 @@ class Listing:
     folder: Folder
     train: Sequence[Labelled]
     val: Sequence[Labelled] = ()
+    footprints: bool = False  # its images have one date, and its labels mark every building
 
 
 @dataclass(frozen=True)
@@ -36,6 +38,7 @@ class Part:
     train: list[Item]
     val: list[Item]
     held_out: list[dict[str, Any]]  # what validates, if no source had a validation split
+    footprints: bool = False
 
 
 def list_folders(datasets: Sequence[str | os.PathLike[str]], recipe: Recipe) -> list[Listing]:
@@ -45,6 +48,9 @@ def list_folders(datasets: Sequence[str | os.PathLike[str]], recipe: Recipe) -> 
     places = [(Path(root, folder.path), folder) for root in datasets for folder in recipe.folders]
     listings = []
     for path, folder in places or [(Path(dataset), Folder(path=".")) for dataset in datasets]:
+        if tiles := footprints_in(path.expanduser(), recipe.ignore):
+            listings.append(Listing(path.resolve().name, folder, tiles, footprints=True))
+            continue
         dataset = Dataset.open(path, recipe.split_by, recipe.ignore)
         if not (split := next((s for s in ("train", UNSPLIT) if s in dataset.splits), None)):
             raise RoofdiffError(path, "has no train split", "Give a data set that has one.")
@@ -60,10 +66,13 @@ def gather(listings: Sequence[Listing], recipe: Recipe, progress: bool) -> list[
         sources = [*listing.train, *listing.val]
         items, bad = survey(sources, recipe.pixel_sizes, size, listing.name, progress)
         faults += bad
-        count = len(listing.train)
-        parts.append(Part(listing.name, listing.folder, items[:count], items[count:], []))
+        train, val = items[: len(listing.train)], items[len(listing.train) :]
+        parts.append(Part(listing.name, listing.folder, train, val, [], listing.footprints))
     refuse_faults(subject, faults)
-    train, val = ([item for p in parts for item in getattr(p, use)] for use in ("train", "val"))
+    if not (pairs := [part for part in parts if not part.footprints]):
+        cause = "holds footprints alone, and made-up pairs cannot validate a model"
+        raise RoofdiffError(subject, cause, "Add a data set of labelled pairs.")
+    train, val = ([item for p in pairs for item in getattr(p, use)] for use in ("train", "val"))
     for use, items in {"train": train, "val": val}.items():
         if items and not any(item.changed_pixels for item in items):
             cause = f"the {use} labels have no changed pixel"
@@ -75,8 +84,8 @@ def gather(listings: Sequence[Listing], recipe: Recipe, progress: bool) -> list[
 
 
 def _with_held_out(part: Part) -> Part:
-    if not any(item.changed_pixels for item in part.train):
-        return part  # a folder of negatives
+    if part.footprints or not any(item.changed_pixels for item in part.train):
+        return part  # neither made-up pairs nor a folder of negatives can validate
     train, val = hold_out(part.train, part.name)
     held = [{"name": item.source.name, "windows": item.only} for item in val]
     return replace(part, train=train, val=val, held_out=held)

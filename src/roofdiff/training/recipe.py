@@ -69,11 +69,14 @@ class Recipe(Strict):
     relight: Annotated[float, Field(ge=0, le=3)] = 1
     blur: Share = 0
     turns: Literal["any", "flips", "none"] = "any"
+    paste: Share = 0
+    recolour: Share = 0
 
     loss: Literal["cross-entropy+dice", "cross-entropy", "weighted-cross-entropy"] = (
         "cross-entropy+dice"
     )
     class_weights: tuple[Positive, Positive] | None = None  # changed, unchanged
+    gap_weight: Annotated[float, Field(ge=0, le=100)] = 0
     optimiser: Literal["muon", "sgd", "adam"] = "muon"
     schedule: Literal["trapezoid", "linear", "constant"] = "trapezoid"
     rate: Positive = 2e-3
@@ -100,11 +103,18 @@ class Recipe(Strict):
         return self
 
 
-def given(**settings: Any) -> dict[str, Any]:
+def _given(**settings: Any) -> dict[str, Any]:
     return {name: value for name, value in settings.items() if value is not None}
 
 
-def load_recipe(recipe: str | os.PathLike[str], overrides: dict[str, Any]) -> Recipe:
+def overrides(
+    steps: int | None, epochs: float | None, minutes: float | None, **settings: Any
+) -> dict[str, Any]:
+    """The options that were given, in the form of a recipe's settings."""
+    return _given(budget=_given(steps=steps, epochs=epochs, minutes=minutes) or None, **settings)
+
+
+def load_recipe(recipe: str | os.PathLike[str], changes: dict[str, Any]) -> Recipe:
     names = sorted(path.stem for path in RECIPES.glob("*.toml"))
     path = RECIPES / f"{recipe}.toml" if recipe in names else Path(recipe)
     try:
@@ -113,8 +123,8 @@ def load_recipe(recipe: str | os.PathLike[str], overrides: dict[str, Any]) -> Re
             base = load_recipe(settings.pop("extends"), {})
             settings = base.model_dump(exclude_unset=True) | settings
         if isinstance(options := settings.get("options"), dict):
-            overrides = overrides | {"options": options | dict(overrides.get("options", {}))}
-        return Recipe.model_validate(settings | overrides)
+            changes = changes | {"options": options | dict(changes.get("options", {}))}
+        return Recipe.model_validate(settings | changes)
     except OSError as error:
         fix = f"Give a TOML file, or one of: {', '.join(names)}."
         raise RoofdiffError(path, str(error.strerror), fix) from error

@@ -20,9 +20,10 @@ from roofdiff.progress import say
 from roofdiff.training.corpus import Listing, Part, gather
 from roofdiff.training.decoded import Decoded
 from roofdiff.training.export import export
+from roofdiff.training.first_look import attach, load_look
 from roofdiff.training.learner import Learner
 from roofdiff.training.loop import fit
-from roofdiff.training.recipe import WORDS, Recipe, given, load_recipe
+from roofdiff.training.recipe import WORDS, Recipe, load_recipe, overrides
 from roofdiff.training.sampling import Batches
 from roofdiff.training.sources import Sources
 from roofdiff.training.start import describe, starting_point
@@ -54,6 +55,7 @@ def train(
     options: Mapping[str, Any] | None = None,
     recipe: PathLike | None = None,
     start_from: PathLike | None = None,
+    first_look: PathLike | None = None,
     steps: int | None = None,
     epochs: float | None = None,
     minutes: float | None = None,
@@ -71,29 +73,32 @@ def train(
     rasters, or a reviewed run. Options that are given override the recipe. The same call continues
     an interrupted run.
     """
-    overrides = given(
+    given = overrides(
+        steps,
+        epochs,
+        minutes,
         network=network,
         options=options,
-        budget=given(steps=steps, epochs=epochs, minutes=minutes) or None,
         seed=seed,
         pixel_size=pixel_size,
         split_by=split_by,
         ignore=ignore,
         devices=devices,
     )
-    settings = load_recipe(recipe or ("adapt" if start_from else "quick"), overrides)
+    settings = load_recipe(recipe or ("adapt" if start_from else "quick"), given)
     folders = [datasets] if isinstance(datasets, str | os.PathLike) else datasets
     sources = Sources(folders, before, after, labels, labelled_area, reviewed)
-    return run(sources, settings, output, start_from, overwrite, progress)
+    return run(sources, settings, output, overwrite, progress, start_from, first_look)
 
 
 def run(
     sources: Sources,
     recipe: Recipe,
     output: PathLike,
-    start_from: PathLike | None,
     overwrite: bool,
     progress: bool,
+    start_from: PathLike | None = None,
+    first_look: PathLike | None = None,
 ) -> Trained:
     with claim(output, (WEIGHTS_FILE, RECORD_FILE, MODEL_FILE), overwrite) as space:
         network, recipe, parent = starting_point(recipe, start_from)
@@ -101,6 +106,7 @@ def run(
         recipe = _at_native_size(recipe, listings[0]) if recipe.native_pixels else recipe
         parts = gather(listings, recipe, progress)
         description = describe(network, recipe, parts, parent.data if parent else ())
+        look = None if first_look is None else load_look(first_look, description)
 
         checkpoint = space.scratch / f"{_fingerprint(network, recipe, parts)}.ckpt"
         if not overwrite and set(space.scratch.glob("*.ckpt")) - {checkpoint}:
@@ -117,6 +123,7 @@ def run(
         description = export(
             network, learner.finish(), batches, parts, model, _f1(start_from, parts)
         )
+        description = attach(look, model, parts) if look else description
         save_weights(network, description, space.staging / WEIGHTS_FILE)
         held_out = [{"data": part.name, "pairs": part.held_out} for part in parts if part.held_out]
         record = description.model_dump(mode="json") | {"held_out": held_out}

@@ -17,14 +17,23 @@ from roofdiff.imagery.grid import Points, Window
 from roofdiff.training.augment import cut, random_view, relight, shifted
 from roofdiff.training.corpus import Part
 from roofdiff.training.decoded import Decoded
+from roofdiff.training.made_up import Crop, from_footprints, gaps, pasted, recoloured
 from roofdiff.training.recipe import Recipe
+
+Chances = NDArray[np.float64]  # of each item, in proportion
+
+
+class Place(NamedTuple):
+    item: int
+    metres: float  # a crop pixel
+    centre: Points  # in the item's pixels
 
 
 class Batch(NamedTuple):
     before: Tensor
     after: Tensor
     label: Tensor
-    known: Tensor
+    known: Tensor  # each pixel's weight; 0 where it has no label
     direction: Tensor  # 1 where the label says new, -1 demolished, 0 where it does not say
 
 
@@ -38,6 +47,9 @@ class Batches(IterableDataset[Batch]):
         self.on_change = _chances(
             parts, [[i.changed_m2**0.5 for i in part.train] for part in parts]
         )
+        self.of_footprints = np.array([part.footprints for part in parts for _ in part.train])
+        self.footprints = self.anywhere * self.of_footprints
+        self.donors = self.on_change * ~self.of_footprints
 
     @cached_property
     def tiles(self) -> list[tuple[int, Window]]:
@@ -71,60 +83,75 @@ class Batches(IterableDataset[Batch]):
         recipe = self.recipe
         rng = np.random.default_rng([recipe.seed, step, self.rank])
         numbers = range(step * recipe.batch + self.rank, (step + 1) * recipe.batch, recipe.devices)
-        crops = [self._crop(rng, number) for number in numbers]
+        crops = [self._example(rng, number) for number in numbers]
         before, after, *masks = (torch.from_numpy(np.stack(c)) for c in zip(*crops, strict=True))
         return Batch(before.permute(0, 3, 1, 2), after.permute(0, 3, 1, 2), *masks)
 
-    def _crop(self, rng: Generator, number: int) -> tuple[NDArray[np.floating], ...]:
-        recipe, size = self.recipe, self.recipe.crop
+    def _example(self, rng: Generator, number: int) -> tuple[NDArray[np.floating], ...]:
+        recipe = self.recipe
         tiled = recipe.sampling == "tiles"
-        index, metres, place = self._next_tile(rng, number) if tiled else self._random_place(rng)
-        item = self.items[index]
-        scene = self.decoded.load(index, item)
-        shrink = np.divide(scene.masks.shape[1::-1], item.extent[2:])
-        step = metres / item.pixel_size * shrink[0]
-        view = random_view(rng, place * shrink - 0.5, step, size, recipe.turns)
+        place = self._next_tile(rng, number) if tiled else self._random_place(rng)
+        crop = self._crop(rng, place, recipe.same_image)
+        if self.of_footprints[place.item]:
+            others = (self._crop(rng, self._place_in(rng, self.footprints)) for _ in range(3))
+            crop = from_footprints(rng, crop, min(others, key=lambda other: other.label.sum()))
+        elif recipe.paste and rng.random() < recipe.paste:
+            crop = pasted(rng, crop, self._crop(rng, self._place_in(rng, self.donors, True)))
+        if recipe.recolour and rng.random() < recipe.recolour:
+            crop = crop._replace(after=recoloured(rng, crop.after, crop.label))
+        return (
+            relight(rng, crop.before, recipe.relight, recipe.blur),
+            relight(rng, crop.after, recipe.relight, recipe.blur),
+            crop.label,
+            crop.known * (1 + recipe.gap_weight * gaps(crop.label)),
+            crop.direction,
+        )
 
-        label, known, new, demolished = (cut(scene.masks, view, size) / np.float32(255)).T
-        unchanged = rng.random() < recipe.same_image
+    def _crop(self, rng: Generator, place: Place, same_image: float = 0) -> Crop:
+        recipe, size, item = self.recipe, self.recipe.crop, self.items[place.item]
+        scene = self.decoded.load(place.item, item)
+        shrink = np.divide(scene.masks.shape[1::-1], item.extent[2:])
+        step = place.metres / item.pixel_size * shrink[0]
+        view = random_view(rng, place.centre * shrink - 0.5, step, size, recipe.turns)
+
+        masks = cut(scene.masks, view, size).transpose(2, 0, 1)
+        label, known, new, demolished = np.ascontiguousarray(masks) / np.float32(255)
+        unchanged = rng.random() < same_image and not self.of_footprints[place.item]
         before = cut(
             scene.after if unchanged else scene.before, shifted(rng, view, recipe.shift), size
         )
-        return (
-            relight(rng, before, recipe.relight, recipe.blur),
-            relight(rng, cut(scene.after, view, size), recipe.relight, recipe.blur),
-            label.T * (not unchanged),
-            known.T,
-            (new - demolished).T,
-        )
+        after = cut(scene.after, view, size)
+        return Crop(before, after, label * (not unchanged), known, new - demolished)
 
-    def _random_place(self, rng: Generator) -> tuple[int, float, Points]:
-        """An item's index, the metres a crop pixel, and the crop's centre in the item's pixels."""
+    def _random_place(self, rng: Generator) -> Place:
         on_change = rng.random() < self.recipe.on_change
-        index = rng.choice(len(self.items), p=self.on_change if on_change else self.anywhere)
+        return self._place_in(rng, self.on_change if on_change else self.anywhere, on_change)
+
+    def _place_in(self, rng: Generator, chances: Chances, on_change: bool = False) -> Place:
+        index = rng.choice(len(self.items), p=chances / chances.sum())
         item, metres = self.items[index], self._metres(rng)
         extent = np.array(item.extent[2:])
         reach = np.minimum(self.recipe.crop * metres / item.pixel_size, extent) / 2
         centre = rng.random(2) * extent
         if (spots := item.spots if on_change else item.known_spots) is not None:
             centre = rng.choice(spots) * extent + rng.uniform(-0.8, 0.8, 2) * reach
-        return index, metres, centre.clip(reach, extent - reach)
+        return Place(index, metres, centre.clip(reach, extent - reach))
 
-    def _next_tile(self, rng: Generator, number: int) -> tuple[int, float, Points]:
-        """Likewise. Each epoch visits each tile once, and a zoomed crop stays inside its tile."""
+    def _next_tile(self, rng: Generator, number: int) -> Place:
+        """Each epoch visits each tile once, and a zoomed crop stays inside its tile."""
         epoch, position = divmod(number, len(self.tiles))
         order = np.random.default_rng([self.recipe.seed, epoch, 0, 1]).permutation(len(self.tiles))
         (index, tile), metres = self.tiles[order[position]], self._metres(rng)
         low, high = np.reshape(tile, (2, 2))
         slack = (high - low - self.recipe.crop * metres / self.items[index].pixel_size).clip(0)
-        return index, metres, (low + high + rng.uniform(-1, 1, 2) * slack) / 2
+        return Place(index, metres, (low + high + rng.uniform(-1, 1, 2) * slack) / 2)
 
     def _metres(self, rng: Generator) -> float:
         sizes = self.recipe.pixel_sizes
         return math.exp(rng.uniform(*np.log([sizes.finest, sizes.coarsest])))
 
 
-def _chances(parts: list[Part], sizes: list[list[float]]) -> NDArray[np.float64]:
+def _chances(parts: list[Part], sizes: list[list[float]]) -> Chances:
     """Each item's chance: its size, scaled so that each weighted folder gets its weight."""
     chances = np.concatenate(
         [
@@ -132,4 +159,4 @@ def _chances(parts: list[Part], sizes: list[list[float]]) -> NDArray[np.float64]
             for part, size in zip(parts, sizes, strict=True)
         ]
     )
-    return np.asarray(chances / chances.sum(), np.float64)
+    return np.asarray(chances, np.float64)

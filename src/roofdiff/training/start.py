@@ -31,11 +31,15 @@ def starting_point(
     inherited = {
         "network": parent.network,
         "options": parent.options,
-        "terms": parent.terms if recipe.terms in parent.terms else f"{parent.terms} {recipe.terms}",
+        "terms": joined_terms(parent.terms, recipe.terms),
         "known_failures": recipe.known_failures or parent.known_failures,
         "pixel_sizes": recipe.pixel_sizes if "pixel_sizes" in stated else parent.pixel_sizes,
     }
     return network, recipe.model_copy(update=inherited), parent
+
+
+def joined_terms(first: str, second: str) -> str:
+    return first if second in first else f"{first} {second}"
 
 
 def public_options(recipe: Recipe) -> dict[str, object]:

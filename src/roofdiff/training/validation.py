@@ -18,8 +18,17 @@ def validate(
     model: Predictor, parts: list[Part], thresholds: Sequence[float], threads: int = 1
 ) -> tuple[float, list[float]]:
     """The threshold with the best mean pixel F1, and each validating folder's F1 at it."""
+    f1 = np.array([[one.f1 for one in part] for part in count(model, parts, thresholds, threads)])
+    best = int(f1.mean(axis=0).argmax())
+    return thresholds[best], f1[:, best].tolist()
 
-    def count(item: Item) -> list[PixelCounts]:
+
+def count(
+    model: Predictor, parts: list[Part], thresholds: Sequence[float], threads: int
+) -> list[list[PixelCounts]]:
+    """By validating folder, and threshold."""
+
+    def of_item(item: Item) -> list[PixelCounts]:
         example = replace(item, sizes=model.description.pixel_sizes).open(register=True)
         label = example.label
         percent = predict(example.pair, model)
@@ -27,10 +36,8 @@ def validate(
         masks = (building_mask(percent, example.pair.layout, rule) for rule in rules)
         return [count_pixels(mask, label.changed, label.known) for mask in masks]
 
-    def scores(part: Part) -> list[float]:
-        by_threshold = zip(*on_threads(count, part.val, threads), strict=True)
-        return [sum(counts, PixelCounts()).f1 for counts in by_threshold]
+    def of_part(part: Part) -> list[PixelCounts]:
+        by_threshold = zip(*on_threads(of_item, part.val, threads), strict=True)
+        return [sum(counts, PixelCounts()) for counts in by_threshold]
 
-    f1 = np.array([scores(part) for part in parts if part.val])
-    best = int(f1.mean(axis=0).argmax())
-    return thresholds[best], f1[:, best].tolist()
+    return [of_part(part) for part in parts if part.val]

@@ -1,0 +1,107 @@
+"""Running a network only where a cheap look at smaller images finds a candidate.
+
+Most ground holds no change. A building that reaches the edge of the examined ground is followed,
+so the look need only notice some part of it.
+"""
+
+from collections.abc import Callable
+
+import cv2
+import numpy as np
+from numpy.typing import NDArray
+
+from roofdiff.imagery.grid import Window
+from roofdiff.imagery.pixels import Image, Mask, dilated
+from roofdiff.inference.description import STRIDE, Description
+
+CELL = 16  # pixels; candidates are kept in squares of this side
+CONTEXT = 2  # cells that the network sees around them
+CANDIDATE = 0.05  # the look's probability that counts
+FOLLOWED = 0.1  # the network's probability that makes the ground beside it a candidate
+
+Probabilities = NDArray[np.float32]  # direction, height, width
+Network = Callable[[Image, Image], Probabilities]
+
+
+def candidates(look: Network, scale: float, before: Image, after: Image) -> Mask:
+    """The cells where the look, on images `scale` times the size, finds a candidate."""
+    shape = before.shape[1::-1]
+    # Rounded to the stride, and rather up than down: a look that is too coarse would miss more.
+    small = [max(round(side * scale / STRIDE + 0.25), 1) * STRIDE for side in shape]
+    earlier, later = (
+        np.asarray(cv2.resize(image, small, interpolation=cv2.INTER_AREA), np.uint8)
+        for image in (before, after)
+    )
+    found = look(earlier, later).max(axis=0) >= CANDIDATE
+    return _cells(found, shape)
+
+
+def examined(
+    network: Network, description: Description, wanted: Mask, before: Image, after: Image
+) -> Probabilities:
+    """The network's probabilities in the wanted cells, and zero where it did not run."""
+    whole = Window(0, 0, *wanted.shape[::-1])
+    probabilities = np.zeros((len(description.directions), *before.shape[:2]), np.float32)
+    done = np.zeros_like(wanted)
+    while (left := wanted & ~done).any():
+        wanted = np.zeros_like(wanted)
+        for cells in cover(left, whole):
+            kept, seen = _pixels(cells), _pixels(_with_context(cells, whole))
+            where = seen.within(_pixels(whole))
+            result = network(before[where], after[where])
+            probabilities[:, *kept.within(_pixels(whole))] = result[:, *kept.within(seen)]
+            done[cells.within(whole)] = True
+            found = np.zeros(seen.shape, bool)
+            found[kept.within(seen)] = result[:, *kept.within(seen)].max(axis=0) >= FOLLOWED
+            around = _with_context(cells, whole).within(whole)
+            wanted[around] |= _cells(dilated(found, 1), seen.shape[::-1])
+    return probabilities
+
+
+def cover(wanted: Mask, window: Window) -> list[Window]:
+    """Rectangles that hold the window's wanted cells, and that cost little with their context."""
+    rows, columns = np.nonzero(wanted[window.top : window.bottom, window.left : window.right])
+    x, y = columns + window.left, rows + window.top
+    box = Window(int(x.min()), int(y.min()), int(x.max()) + 1, int(y.max()) + 1)
+    if box.area - len(x) <= 2 * CONTEXT * (min(box.shape) + 2 * CONTEXT):
+        return [box]  # a cut would add more context than there is ground to save
+    by_column = np.argsort(x, kind="stable")
+    (upright, at_x), (level, at_y) = _best_cut(x[by_column], y[by_column]), _best_cut(y, x)
+    if upright < level:
+        halves = box._replace(right=at_x), box._replace(left=at_x)
+    else:
+        halves = box._replace(bottom=at_y), box._replace(top=at_y)
+    parts = [part for half in halves for part in cover(wanted, half)]
+    return min([box], parts, key=lambda boxes: sum(b.grown(CONTEXT).area for b in boxes))
+
+
+def _best_cut(along: NDArray[np.intp], across: NDArray[np.intp]) -> tuple[float, int]:
+    """The least cost of two boxes for cells in order of `along`, and where the second begins."""
+
+    def costs(along: NDArray[np.intp], across: NDArray[np.intp]) -> NDArray[np.intp]:
+        breadth = np.maximum.accumulate(across) - np.minimum.accumulate(across)
+        return np.asarray(
+            (np.abs(along - along[0]) + 1 + 2 * CONTEXT) * (breadth + 1 + 2 * CONTEXT)
+        )
+
+    both = costs(along, across)[:-1] + costs(along[::-1], across[::-1])[::-1][1:]
+    both = np.where(np.diff(along) > 0, both, np.inf)
+    return float(both.min()), int(along[both.argmin() + 1])
+
+
+def _with_context(cells: Window, whole: Window) -> Window:
+    """Its sides are multiples of the stride, as those of the whole are."""
+    left, top, right, bottom = cells.grown(CONTEXT).clipped(whole)
+    width, height = (side + -side % (STRIDE // CELL) for side in (right - left, bottom - top))
+    left, top = min(left, whole.right - width), min(top, whole.bottom - height)
+    return Window(left, top, left + width, top + height)
+
+
+def _pixels(cells: Window) -> Window:
+    return Window(*(CELL * edge for edge in cells))
+
+
+def _cells(mask: Mask, size: tuple[int, ...]) -> Mask:
+    """Those that the mask touches, once it is stretched to this many pixels."""
+    grid = [side // CELL for side in size]
+    return np.asarray(cv2.resize(mask.astype(np.float32), grid, interpolation=cv2.INTER_AREA) > 0)
