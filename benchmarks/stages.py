@@ -9,6 +9,7 @@ import sys
 import tempfile
 import time
 from collections import Counter
+from collections.abc import Callable
 from pathlib import Path
 
 import numpy as np
@@ -25,11 +26,13 @@ MATRIX = 1024
 seconds, pixels = Counter(), Counter()
 
 
-def timed(owner, name, stage, clock):
+def timed(
+    owner: object, name: str, stage: str | Callable[..., str], clock: Callable[[], float]
+) -> None:
     """`stage` is a name, or gives one from the call's arguments."""
     function = getattr(owner, name)
 
-    def wrapper(*given):
+    def wrapper(*given: object) -> object:
         started = clock()
         result = function(*given)
         seconds[stage(*given) if callable(stage) else stage] += clock() - started
@@ -38,7 +41,7 @@ def timed(owner, name, stage, clock):
     setattr(owner, name, wrapper)
 
 
-def which_network(loaded, before, _):
+def which_network(loaded: model.Model, before: np.ndarray, _: object) -> str:
     name = "network" if loaded.look else "first look"
     pixels[name] += before[..., 0].size
     return name
