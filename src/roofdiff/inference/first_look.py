@@ -15,7 +15,7 @@ from roofdiff.imagery.pixels import Image, Mask, dilated
 from roofdiff.inference.description import STRIDE, Description
 
 CELL = 16  # pixels; candidates are kept in squares of this side
-CONTEXT = 2  # cells that the network sees around them
+CONTEXT = 1  # cells that the network sees around them; candidates are wider than their roofs
 CANDIDATE = 0.05  # the look's probability that counts
 FOLLOWED = 0.1  # the network's probability that makes the ground beside it a candidate
 
