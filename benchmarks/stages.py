@@ -68,7 +68,7 @@ def main() -> None:
     subprocess.run([sys.executable, "-c", "import roofdiff.cli.app, roofdiff.detection"])
     seconds["start"] = sum(resource.getrusage(resource.RUSAGE_CHILDREN)[:2])
     timed(Pair, "aligned", "registration", time.process_time)
-    timed(model.Model, "_run", which_network, time.thread_time)
+    timed(model.Model, "__call__", which_network, time.thread_time)
     timed(detection, "fill", "reading, shrinking and storing blocks", time.process_time)
     timed(detection, "deliver", "polygons, layers, COGs and the report", time.process_time)
     with tempfile.TemporaryDirectory() as folder:

@@ -1,16 +1,17 @@
 import base64
+from dataclasses import dataclass
 
 import numpy as np
 import onnx
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
-from support import built, classes, dates, ground, save, toy_model
+from support import built, classes, dates, ground, save, save_plain, toy_model
 
 from roofdiff.imagery.grid import Window
 from roofdiff.imagery.layout import PixelSizes
 from roofdiff.inference.description import FIRST_LOOK_KEY
-from roofdiff.inference.first_look import CELL, CONTEXT, candidates, cover, examined
+from roofdiff.inference.first_look import CELL, CONTEXT, cover, examined, screened
 from roofdiff.inference.model import Model
 
 
@@ -22,8 +23,18 @@ def with_look(toy, folder, blind):
     return path
 
 
-def watched(model, shapes):
-    return lambda before, after: shapes.append(before.shape[:2]) or model(before, after)
+@dataclass
+class Watched:
+    model: Model
+    shapes: list
+
+    @property
+    def description(self):
+        return self.model.description
+
+    def __call__(self, before, after):
+        self.shapes.append(before.shape[:2])
+        return self.model(before, after)
 
 
 @given(st.sets(st.tuples(st.integers(0, 39), st.integers(0, 29)), min_size=1, max_size=80))
@@ -37,11 +48,11 @@ def test_rectangles_hold_each_wanted_cell_once_and_never_cost_more_than_the_whol
     assert sum(box.grown(CONTEXT).area for box in boxes) <= whole.grown(CONTEXT).area
 
 
-def test_the_network_sees_little_of_a_quiet_pair_and_finds_all(toy):
+def test_the_network_sees_little_of_a_quiet_pair_and_finds_all(toy, tmp_path):
     model, shapes, before = Model.load(toy), [], ground((1024, 1024))
     after = built(before, [(0, 0, 20, 20), (500, 310, 24, 32), (1004, 990, 20, 34)])
-    wanted = candidates(model, 1 / 3, before, after)
-    found = examined(watched(model, shapes), model.description, wanted, before, after)
+    look = Model.load(with_look(toy, tmp_path, blind=False)).look
+    found = screened(Watched(model, shapes), look, before, after, Window(0, 0, 1024, 1024))
     assert np.array_equal(found > 0.5, model(before, after) > 0.5)
     assert np.prod(shapes, axis=1).sum() < 0.1 * 1024**2
     assert not np.any(np.array(shapes) % 32)
@@ -52,7 +63,7 @@ def test_a_roof_that_the_look_saw_in_part_is_followed_to_its_end(toy):
     after = built(before, [(40, 30, 150, 250)])
     wanted = np.zeros((256 // CELL, 320 // CELL), bool)
     wanted[3, 3] = True
-    found = examined(model, model.description, wanted, before, after)
+    found = examined(model, wanted, before, after, Window(0, 0, *wanted.shape[::-1]))
     assert np.array_equal(found > 0.5, model(before, after) > 0.5)
 
 
@@ -61,6 +72,17 @@ def test_a_model_with_a_first_look_gives_the_same_map(detect, toy, pair, tmp_pat
     run = detect(*pair, model=with_look(toy, tmp_path, blind=False), block_size=block_size)
     assert run.record["model"]["first_look"]
     assert np.array_equal(run.raster(), classes())
+
+
+def test_blocks_leave_no_seam_in_resampled_probabilities(detect, toy, tmp_path):
+    paths = [save_plain(tmp_path / f"{i}.png", image) for i, image in enumerate(dates())]
+    options = {"model": with_look(toy, tmp_path, blind=False), "pixel_size": 0.8, "block_size": 64}
+    quick, full = (
+        detect(*paths, first_look=used, **options).raster("probability.tif")
+        for used in (True, False)
+    )
+    assert full.max() > 90
+    assert np.abs(quick.astype(int) - full).max() <= 10
 
 
 def test_turning_off_a_blind_look_runs_the_network_again(detect, toy, tmp_path):

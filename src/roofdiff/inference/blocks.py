@@ -14,6 +14,7 @@ from roofdiff.imagery.grid import Window
 from roofdiff.imagery.pair import Pair
 from roofdiff.imagery.pixels import Image
 from roofdiff.inference.description import STRIDE
+from roofdiff.inference.first_look import screened
 from roofdiff.inference.model import Predictor
 from roofdiff.inference.preview import preview
 from roofdiff.inference.store import NOT_ASSESSED, encode
@@ -77,8 +78,13 @@ def _predicted(plan: Plan, block: Window) -> tuple[Percent | None, Image]:
 
     if plan.extremes:
         before, after = map(Extremes.stretched, plan.extremes, (before, after))
-    probabilities = _run(plan.model, before, after, block, context)
-    if pair.layout.working == pair.layout.output:
+    resampled = pair.layout.working != pair.layout.output
+    if look := plan.model.look:
+        wanted = block.grown(4 * resampled).clipped(context)  # interpolation reads past the block
+        probabilities = _screened(plan.model, look, before, after, wanted, context)
+    else:
+        probabilities = _run(plan.model, before, after, block, context)
+    if not resampled:
         rows, columns = block.within(context)
         probabilities, valid = probabilities[:, rows, columns], valid[rows, columns]
     else:
@@ -110,6 +116,14 @@ def _run(
         probabilities[:, *tile.within(block)] = run(seen)[:, *tile.within(seen)]
     left, top, right, bottom = np.abs(np.subtract(block, context))
     return np.pad(probabilities, [(0, 0), (top, bottom), (left, right)], "edge")
+
+
+def _screened(
+    model: Predictor, look: Predictor, before: Image, after: Image, wanted: Window, context: Window
+) -> NDArray[np.float32]:
+    (rows, columns), (height, width) = wanted.within(context), context.shape
+    inside = Window(columns.start, rows.start, columns.stop, rows.stop)
+    return screened(model, look, _padded(before), _padded(after), inside)[:, :height, :width]
 
 
 def _padded(image: Image) -> Image:

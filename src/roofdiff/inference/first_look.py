@@ -4,27 +4,34 @@ Most ground holds no change. A building that reaches the edge of the examined gr
 so the look need only notice some part of it.
 """
 
-from collections.abc import Callable
-
 import cv2
 import numpy as np
 from numpy.typing import NDArray
 
 from roofdiff.imagery.grid import Window
 from roofdiff.imagery.pixels import Image, Mask, dilated
-from roofdiff.inference.description import STRIDE, Description
+from roofdiff.inference.description import STRIDE
+from roofdiff.inference.model import Predictor
 
 CELL = 16  # pixels; candidates are kept in squares of this side
-CONTEXT = 1  # cells that the network sees around them; candidates are wider than their roofs
+CONTEXT = 2  # cells that the network sees around them; with one, results would depend on the blocks
 CANDIDATE = 0.05  # the look's probability that counts
 FOLLOWED = 0.1  # the network's probability that makes the ground beside it a candidate
 
 Probabilities = NDArray[np.float32]  # direction, height, width
-Network = Callable[[Image, Image], Probabilities]
 
 
-def candidates(look: Network, scale: float, before: Image, after: Image) -> Mask:
-    """The cells where the look, on images `scale` times the size, finds a candidate."""
+def screened(
+    model: Predictor, look: Predictor, before: Image, after: Image, wanted: Window
+) -> Probabilities:
+    """The model's probabilities around the candidates in a window of the images; elsewhere zero."""
+    fine, coarse = (one.description.pixel_sizes.preferred for one in (model, look))
+    found = _candidates(look, fine / coarse, before, after)
+    return examined(model, found, before, after, Window.around(*np.divide(wanted, CELL)))
+
+
+def _candidates(look: Predictor, scale: float, before: Image, after: Image) -> Mask:
+    """The cells that the look finds, on images `scale` times the size."""
     shape = before.shape[1::-1]
     # Rounded to the stride, and rather up than down: a look that is too coarse would miss more.
     small = [max(round(side * scale / STRIDE + 0.25), 1) * STRIDE for side in shape]
@@ -37,24 +44,24 @@ def candidates(look: Network, scale: float, before: Image, after: Image) -> Mask
 
 
 def examined(
-    network: Network, description: Description, wanted: Mask, before: Image, after: Image
+    model: Predictor, wanted: Mask, before: Image, after: Image, limit: Window
 ) -> Probabilities:
-    """The network's probabilities in the wanted cells, and zero where it did not run."""
+    """Runs the wanted cells that lie in `limit`, and those that their roofs lead on to."""
     whole = Window(0, 0, *wanted.shape[::-1])
-    probabilities = np.zeros((len(description.directions), *before.shape[:2]), np.float32)
-    done = np.zeros_like(wanted)
+    probabilities = np.zeros((len(model.description.directions), *before.shape[:2]), np.float32)
+    done = np.ones_like(wanted)
+    done[limit.within(whole)] = False
     while (left := wanted & ~done).any():
         wanted = np.zeros_like(wanted)
         for cells in cover(left, whole):
-            kept, seen = _pixels(cells), _pixels(_with_context(cells, whole))
-            where = seen.within(_pixels(whole))
-            result = network(before[where], after[where])
-            probabilities[:, *kept.within(_pixels(whole))] = result[:, *kept.within(seen)]
+            context = _with_context(cells, whole)
+            kept, seen = _pixels(cells), _pixels(context)
+            result = model(before[seen.within(whole)], after[seen.within(whole)])
+            probabilities[:, *kept.within(whole)] = result = result[:, *kept.within(seen)]
             done[cells.within(whole)] = True
-            found = np.zeros(seen.shape, bool)
-            found[kept.within(seen)] = result[:, *kept.within(seen)].max(axis=0) >= FOLLOWED
-            around = _with_context(cells, whole).within(whole)
-            wanted[around] |= _cells(dilated(found, 1), seen.shape[::-1])
+            roofs = np.zeros(seen.shape, bool)
+            roofs[kept.within(seen)] = result.max(axis=0) >= FOLLOWED
+            wanted[context.within(whole)] |= _cells(dilated(roofs, 1), seen.shape[::-1])
     return probabilities
 
 

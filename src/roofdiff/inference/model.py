@@ -15,7 +15,6 @@ from numpy.typing import NDArray
 from roofdiff.errors import RoofdiffError, needs_extra
 from roofdiff.imagery.pixels import Image
 from roofdiff.inference.description import FIRST_LOOK_KEY, Description
-from roofdiff.inference.first_look import candidates, examined
 
 Device = Literal["auto", "cpu", "cuda"]
 
@@ -30,6 +29,9 @@ _building = threading.Lock()
 class Predictor(Protocol):
     @property
     def description(self) -> Description: ...
+
+    @property
+    def look(self) -> "Predictor | None": ...
 
     def __call__(self, before: Image, after: Image) -> NDArray[np.float32]:
         """Probabilities: direction, height, width."""
@@ -104,13 +106,6 @@ class Model:
         return replace(self, threads=threads, look=self.look and self.look.on_threads(threads))
 
     def __call__(self, before: Image, after: Image) -> NDArray[np.float32]:
-        if self.look is None:
-            return self._run(before, after)
-        fine, coarse = (model.description.pixel_sizes.preferred for model in (self, self.look))
-        wanted = candidates(self.look, fine / coarse, before, after)
-        return examined(self._run, self.description, wanted, before, after)
-
-    def _run(self, before: Image, after: Image) -> NDArray[np.float32]:
         with _building:
             if not self._session:
                 provider = CUDA if self.device == "cuda" else CPU

@@ -27,6 +27,7 @@ class TorchPredictor:
 
     network: nn.Module
     description: Description
+    look: None = None
 
     def __call__(self, before: Image, after: Image) -> NDArray[np.float32]:
         device = next(self.network.parameters()).device
