@@ -43,10 +43,9 @@ def deliver(
             ThreadPoolExecutor(1) as pool,
             derived.reading(probabilities) as read,
         ):
+            copied = pool.submit(rasters.write_cog, probabilities, staged / files.PROBABILITY)
             strips = trace(read, layout, rules, threads)
             assessed_m2 = layers.write_layers(strips, grid, staged / files.LAYERS)
-            # Tracing used every core; what follows leaves one free.
-            copied = pool.submit(rasters.write_cog, probabilities, staged / files.PROBABILITY)
             with opened(staged / files.LAYERS, grid, writing=True) as package:
                 notes = carry_decisions(space.folder / files.LAYERS, package)
                 if parcels:
