@@ -18,6 +18,7 @@ from roofdiff.inference.description import Description
 class Pooling:
     settings: dict
     seen: list = field(default_factory=list)
+    look = None
 
     @property
     def description(self):
