@@ -73,9 +73,19 @@ def test_folders_get_their_weights_whatever_their_size(tmp_path):
     save_dataset(tmp_path / "b", ["train"], pairs=3)
     recipe = Recipe(folders=(Folder(path="a", weight=3), Folder(path="b", weight=1, pixel_size=1)))
     batches = batches_of(tmp_path, recipe)
-    assert batches.anywhere[0] == batches.on_change[0] == pytest.approx(3)
-    assert batches.anywhere.sum() == pytest.approx(4)
+    assert batches.anywhere.chances[0] == batches.on_change.chances[0] == pytest.approx(3)
+    assert batches.anywhere.chances.sum() == pytest.approx(4)
     assert [item.pixel_size for item in batches.items] == [0.5, 1, 1, 1]
+
+
+def test_cubic_crops_are_sharper_and_have_the_same_labels(tmp_path):
+    save_dataset(tmp_path)
+    linear, cubic = (
+        batches_of(tmp_path, Recipe(relight=0, interpolation=kind)).batch(0)
+        for kind in ("linear", "cubic")
+    )
+    assert torch.equal(linear.label, cubic.label)
+    assert cubic.after.diff().square().mean() > 1.05 * linear.after.diff().square().mean()
 
 
 @pytest.mark.parametrize("pixel_size", [0.25, 0.5, 1])

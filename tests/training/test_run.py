@@ -1,5 +1,4 @@
 import json
-import shutil
 
 import onnx
 import pytest
@@ -11,10 +10,7 @@ import roofdiff
 from roofdiff.imagery.layout import PixelSizes
 from roofdiff.inference.model import Model
 from roofdiff.training import loop
-from roofdiff.training.corpus import gather, list_folders
-from roofdiff.training.first_look import attach
 from roofdiff.training.learner import Learner
-from roofdiff.training.recipe import Recipe
 
 RECIPE = """
 pretrained = false
@@ -107,14 +103,13 @@ def test_tuning_the_bundled_model_keeps_its_terms(setup, tmp_path):
 
 
 @pytest.mark.parametrize("kept", [True, False])
-def test_a_first_look_is_kept_only_if_it_costs_no_recall(setup, toy, tmp_path, kept):
+def test_a_first_look_is_kept_only_if_it_costs_no_recall(setup, trained, tmp_path, kept):
     facts = {"pixel_sizes": PixelSizes(1, 1.5, 2), "blind": not kept, "terms": "Its own."}
-    look = Model.load(toy_model(tmp_path / "look.onnx", **facts))
-    parts = gather(list_folders([setup[0]], Recipe()), Recipe(), False)
-    description = attach(look, path := shutil.copy(toy, tmp_path), parts)
-    assert description.training["first_look"]["recall_cost"] == 1 - kept
-    assert ("Its own." in description.terms) == kept
-    assert bool(Model.load(path).look) == kept
+    models = {"start_from": trained.model, "first_look": toy_model(tmp_path / "l.onnx", **facts)}
+    tuned = roofdiff.train(setup[0], tmp_path / "model", recipe=setup[1], steps=1, **models)
+    assert (tuned.description.training["first_look"]["recall_cost"] > 0.5) != kept
+    assert ("Its own." in tuned.description.terms) == kept
+    assert bool(Model.load(tuned.model).look) == kept
 
 
 def test_a_first_look_that_would_save_nothing_is_refused_before_training(setup, toy, tmp_path):

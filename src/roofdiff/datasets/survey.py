@@ -61,8 +61,8 @@ class Item:
             layout.output.window,
             int(known.sum()),
             int(changed.sum()),
-            _spots(changed),
-            None if known.all() else _spots(known),
+            spots_of(changed),
+            None if known.all() else spots_of(known),
             label.encoding,
             np.mean(small, axis=-1).astype(np.uint8),
             example.footprint,
@@ -122,7 +122,8 @@ def _opened(
     return example if only is None else replace(example, label=example.label.only(only))
 
 
-def _spots(mask: NDArray[np.bool_]) -> NDArray[np.float64]:
+def spots_of(mask: NDArray[np.bool_]) -> NDArray[np.float64]:
+    """Some of its places, as shares of the width and height."""
     places = np.flatnonzero(mask)
     rows, columns = np.divmod(places[:: math.ceil(len(places) / SPOTS) or 1], mask.shape[1])
     return np.column_stack([columns / mask.shape[1], rows / mask.shape[0]])

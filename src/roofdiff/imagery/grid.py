@@ -55,12 +55,14 @@ class Window(NamedTuple):
     def clipped(self, other: "Window") -> "Window":
         return Window(*map(max, self[:2], other[:2]), *map(min, self[2:], other[2:]))
 
+    def relative_to(self, outer: "Window") -> "Window":
+        x, y = outer[:2]
+        return Window(self.left - x, self.top - y, self.right - x, self.bottom - y)
+
     def within(self, outer: "Window") -> tuple[slice, slice]:
         """Where this window lies in an array that holds `outer`."""
-        return (
-            slice(self.top - outer.top, self.bottom - outer.top),
-            slice(self.left - outer.left, self.right - outer.left),
-        )
+        left, top, right, bottom = self.relative_to(outer)
+        return slice(top, bottom), slice(left, right)
 
     def rows(self, size: int) -> Iterator[list["Window"]]:
         for top in range(self.top, self.bottom, size):

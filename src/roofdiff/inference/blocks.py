@@ -79,11 +79,11 @@ def _predicted(plan: Plan, block: Window) -> tuple[Percent | None, Image]:
     if plan.extremes:
         before, after = map(Extremes.stretched, plan.extremes, (before, after))
     resampled = pair.layout.working != pair.layout.output
-    if look := plan.model.look:
-        wanted = block.grown(4 * resampled).clipped(context)  # interpolation reads past the block
-        probabilities = _screened(plan.model, look, before, after, wanted, context)
+    wanted = block.grown(4 * resampled).clipped(context)  # interpolation reads past the block
+    if plan.model.description.local:
+        probabilities = _run(plan.model, before, after, wanted.relative_to(context))
     else:
-        probabilities = _run(plan.model, before, after, block, context)
+        probabilities = _run_in_tiles(plan.model, before, after, block, context)
     if not resampled:
         rows, columns = block.within(context)
         probabilities, valid = probabilities[:, rows, columns], valid[rows, columns]
@@ -98,32 +98,27 @@ def _predicted(plan: Plan, block: Window) -> tuple[Percent | None, Image]:
     return percent if valid.any() else None, later if seen.all() else later * seen[..., None]
 
 
-def _run(
+def _run(model: Predictor, before: Image, after: Image, wanted: Window) -> NDArray[np.float32]:
+    """Probabilities over the images. With a first look, only the wanted part is examined."""
+    height, width = before.shape[:2]
+    dates = _padded(before), _padded(after)
+    probabilities = screened(model, model.look, *dates, wanted) if model.look else model(*dates)
+    return probabilities[:, :height, :width]
+
+
+def _run_in_tiles(
     model: Predictor, before: Image, after: Image, block: Window, context: Window
 ) -> NDArray[np.float32]:
-    """Probabilities over the context, from the model's own tiles if its results depend on them."""
-
-    def run(seen: Window) -> NDArray[np.float32]:
-        where, (height, width) = seen.within(context), seen.shape
-        return model(_padded(before[where]), _padded(after[where]))[:, :height, :width]
-
+    """Probabilities over the context, for a model whose results depend on its own tiles."""
     description = model.description
-    if description.local:
-        return run(context)
     probabilities = np.empty((len(description.directions), *block.shape), np.float32)
     for tile in block.blocks(description.tile):
         seen = tile.grown(description.margin).clipped(context)
-        probabilities[:, *tile.within(block)] = run(seen)[:, *tile.within(seen)]
+        where = seen.within(context)
+        result = _run(model, before[where], after[where], tile.relative_to(seen))
+        probabilities[:, *tile.within(block)] = result[:, *tile.within(seen)]
     left, top, right, bottom = np.abs(np.subtract(block, context))
     return np.pad(probabilities, [(0, 0), (top, bottom), (left, right)], "edge")
-
-
-def _screened(
-    model: Predictor, look: Predictor, before: Image, after: Image, wanted: Window, context: Window
-) -> NDArray[np.float32]:
-    (rows, columns), (height, width) = wanted.within(context), context.shape
-    inside = Window(columns.start, rows.start, columns.stop, rows.stop)
-    return screened(model, look, _padded(before), _padded(after), inside)[:, :height, :width]
 
 
 def _padded(image: Image) -> Image:

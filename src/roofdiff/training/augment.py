@@ -29,8 +29,10 @@ def shifted(rng: Generator, view: NDArray[np.float64], limit: float) -> NDArray[
     return np.column_stack([view[:, :2], view[:, 2] + offset])
 
 
-def cut(image: Image, view: NDArray[np.float64], size: int) -> Image:
-    flags = cv2.INTER_LINEAR | cv2.WARP_INVERSE_MAP
+def cut(image: Image, view: NDArray[np.float64], size: int, interpolation: str = "linear") -> Image:
+    """Linear interpolation blurs a little, which the images that `detect` reads are not."""
+    flags = {"linear": cv2.INTER_LINEAR, "cubic": cv2.INTER_CUBIC}[interpolation]
+    flags |= cv2.WARP_INVERSE_MAP
     crop = cv2.warpAffine(image, view, (size, size), flags=flags, borderMode=cv2.BORDER_REFLECT)
     return np.asarray(crop, np.uint8)
 

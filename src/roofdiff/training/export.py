@@ -4,6 +4,7 @@ import logging
 import warnings
 from collections.abc import Iterator
 from contextlib import contextmanager
+from dataclasses import replace
 from pathlib import Path
 from statistics import mean
 
@@ -18,10 +19,12 @@ from roofdiff.imagery.pixels import Image
 from roofdiff.inference.description import Description
 from roofdiff.inference.model import Model, as_batch
 from roofdiff.parallel import usable_cores
+from roofdiff.scoring.counts import PixelCounts
 from roofdiff.training.corpus import Part
 from roofdiff.training.deployed import Deployed, TorchPredictor
+from roofdiff.training.first_look import with_look
 from roofdiff.training.sampling import Batches
-from roofdiff.training.validation import validate
+from roofdiff.training.validation import count
 
 CALIBRATION_BATCHES = 16
 MAX_INT8_COST = 0.003  # in F1
@@ -41,23 +44,24 @@ def export(
     parts: list[Part],
     path: Path,
     parent_f1: list[float] | None,
+    look: Model | None,
 ) -> Description:
     """Write the model, and return its description with the scores that were measured on it."""
     samples = list(_calibration_samples(batches, description.local))
     with _quiet():
         graphs = {"float32": as_onnx(network)}
-        _save(graphs["float32"], description, path)
-        error = _largest_error(Model.load(path), TorchPredictor(network, description), samples[:4])
+        exported = _saved(graphs["float32"], description, path)
+        error = _largest_error(exported, TorchPredictor(network, description), samples[:4])
         if not error <= MAX_EXPORT_ERROR:
             raise RuntimeError(f"The exported model differs from PyTorch by {error:.2g}")
         graphs["int8"] = _quantised(path, samples)
 
-    f1 = {}
-    for precision, graph in graphs.items():
-        _save(graph, description, path)
-        _, f1[precision] = validate(
-            Model.load(path), parts, [description.threshold], usable_cores()
-        )
+    def counted(model: Model) -> list[PixelCounts]:
+        return [part[0] for part in count(model, parts, [description.threshold], usable_cores())]
+
+    models = {precision: _saved(graph, description, path) for precision, graph in graphs.items()}
+    counts = {precision: counted(model) for precision, model in models.items()}
+    f1 = {precision: [part.f1 for part in found] for precision, found in counts.items()}
     precision = "int8" if mean(f1["float32"]) - mean(f1["int8"]) <= MAX_INT8_COST else "float32"
     if parent_f1:
         f1["before"] = parent_f1
@@ -74,7 +78,12 @@ def export(
     description = description.model_copy(
         update={"precision": precision, "scores": scores, "training": training}
     )
-    _save(graphs[precision], description, path)
+    metadata: dict[str, str] = {}
+    if look:
+        both = zip(counts[precision], counted(replace(models[precision], look=look)), strict=True)
+        cost = mean(alone.recall - screened.recall for alone, screened in both)
+        description, metadata = with_look(description, look, cost)
+    _saved(graphs[precision], description, path, **metadata)
     return description
 
 
@@ -141,9 +150,10 @@ def _largest_error(model: Model, reference: TorchPredictor, samples: list[Images
     return float(np.max([np.abs(model(*pair) - reference(*pair)).max() for pair in samples]))
 
 
-def _save(graph: onnx.ModelProto, description: Description, path: Path) -> None:
-    onnx.helper.set_model_props(graph, description.as_metadata())
+def _saved(graph: onnx.ModelProto, description: Description, path: Path, **metadata: str) -> Model:
+    onnx.helper.set_model_props(graph, description.as_metadata() | metadata)
     onnx.save(graph, path)
+    return Model.load(path)
 
 
 @contextmanager

@@ -2,19 +2,11 @@
 
 import base64
 import os
-from dataclasses import replace
-from pathlib import Path
-from statistics import mean
-
-import onnx
 
 from roofdiff.errors import RoofdiffError
 from roofdiff.inference.description import FIRST_LOOK_KEY, Description
 from roofdiff.inference.model import Model
-from roofdiff.parallel import usable_cores
-from roofdiff.training.corpus import Part
 from roofdiff.training.start import joined_terms
-from roofdiff.training.validation import count
 
 MAX_RECALL_COST = 0.001
 LEAST_COARSENESS = 1.5  # a finer look would cost about as much as it saves
@@ -33,26 +25,15 @@ def load_look(model: str | os.PathLike[str], description: Description) -> Model:
     return look
 
 
-def attach(look: Model, path: Path, parts: list[Part]) -> Description:
-    """Rewrites the model file, and returns its description with the cost that was measured."""
-    alone = Model.load(path)
-    description, own = alone.description, look.description
-    without, with_look = (
-        mean(part[0].recall for part in count(m, parts, [description.threshold], usable_cores()))
-        for m in (alone, replace(alone, look=look))
-    )
-    kept = without - with_look <= MAX_RECALL_COST
-    facts = {"kept": kept, "recall_cost": without - with_look, "training": own.training}
-    description = description.model_copy(
-        update={"training": description.training | {"first_look": facts}}
-    )
-    metadata = {}
+def with_look(
+    description: Description, look: Model, recall_cost: float
+) -> tuple[Description, dict[str, str]]:
+    """The description with that cost; and the look as metadata, if it is worth keeping."""
+    own, kept = look.description, recall_cost <= MAX_RECALL_COST
+    facts = {"kept": kept, "recall_cost": recall_cost, "training": own.training}
+    changes: dict[str, object] = {"training": description.training | {"first_look": facts}}
     if kept:
-        data = tuple(dict.fromkeys(description.data + own.data))
-        terms = joined_terms(description.terms, own.terms)
-        description = description.model_copy(update={"data": data, "terms": terms})
-        metadata = {FIRST_LOOK_KEY: base64.b64encode(look.graph).decode()}
-    graph = onnx.load(path)
-    onnx.helper.set_model_props(graph, description.as_metadata() | metadata)
-    onnx.save(graph, path)
-    return description
+        changes["data"] = tuple(dict.fromkeys(description.data + own.data))
+        changes["terms"] = joined_terms(description.terms, own.terms)
+    metadata = {FIRST_LOOK_KEY: base64.b64encode(look.graph).decode()} if kept else {}
+    return description.model_copy(update=changes), metadata

@@ -64,11 +64,13 @@ class Recipe(Strict):
     crop: Annotated[int, Field(ge=32, multiple_of=32)] = 128
     batch: Count = 16
     on_change: Share = 0.5
+    on_mistakes: Share = 0
     same_image: Share = 0.04
     shift: Annotated[float, Field(ge=0)] = 4
     relight: Annotated[float, Field(ge=0, le=3)] = 1
     blur: Share = 0
     turns: Literal["any", "flips", "none"] = "any"
+    interpolation: Literal["linear", "cubic"] = "linear"
     paste: Share = 0
     recolour: Share = 0
 

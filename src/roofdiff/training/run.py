@@ -20,9 +20,10 @@ from roofdiff.progress import say
 from roofdiff.training.corpus import Listing, Part, gather
 from roofdiff.training.decoded import Decoded
 from roofdiff.training.export import export
-from roofdiff.training.first_look import attach, load_look
+from roofdiff.training.first_look import load_look
 from roofdiff.training.learner import Learner
 from roofdiff.training.loop import fit
+from roofdiff.training.mistakes import find_mistakes
 from roofdiff.training.recipe import WORDS, Recipe, load_recipe, overrides
 from roofdiff.training.sampling import Batches
 from roofdiff.training.sources import Sources
@@ -114,16 +115,18 @@ def run(
             fix = "Repeat its command, or give --overwrite to drop it."
             raise RoofdiffError(output, cause, fix)
         decoded = Decoded(space.staging / "decoded", description.min_max)
-        batches = Batches(parts, recipe, decoded)
+        mistakes = None
+        if start_from and recipe.on_mistakes:
+            mistakes = find_mistakes(start_from, parts, checkpoint.with_suffix(".npz"), progress)
+        batches = Batches(parts, recipe, decoded, mistakes)
         learner = Learner(network, description, recipe, parts, batches, tuning=parent is not None)
         fit(learner, checkpoint, progress)
 
         say("Exporting, quantising and scoring again", progress)
         model = space.staging / MODEL_FILE
         description = export(
-            network, learner.finish(), batches, parts, model, _f1(start_from, parts)
+            network, learner.finish(), batches, parts, model, _f1(start_from, parts), look
         )
-        description = attach(look, model, parts) if look else description
         save_weights(network, description, space.staging / WEIGHTS_FILE)
         held_out = [{"data": part.name, "pairs": part.held_out} for part in parts if part.held_out]
         record = description.model_dump(mode="json") | {"held_out": held_out}

@@ -2,7 +2,7 @@
 
 import itertools
 import math
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from functools import cached_property
 from typing import NamedTuple
 
@@ -18,9 +18,18 @@ from roofdiff.training.augment import cut, random_view, relight, shifted
 from roofdiff.training.corpus import Part
 from roofdiff.training.decoded import Decoded
 from roofdiff.training.made_up import Crop, from_footprints, gaps, pasted, recoloured
+from roofdiff.training.mistakes import Mistakes
 from roofdiff.training.recipe import Recipe
 
-Chances = NDArray[np.float64]  # of each item, in proportion
+
+class Pool(NamedTuple):
+    """Where one kind of crop comes from."""
+
+    chances: NDArray[np.float64]  # of each item, in proportion
+    spots: list[NDArray[np.float64] | None]  # in each item; None for anywhere
+
+    def only(self, items: NDArray[np.bool_]) -> "Pool":
+        return self._replace(chances=self.chances * items)
 
 
 class Place(NamedTuple):
@@ -38,18 +47,20 @@ class Batch(NamedTuple):
 
 
 class Batches(IterableDataset[Batch]):
-    def __init__(self, parts: list[Part], recipe: Recipe, decoded: Decoded) -> None:
+    def __init__(
+        self, parts: list[Part], recipe: Recipe, decoded: Decoded, mistakes: Mistakes | None = None
+    ) -> None:
         self.recipe, self.decoded = recipe, decoded
         self.first_step, self.rank = 0, 0
         self.items = [item for part in parts for item in part.train]
-        self.anywhere = _chances(parts, [[item.area_m2 for item in part.train] for part in parts])
-        # The root keeps a few dense scenes from crowding out the rest.
-        self.on_change = _chances(
-            parts, [[i.changed_m2**0.5 for i in part.train] for part in parts]
-        )
         self.of_footprints = np.array([part.footprints for part in parts for _ in part.train])
-        self.footprints = self.anywhere * self.of_footprints
-        self.donors = self.on_change * ~self.of_footprints
+        self.anywhere = _pool(parts, [(item.area_m2, item.known_spots) for item in self.items])
+        # The root keeps a few dense scenes from crowding out the rest.
+        self.on_change = _pool(parts, [(item.changed_m2**0.5, item.spots) for item in self.items])
+        wrong = [(area**0.5, spots) for area, spots in mistakes or ()]
+        self.on_mistakes = _pool(parts, wrong) if any(size for size, _ in wrong) else None
+        self.footprints = self.anywhere.only(self.of_footprints)
+        self.donors = self.on_change.only(~self.of_footprints)
 
     @cached_property
     def tiles(self) -> list[tuple[int, Window]]:
@@ -96,14 +107,15 @@ class Batches(IterableDataset[Batch]):
             others = (self._crop(rng, self._place_in(rng, self.footprints)) for _ in range(3))
             crop = from_footprints(rng, crop, min(others, key=lambda other: other.label.sum()))
         elif recipe.paste and rng.random() < recipe.paste:
-            crop = pasted(rng, crop, self._crop(rng, self._place_in(rng, self.donors, True)))
+            crop = pasted(rng, crop, self._crop(rng, self._place_in(rng, self.donors)))
         if recipe.recolour and rng.random() < recipe.recolour:
             crop = crop._replace(after=recoloured(rng, crop.after, crop.label))
+        weight = 1 + recipe.gap_weight * gaps(crop.label) if recipe.gap_weight else 1
         return (
             relight(rng, crop.before, recipe.relight, recipe.blur),
             relight(rng, crop.after, recipe.relight, recipe.blur),
             crop.label,
-            crop.known * (1 + recipe.gap_weight * gaps(crop.label)),
+            crop.known * weight,
             crop.direction,
         )
 
@@ -117,23 +129,24 @@ class Batches(IterableDataset[Batch]):
         masks = cut(scene.masks, view, size).transpose(2, 0, 1)
         label, known, new, demolished = np.ascontiguousarray(masks) / np.float32(255)
         unchanged = rng.random() < same_image and not self.of_footprints[place.item]
-        before = cut(
-            scene.after if unchanged else scene.before, shifted(rng, view, recipe.shift), size
-        )
-        after = cut(scene.after, view, size)
+        earlier = scene.after if unchanged else scene.before
+        before = cut(earlier, shifted(rng, view, recipe.shift), size, recipe.interpolation)
+        after = cut(scene.after, view, size, recipe.interpolation)
         return Crop(before, after, label * (not unchanged), known, new - demolished)
 
     def _random_place(self, rng: Generator) -> Place:
+        if self.on_mistakes and rng.random() < self.recipe.on_mistakes:
+            return self._place_in(rng, self.on_mistakes)
         on_change = rng.random() < self.recipe.on_change
-        return self._place_in(rng, self.on_change if on_change else self.anywhere, on_change)
+        return self._place_in(rng, self.on_change if on_change else self.anywhere)
 
-    def _place_in(self, rng: Generator, chances: Chances, on_change: bool = False) -> Place:
-        index = rng.choice(len(self.items), p=chances / chances.sum())
+    def _place_in(self, rng: Generator, pool: Pool) -> Place:
+        index = rng.choice(len(self.items), p=pool.chances / pool.chances.sum())
         item, metres = self.items[index], self._metres(rng)
         extent = np.array(item.extent[2:])
         reach = np.minimum(self.recipe.crop * metres / item.pixel_size, extent) / 2
         centre = rng.random(2) * extent
-        if (spots := item.spots if on_change else item.known_spots) is not None:
+        if (spots := pool.spots[index]) is not None:
             centre = rng.choice(spots) * extent + rng.uniform(-0.8, 0.8, 2) * reach
         return Place(index, metres, centre.clip(reach, extent - reach))
 
@@ -151,12 +164,11 @@ class Batches(IterableDataset[Batch]):
         return math.exp(rng.uniform(*np.log([sizes.finest, sizes.coarsest])))
 
 
-def _chances(parts: list[Part], sizes: list[list[float]]) -> Chances:
-    """Each item's chance: its size, scaled so that each weighted folder gets its weight."""
-    chances = np.concatenate(
-        [
-            np.multiply(size, part.folder.weight / (sum(size) or 1) if part.folder.weight else 1)
-            for part, size in zip(parts, sizes, strict=True)
-        ]
-    )
-    return np.asarray(chances, np.float64)
+def _pool(parts: list[Part], items: Sequence[tuple[float, NDArray[np.float64] | None]]) -> Pool:
+    """An item's chance is its size, scaled so that each weighted folder gets its weight."""
+    sizes, spots = zip(*items, strict=True)
+    chances = np.array(sizes, np.float64)
+    ends = np.cumsum([len(part.train) for part in parts])
+    for part, own in zip(parts, np.split(chances, ends[:-1]), strict=True):
+        own *= part.folder.weight / (own.sum() or 1) if part.folder.weight else 1
+    return Pool(chances, list(spots))

@@ -23,6 +23,9 @@ def starting_point(
     """Tuned weights keep the terms, and by default the pixel sizes, of their parent."""
     torch.manual_seed(recipe.seed)
     if start_from is None:
+        if recipe.on_mistakes:
+            cause = "needs a model that makes them"
+            raise RoofdiffError("on_mistakes", cause, "Give --from, or remove the setting.")
         return build(recipe.network, recipe.pretrained, recipe.options), recipe, None
     stated = recipe.model_fields_set
     network, parent = load_weights(start_from, recipe.network if "network" in stated else None)
