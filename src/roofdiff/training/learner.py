@@ -81,9 +81,6 @@ class Learner(LightningModule):
     def _take_steps(self) -> None:
         """A budget in minutes counts the steps alone."""
         self.network.train()
-        for layer in self.network.modules():
-            if self.recipe.freeze_statistics and isinstance(layer, nn.BatchNorm2d):
-                layer.eval()
         self._started = time.monotonic() - self.state.seconds
 
     def training_step(self, batch: Batch) -> Tensor:

@@ -85,7 +85,6 @@ class Recipe(Strict):
     encoder_rate: Positive | None = None
     momentum: Annotated[float, Field(ge=0, lt=1)] = 0.9
     keep: Annotated[float, Field(ge=0, lt=1)] = 0
-    freeze_statistics: bool = False
     weight_decay: Annotated[float, Field(ge=0)] = 0.05
 
     validations: Count | Literal["epoch"] = 4
