@@ -60,9 +60,9 @@ def tiled_pair(data: Path, side: int, folder: Path, most_changed: float = 1) -> 
     return paths
 
 
-def measure_detect(before: Path, after: Path, output: Path) -> Measured:
+def measure_detect(before: Path, after: Path, output: Path, *options: str) -> Measured:
     """From the start of the process to its end. Linux only, for the unit of memory."""
-    command = [sys.executable, "-m", "roofdiff", "detect", before, after, "-o", output]
+    command = [sys.executable, "-m", "roofdiff", "detect", before, after, "-o", output, *options]
     started = time.perf_counter()
     process = subprocess.Popen(command, stdout=subprocess.DEVNULL)
     _, status, usage = os.wait4(process.pid, 0)

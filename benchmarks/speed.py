@@ -1,6 +1,7 @@
 """All of `detect` on an 8192 px pair, against the forward pass alone of a ResNet-18 U-Net.
 
-A second pair holds only the scenes where under 1% changed, as in most of a county.
+A second pair holds only the scenes where under 1% changed, as in most of a county. Any
+further options, such as --model, go to `detect`.
 """
 
 import statistics
@@ -31,11 +32,12 @@ def baseline_rate() -> float:
 
 
 def main() -> None:
-    data, runs = arguments(__doc__).parse_args().data, {}
+    given, options = arguments(__doc__).parse_known_args()
+    data, runs = given.data, {}
     for name, most_changed in {"all scenes": 1, "quiet scenes": 0.01}.items():
         with tempfile.TemporaryDirectory() as folder:
             pair = tiled_pair(data, SIDE, Path(folder), most_changed)
-            runs[name] = measure_detect(*pair, Path(folder, "out"))
+            runs[name] = measure_detect(*pair, Path(folder, "out"), *options)
     baseline = baseline_rate()
     ratios = {name: SIDE**2 / run.seconds / 1e6 / baseline for name, run in runs.items()}
     print(f"baseline: {baseline:.2f} Mpx/s")
