@@ -107,7 +107,11 @@ def test_a_first_look_is_kept_only_if_it_costs_no_recall(setup, trained, tmp_pat
     facts = {"pixel_sizes": PixelSizes(1, 1.5, 2), "blind": not kept, "terms": "Its own."}
     models = {"start_from": trained.model, "first_look": toy_model(tmp_path / "l.onnx", **facts)}
     tuned = roofdiff.train(setup[0], tmp_path / "model", recipe=setup[1], steps=1, **models)
-    assert (tuned.description.training["first_look"]["recall_cost"] > 0.5) != kept
+    alone = roofdiff.evaluate(
+        setup[0], model=tuned.model, split="val", square=False, first_look=False, device="cpu"
+    ).pixels.recall
+    assert alone > 0.5
+    assert tuned.description.training["first_look"]["recall_cost"] == alone * (1 - kept)
     assert ("Its own." in tuned.description.terms) == kept
     assert bool(Model.load(tuned.model).look) == kept
 

@@ -50,16 +50,16 @@ def export(
     samples = list(_calibration_samples(batches, description.local))
     with _quiet():
         graphs = {"float32": as_onnx(network)}
-        exported = _saved(graphs["float32"], description, path)
-        error = _largest_error(exported, TorchPredictor(network, description), samples[:4])
+        models = {"float32": _saved(graphs["float32"], description, path)}
+        error = _largest_error(models["float32"], TorchPredictor(network, description), samples[:4])
         if not error <= MAX_EXPORT_ERROR:
             raise RuntimeError(f"The exported model differs from PyTorch by {error:.2g}")
         graphs["int8"] = _quantised(path, samples)
+        models["int8"] = _saved(graphs["int8"], description, path)
 
     def counted(model: Model) -> list[PixelCounts]:
         return [part[0] for part in count(model, parts, [description.threshold], usable_cores())]
 
-    models = {precision: _saved(graph, description, path) for precision, graph in graphs.items()}
     counts = {precision: counted(model) for precision, model in models.items()}
     f1 = {precision: [part.f1 for part in found] for precision, found in counts.items()}
     precision = "int8" if mean(f1["float32"]) - mean(f1["int8"]) <= MAX_INT8_COST else "float32"

@@ -9,6 +9,7 @@ from numpy.typing import NDArray
 
 from roofdiff.datasets.survey import Item, spots_of
 from roofdiff.inference.model import Model
+from roofdiff.inference.store import NOT_ASSESSED
 from roofdiff.parallel import on_threads, usable_cores
 from roofdiff.progress import track
 from roofdiff.scoring.scenes import predict
@@ -41,7 +42,8 @@ def _in_item(model: Model, item: Item | None) -> tuple[float, NDArray[np.float64
         return 0, np.empty((0, 2))
     example = item.open()
     label, percent = example.label, predict(example.pair, model).max(axis=0)
-    wrong = (np.abs(percent - 100.0 * label.changed) > WRONG) & label.known & (percent <= 100)
+    judged = label.known & (percent != NOT_ASSESSED)
+    wrong = judged & (np.abs(percent - 100.0 * label.changed) > WRONG)
     square = np.ones((int(SLIVER_M / item.pixel_size) + 1,) * 2, np.uint8)
     wide = cv2.morphologyEx(wrong.view(np.uint8), cv2.MORPH_OPEN, square) > 0
     return float(wide.sum()) * item.pixel_size**2, spots_of(wide)
