@@ -15,7 +15,7 @@ import rasterio
 from affine import Affine
 
 from roofdiff.datasets.dataset import Dataset
-from roofdiff.imagery.grid import Window
+from roofdiff.geo.grid import PixelBox
 
 SCENE = 1024
 CRS = "EPSG:32614"
@@ -53,7 +53,7 @@ def tiled_pair(data: Path, side: int, folder: Path, most_changed: float = 1) -> 
                 path, "w", "GTiff", side, side, 3, CRS, ORIGIN, "uint8", **options
             ) as file,
         ):
-            for index, window in enumerate(Window(0, 0, side, side).blocks(SCENE)):
+            for index, window in enumerate(PixelBox(0, 0, side, side).blocks(SCENE)):
                 file.write(
                     read(getattr(pairs[index % len(pairs)], path.stem)), window=window.ranges
                 )

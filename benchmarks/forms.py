@@ -11,7 +11,7 @@ from common import CRS, ORIGIN, SCENE
 from rasterio.enums import Resampling
 from rasterio.vrt import WarpedVRT
 
-from roofdiff.imagery.grid import Window
+from roofdiff.geo.grid import PixelBox
 
 Form = Callable[[Path, np.ndarray], Path]
 
@@ -53,7 +53,7 @@ def infrared_as_alpha(stem: Path, bands: np.ndarray) -> Path:
 
 def tiles(stem: Path, bands: np.ndarray) -> Path:
     stem.mkdir()
-    for index, window in enumerate((whole := Window(0, 0, SCENE, SCENE)).blocks(300)):
+    for index, window in enumerate((whole := PixelBox(0, 0, SCENE, SCENE)).blocks(300)):
         place = ORIGIN @ Affine.translation(*window[:2])
         save(stem / str(index), bands[:, *window.within(whole)], place)
     return stem

@@ -8,7 +8,7 @@ from common import arguments, conclude
 
 import roofdiff
 from roofdiff.datasets.dataset import Dataset
-from roofdiff.outputs.saved import SavedRun
+from roofdiff.runs.folder import SavedRun
 
 
 def main() -> None:

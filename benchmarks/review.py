@@ -16,7 +16,7 @@ from common import arguments, conclude, tiled_pair
 from playwright.sync_api import sync_playwright
 
 import roofdiff
-from roofdiff.outputs.saved import SavedRun
+from roofdiff.runs.folder import SavedRun
 
 SIDE = 4096
 DECISIONS = 100

@@ -5,7 +5,7 @@ from pathlib import Path
 
 from common import CRS, ORIGIN, arguments, conclude, measure_detect, tiled_pair
 
-from roofdiff.imagery.grid import Window
+from roofdiff.geo.grid import PixelBox
 
 SIDE = 5120
 
@@ -18,7 +18,7 @@ def repeated(image: Path, side: int) -> Path:
     ]
     for band in (1, 2, 3):
         lines.append(f'<VRTRasterBand dataType="Byte" band="{band}">')
-        for window in Window(0, 0, side, side).blocks(SIDE):
+        for window in PixelBox(0, 0, side, side).blocks(SIDE):
             # A name for each place, or GDAL would serve the repeats from its cache.
             link = image.with_stem(f"{image.stem}-{window.left}-{window.top}")
             if not link.exists():

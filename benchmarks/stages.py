@@ -65,7 +65,7 @@ def matrix_rate() -> float:
 
 def main() -> None:
     data = arguments(__doc__).parse_args().data
-    subprocess.run([sys.executable, "-c", "import roofdiff.cli.app, roofdiff.detection"])
+    subprocess.run([sys.executable, "-c", "import roofdiff.cli.app, roofdiff.api.detect"])
     seconds["start"] = sum(resource.getrusage(resource.RUSAGE_CHILDREN)[:2])
     timed(Pair, "aligned", "registration", time.process_time)
     timed(model.Model, "__call__", which_network, time.thread_time)

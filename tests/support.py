@@ -15,10 +15,10 @@ import shapely.affinity
 from affine import Affine
 from rasterio.warp import Resampling, calculate_default_transform, reproject
 
-from roofdiff.imagery import grid
+from roofdiff.geo import grid
 from roofdiff.imagery.layout import PixelSizes
 from roofdiff.inference.description import Description
-from roofdiff.outputs.saved import SavedRun
+from roofdiff.runs.folder import SavedRun
 
 UTM = "EPSG:32614"
 ORIGIN = Affine(0.5, 0, 620_000, 0, -0.5, 3_370_000)

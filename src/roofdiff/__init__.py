@@ -10,15 +10,15 @@ from importlib import import_module
 from importlib.metadata import version
 from typing import TYPE_CHECKING, Any
 
-from roofdiff.catalogue import models
-from roofdiff.comparison import Comparison, compare
-from roofdiff.demonstration import Demo, demo
-from roofdiff.detection import Detection, detect
+from roofdiff.api.compare import Comparison, compare
+from roofdiff.api.demo import Demo, demo
+from roofdiff.api.detect import Detection, detect
+from roofdiff.api.evaluate import Scores, evaluate
+from roofdiff.api.explain import explain
+from roofdiff.api.export import Export, export
+from roofdiff.api.inspect import inspect, inspect_dataset
+from roofdiff.api.models import models
 from roofdiff.errors import RoofdiffError, needs_extra
-from roofdiff.evaluation import Scores, evaluate
-from roofdiff.explanation import explain
-from roofdiff.exporting import Export, export
-from roofdiff.inspection import inspect, inspect_dataset
 from roofdiff.reviewing import review
 
 if TYPE_CHECKING:

@@ -4,9 +4,9 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from roofdiff.buildings.outlines import outlines, painted
-from roofdiff.imagery.grid import Window
+from roofdiff.geo.grid import PixelBox
 
-WINDOW = Window(7, 3, 31, 23)
+WINDOW = PixelBox(7, 3, 31, 23)
 
 
 @given(st.integers(0, 999), st.floats(0, 1))

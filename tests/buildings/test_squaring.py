@@ -8,9 +8,9 @@ from support import ground
 
 from roofdiff.buildings.outlines import outlines, painted
 from roofdiff.buildings.squaring import squared
-from roofdiff.imagery.grid import Window
+from roofdiff.geo.grid import PixelBox
 
-WHOLE = Window(0, 0, 128, 128)
+WHOLE = PixelBox(0, 0, 128, 128)
 GROUND = shapely.box(*WHOLE)
 BOX = shapely.box(40, 50, 90, 80)
 ELL = BOX | shapely.box(40, 25, 62, 50)

@@ -10,11 +10,11 @@ from hypothesis import strategies as st
 
 from roofdiff.buildings import tracing
 from roofdiff.buildings.outlines import painted
-from roofdiff.imagery.grid import Window
+from roofdiff.geo.grid import PixelBox
 
 
 def traced(percent, block, threshold=0.5, min_area=0):
-    whole = Window(0, 0, *percent.shape[:0:-1])
+    whole = PixelBox(0, 0, *percent.shape[:0:-1])
     layout = SimpleNamespace(output=SimpleNamespace(window=whole), pixel_area=lambda _: 1.0)
     rules = tracing.Rules(threshold, min_area)
     with patch.object(tracing, "BLOCK", block):
@@ -33,7 +33,7 @@ def test_blocks_give_the_patches_of_the_whole_raster(seed, block, min_area):
     buildings = traced(percent, block, min_area=min_area)
     assert len(buildings) == len(kept)
     assert all(shapely.is_valid([building.outline for building in buildings]))
-    union = painted([b.outline for b in buildings], [1] * len(buildings), Window(0, 0, 37, 30))
+    union = painted([b.outline for b in buildings], [1] * len(buildings), PixelBox(0, 0, 37, 30))
     assert np.array_equal(union > 0, np.isin(labels, kept))
     for building in buildings:
         x, y = building.outline.point_on_surface().coords[0]

@@ -8,8 +8,8 @@ import rasterio
 from support import Run
 
 import roofdiff
-from roofdiff.demonstration import IMAGES
-from roofdiff.inference.half import as_float16
+from roofdiff.api.demo import IMAGES
+from roofdiff.inference.float16 import as_float16
 from roofdiff.inference.model import BUNDLED, Model
 
 

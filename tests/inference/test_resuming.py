@@ -10,10 +10,10 @@ import pytest
 from support import COMMAND, Run, classes, dates, save, toy_model
 
 from roofdiff import RoofdiffError
+from roofdiff._support.workspace import claim
 from roofdiff.inference.model import Model
 from roofdiff.inference.store import BlockStore
-from roofdiff.outputs.files import FILES
-from roofdiff.workspace import claim
+from roofdiff.runs.names import FILES
 
 
 @pytest.fixture

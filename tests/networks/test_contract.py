@@ -11,9 +11,9 @@ from roofdiff.imagery.layout import PixelSizes
 from roofdiff.inference.description import Description
 from roofdiff.networks.registry import NETWORKS, build, cost
 from roofdiff.reproduction.tables import METHODS
-from roofdiff.training.deployed import Deployed
-from roofdiff.training.export import as_onnx
-from roofdiff.training.weights import load_weights, save_weights
+from roofdiff.training.export.deployed import Deployed
+from roofdiff.training.export.onnx_file import as_onnx
+from roofdiff.training.export.weights import load_weights, save_weights
 
 VARIANTS = [(name, {}) for name in NETWORKS]
 VARIANTS += [(m["network"], m["options"]) for m in METHODS.values() if "options" in m]

@@ -7,7 +7,7 @@ import pytest
 import torch
 
 from roofdiff.networks.dfanet import SCAM, GatedConv
-from roofdiff.networks.layers import TwoClasses
+from roofdiff.networks.modules import TwoClasses
 from roofdiff.networks.registry import build
 from roofdiff.networks.transformer import Attention, Decoder, Layer, Tokeniser
 

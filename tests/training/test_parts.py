@@ -6,12 +6,12 @@ import torch
 from support import classes, dates, ground, save_dataset, save_plain
 
 from roofdiff import RoofdiffError
-from roofdiff.training.corpus import gather, list_folders
-from roofdiff.training.decoded import Decoded
+from roofdiff.training.data.cache import Decoded
+from roofdiff.training.data.corpus import gather, list_folders
+from roofdiff.training.data.sampling import Batch, Batches
 from roofdiff.training.loss import Loss
 from roofdiff.training.optimiser import optimiser_for, set_rate
 from roofdiff.training.recipe import RECIPES, Folder, Recipe, load_recipe
-from roofdiff.training.sampling import Batch, Batches
 
 
 def parts_of(folder, recipe):

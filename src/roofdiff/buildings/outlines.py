@@ -9,11 +9,11 @@ from affine import Affine
 from numpy.typing import NDArray
 from rasterio import features
 
-from roofdiff.imagery.grid import Window
+from roofdiff.geo.grid import PixelBox
 from roofdiff.imagery.pixels import Mask
 
 
-def outlines(mask: Mask, window: Window) -> tuple[NDArray[np.int32], list[shapely.Polygon]]:
+def outlines(mask: Mask, window: PixelBox) -> tuple[NDArray[np.int32], list[shapely.Polygon]]:
     """The patches of pixels that share edges, numbered from 1, and the outline of each."""
     _, numbered, boxes, _ = cv2.connectedComponentsWithStats(mask.view(np.uint8), connectivity=4)
     labels, shapes = np.asarray(numbered, np.int32), np.empty(len(boxes) - 1, object)
@@ -39,7 +39,7 @@ def _outline(patch: Mask, left: int, top: int) -> shapely.Polygon:
 
 
 def painted(
-    shapes: Sequence[shapely.Polygon], values: Sequence[int], window: Window, background: int = 0
+    shapes: Sequence[shapely.Polygon], values: Sequence[int], window: PixelBox, background: int = 0
 ) -> NDArray[np.uint8]:
     canvas = np.full(window.shape, background, np.uint8)
     if len(shapes):

@@ -8,15 +8,15 @@ from typing import NamedTuple
 import numpy as np
 import shapely
 
+from roofdiff._support.parallel import on_threads
 from roofdiff.buildings.building import Building
 from roofdiff.buildings.outlines import outlines
 from roofdiff.buildings.squaring import squared
 from roofdiff.errors import require_range
-from roofdiff.imagery.grid import Window
+from roofdiff.geo.grid import PixelBox
 from roofdiff.imagery.layout import Layout
 from roofdiff.inference.blocks import Percent
 from roofdiff.inference.store import NOT_ASSESSED
-from roofdiff.parallel import on_threads
 
 DEFAULT_MIN_AREA = 10.0
 BLOCK = 1024
@@ -44,12 +44,12 @@ class Strip(NamedTuple):
 
 
 def trace(
-    read: Callable[[Window], Percent], layout: Layout, rules: Rules, threads: int = 1
+    read: Callable[[PixelBox], Percent], layout: Layout, rules: Rules, threads: int = 1
 ) -> Iterator[Strip]:
     """Holds one row of blocks' outlines at a time, so memory does not grow with the area."""
     whole = layout.output.window
 
-    def trace_block(window: Window) -> Strip:
+    def trace_block(window: PixelBox) -> Strip:
         return _pieces(read(window), window, rules.threshold, layout.pixel_area(window))
 
     traced = on_threads(trace_block, whole.blocks(BLOCK), threads)
@@ -76,7 +76,7 @@ def trace(
         )
 
 
-def _pieces(percent: Percent, window: Window, threshold: float, pixel_area: float) -> Strip:
+def _pieces(percent: Percent, window: PixelBox, threshold: float, pixel_area: float) -> Strip:
     strongest = np.maximum.reduce(percent)
     valid = strongest != NOT_ASSESSED
     if not valid.any():

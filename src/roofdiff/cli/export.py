@@ -4,7 +4,7 @@ from typer import Option
 
 import roofdiff
 from roofdiff.cli import options
-from roofdiff.outputs.geopackage import Status
+from roofdiff.runs.geopackage import Status
 
 
 def export(

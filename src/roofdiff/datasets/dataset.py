@@ -1,15 +1,15 @@
 """Recognising a data set's layout, and listing the pairs of its splits."""
 
-import os
 from collections.abc import Callable
 from dataclasses import dataclass, replace
 from functools import partial
 from pathlib import Path
 from typing import Literal
 
-from roofdiff.datasets import folders, rasters
+from roofdiff._support.types import StrPath
+from roofdiff.datasets import folders, large_rasters
 from roofdiff.datasets.examples import PIECE
-from roofdiff.datasets.files import LabelledPair
+from roofdiff.datasets.pairs import LabelledPair
 from roofdiff.errors import RoofdiffError
 
 SplitBy = Literal["area", "tiles"]
@@ -30,7 +30,7 @@ class Dataset:
 
     @classmethod
     def open(
-        cls, folder: str | os.PathLike[str], split_by: SplitBy = "area", ignore: int | None = None
+        cls, folder: StrPath, split_by: SplitBy = "area", ignore: int | None = None
     ) -> "Dataset":
         root = Path(folder).expanduser()
         if not root.is_dir():
@@ -61,14 +61,14 @@ class Dataset:
 
 
 def _recognise(root: Path, split_by: SplitBy) -> tuple[str, Splits]:
-    official, whole = rasters.find_official_split(root), rasters.find_rasters(root)
+    official, whole = large_rasters.find_official_split(root), large_rasters.find_rasters(root)
     large = [whole] if whole else list(official.values())
     if large and split_by == "tiles":
-        return "two rasters, split into random tiles", _listed(rasters.split_by_tiles(large))
+        return "two rasters, split into random tiles", _listed(large_rasters.split_by_tiles(large))
     if whole:
-        return "two rasters, split by area", _listed(rasters.split_by_area(whole))
+        return "two rasters, split by area", _listed(large_rasters.split_by_area(whole))
     if official:
-        pieces = {split: rasters.pieces(pair) for split, pair in official.items()}
+        pieces = {split: large_rasters.pieces(pair) for split, pair in official.items()}
         return "two rasters a split", _listed(pieces)
     if places := folders.split_folders(root):
         return "a folder a split", {s: partial(folders.pairs_in, p) for s, p in places.items()}
@@ -83,6 +83,6 @@ def _listed(splits: dict[str, list[LabelledPair]]) -> Splits:
 
 def _readable_pieces(pair: LabelledPair) -> list[LabelledPair]:
     try:
-        return rasters.pieces(pair) if max(pair.extent.shape) > LARGE else [pair]
+        return large_rasters.pieces(pair) if max(pair.extent.shape) > LARGE else [pair]
     except RoofdiffError:
         return [pair]  # it is named with all the other faults

@@ -8,7 +8,7 @@ import shapely
 from numpy.typing import NDArray
 
 from roofdiff.buildings.building import CODES
-from roofdiff.imagery.grid import Window
+from roofdiff.geo.grid import PixelBox
 from roofdiff.imagery.layout import PixelSizes
 from roofdiff.imagery.pair import Pair
 from roofdiff.imagery.pixels import Mask
@@ -30,7 +30,7 @@ class Label:
     def changed(self) -> Mask:
         return (self.classes > 0) & self.known
 
-    def only(self, windows: tuple[Window, ...]) -> "Label":
+    def only(self, windows: tuple[PixelBox, ...]) -> "Label":
         classes = np.full_like(self.classes, UNKNOWN)
         for left, top, right, bottom in windows:
             classes[top:bottom, left:right] = self.classes[top:bottom, left:right]

@@ -3,9 +3,9 @@
 from dataclasses import replace
 from pathlib import Path
 
-from roofdiff.datasets.files import LabelledPair
+from roofdiff.datasets.pairs import LabelledPair
 from roofdiff.errors import RoofdiffError
-from roofdiff.imagery.files import images_in
+from roofdiff.imagery.discovery import images_in
 
 SPLITS = {"train": ("train", "training"), "val": ("val", "valid", "validation"), "test": ("test",)}
 BEFORE = ("a", "time1", "t1", "image1", "before")

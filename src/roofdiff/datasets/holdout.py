@@ -9,7 +9,7 @@ import numpy as np
 from roofdiff.datasets.leaks import leaks
 from roofdiff.datasets.survey import Item
 from roofdiff.errors import RoofdiffError
-from roofdiff.imagery.grid import Window
+from roofdiff.geo.grid import PixelBox
 
 T = TypeVar("T")
 
@@ -39,7 +39,7 @@ def hold_out(items: list[Item], subject: object) -> tuple[list[Item], list[Item]
         cause = "has changes in one place alone, so none can be held out to validate on"
         raise RoofdiffError(subject, cause, "Label changes in at least two places.")
 
-    def part(wanted: set[tuple[int, Window]]) -> list[Item]:
+    def part(wanted: set[tuple[int, PixelBox]]) -> list[Item]:
         windows = [sorted(w for i, w in wanted if i == index) for index in range(len(items))]
         return [item.restricted(own) for item, own in zip(items, windows, strict=True) if own]
 
@@ -62,6 +62,6 @@ def _spread(parts: list[T], changed: list[float]) -> list[T]:
     return [parts[index] for index in order[first::ONE_IN]] if with_change > 1 else []
 
 
-def _blocks(item: Item) -> list[Window]:
+def _blocks(item: Item) -> list[PixelBox]:
     third = math.ceil(max(item.extent.shape) / 3)
     return item.extent.blocks(min(third, round(BLOCK_M / item.pixel_size)))

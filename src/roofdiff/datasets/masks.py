@@ -7,9 +7,9 @@ from rasterio.io import DatasetReader
 
 from roofdiff.datasets.examples import CHANGED, UNKNOWN, Label
 from roofdiff.errors import RoofdiffError
+from roofdiff.geo.grid import PixelBox
 from roofdiff.imagery.access import read_file
 from roofdiff.imagery.bands import Bands, extent
-from roofdiff.imagery.grid import Window
 
 FIX = (
     "Save it as one band of 0 for unchanged, and 1 or 255 for changed; "
@@ -18,7 +18,7 @@ FIX = (
 JPEG_TINT = 32
 
 
-def read_mask(path: Path, window: Window | None = None, ignore: int | None = None) -> Label:
+def read_mask(path: Path, window: PixelBox | None = None, ignore: int | None = None) -> Label:
     """Pixels that hold `ignore` are unknown."""
 
     def read(file: DatasetReader) -> tuple[np.ndarray, bool]:

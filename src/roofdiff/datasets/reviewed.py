@@ -2,17 +2,19 @@
 
 import numpy as np
 
+from roofdiff._support.types import StrPath
 from roofdiff.buildings.building import CODES
 from roofdiff.datasets.examples import UNKNOWN
 from roofdiff.datasets.vectors import Block, blocks
 from roofdiff.errors import RoofdiffError
-from roofdiff.imagery.scene import Source
-from roofdiff.outputs.saved import SavedRun
+from roofdiff.runs.folder import SavedRun
 
 RIM_M = 1.5  # accepting an outline says where the roof ends; unsaid, roofs would learn to spread
 
 
-def labelled_by_review(folder: Source, before: Source | None, after: Source | None) -> list[Block]:
+def labelled_by_review(
+    folder: StrPath, before: StrPath | None, after: StrPath | None
+) -> list[Block]:
     """Accepted buildings changed; rejected ones and checked areas did not; the rest is unknown."""
     run = SavedRun.open(folder)
     with run.layers() as package:

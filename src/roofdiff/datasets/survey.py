@@ -10,12 +10,12 @@ import numpy as np
 import shapely
 from numpy.typing import NDArray
 
+from roofdiff._support.parallel import on_threads, usable_cores
+from roofdiff._support.progress import track
 from roofdiff.datasets.examples import Example, Labelled
 from roofdiff.errors import RoofdiffError
-from roofdiff.imagery.grid import Window
+from roofdiff.geo.grid import PixelBox
 from roofdiff.imagery.layout import PixelSizes
-from roofdiff.parallel import on_threads, usable_cores
-from roofdiff.progress import track
 
 SPOTS = 512
 THUMBNAIL = 16
@@ -26,8 +26,8 @@ class Item:
     source: Labelled
     sizes: PixelSizes
     pixel_size: float
-    only: tuple[Window, ...] | None  # if set, the rest of its label belongs to another split
-    extent: Window
+    only: tuple[PixelBox, ...] | None  # if set, the rest of its label belongs to another split
+    extent: PixelBox
     known_pixels: int
     changed_pixels: int
     spots: NDArray[np.float64]  # some changed places, as shares of the width and height
@@ -43,7 +43,7 @@ class Item:
         source: Labelled,
         sizes: PixelSizes,
         pixel_size: float | None,
-        only: tuple[Window, ...] | None = None,
+        only: tuple[PixelBox, ...] | None = None,
     ) -> "Item":
         example = _opened(source, sizes, pixel_size, only, register=False)
         layout, label = example.pair.layout, example.label
@@ -80,7 +80,7 @@ class Item:
     def open(self, register: bool = False) -> Example:
         return _opened(self.source, self.sizes, self.pixel_size, self.only, register)
 
-    def restricted(self, windows: Sequence[Window]) -> "Item":
+    def restricted(self, windows: Sequence[PixelBox]) -> "Item":
         return Item.of(self.source, self.sizes, self.pixel_size, tuple(windows))
 
 
@@ -115,7 +115,7 @@ def _opened(
     source: Labelled,
     sizes: PixelSizes,
     pixel_size: float | None,
-    only: tuple[Window, ...] | None,
+    only: tuple[PixelBox, ...] | None,
     register: bool,
 ) -> Example:
     example = source.open(sizes, pixel_size, register)

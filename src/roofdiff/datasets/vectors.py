@@ -6,15 +6,16 @@ import numpy as np
 import shapely
 from numpy.typing import NDArray
 
+from roofdiff._support.parallel import usable_cores
+from roofdiff._support.types import StrPath
 from roofdiff.buildings.outlines import painted
 from roofdiff.datasets.examples import CHANGED, PIECE, UNKNOWN, Example, Label
 from roofdiff.errors import RoofdiffError
-from roofdiff.imagery.grid import Window
+from roofdiff.geo.grid import PixelBox
+from roofdiff.geo.polygons import Shapes, read_area, read_polygons
 from roofdiff.imagery.layout import PixelSizes, lay_out
 from roofdiff.imagery.pair import Pair
-from roofdiff.imagery.polygons import Shapes, read_area, read_polygons
-from roofdiff.imagery.scene import Scene, Source
-from roofdiff.parallel import usable_cores
+from roofdiff.imagery.scene import Scene
 
 REACH_M = 20  # without a labelled area, labels are taken to cover their hull and this much more
 CONTEXT = 96  # pixels read around the labelled ground of a block
@@ -23,8 +24,8 @@ CONTEXT = 96  # pixels read around the labelled ground of a block
 @dataclass(frozen=True)
 class Block:
     whole: Pair
-    window: Window  # read; only `labelled` counts, so blocks share context but never labels
-    labelled: Window
+    window: PixelBox  # read; only `labelled` counts, so blocks share context but never labels
+    labelled: PixelBox
     shapes: Shapes  # in the pixels of `whole`; painted in order
     classes: NDArray[np.uint8]
 
@@ -53,17 +54,17 @@ def blocks(pair: Pair, shapes: Shapes, classes: NDArray[np.uint8]) -> list[Block
             shapely.make_valid(shapes[here[classes[here] != UNKNOWN]]), box
         )
         if shapely.area(parts).sum() >= 1:
-            labelled = Window.around(*shapely.total_bounds(parts)).clipped(window)
+            labelled = PixelBox.around(*shapely.total_bounds(parts)).clipped(window)
             context = labelled.grown(CONTEXT).clipped(whole)
             found.append(Block(pair, context, labelled, shapes[here], classes[here]))
     return found
 
 
 def labelled_by_layer(
-    before: Source,
-    after: Source,
-    labels: Source,
-    labelled_area: Source | None,
+    before: StrPath,
+    after: StrPath,
+    labels: StrPath,
+    labelled_area: StrPath | None,
     sizes: PixelSizes,
     pixel_size: float | None,
 ) -> list[Block]:

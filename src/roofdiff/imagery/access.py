@@ -12,9 +12,9 @@ from rasterio._err import CPLE_BaseError
 from rasterio.errors import NotGeoreferencedWarning, RasterioError
 from rasterio.io import DatasetReader
 
+from roofdiff._support.parallel import usable_cores
 from roofdiff.errors import RoofdiffError
-from roofdiff.imagery.files import PROPRIETARY, is_url, public
-from roofdiff.parallel import usable_cores
+from roofdiff.imagery.discovery import PROPRIETARY, is_url, public
 
 T = TypeVar("T")
 

@@ -13,8 +13,8 @@ from rasterio.enums import ColorInterp, MaskFlags
 from rasterio.io import DatasetReader
 
 from roofdiff.errors import RoofdiffError
-from roofdiff.imagery.files import public
-from roofdiff.imagery.grid import Window
+from roofdiff.geo.grid import PixelBox
+from roofdiff.imagery.discovery import public
 from roofdiff.imagery.stretch import blank
 
 COLOURS = ("red", "green", "blue")
@@ -51,7 +51,7 @@ class Bands:
         )
 
     def read(
-        self, dataset: DatasetReader, window: Window
+        self, dataset: DatasetReader, window: PixelBox
     ) -> tuple[NDArray[Any], NDArray[np.bool_]]:
         """Values (height, width, RGB) as stored, and which pixels have one."""
         planes = dataset.read(self.rgb, window=window.ranges)
@@ -80,11 +80,11 @@ class Bands:
         )
 
 
-def extent(dataset: DatasetReader) -> Window:
-    return Window(0, 0, dataset.width, dataset.height)
+def extent(dataset: DatasetReader) -> PixelBox:
+    return PixelBox(0, 0, dataset.width, dataset.height)
 
 
-def _probes(dataset: DatasetReader, per_side: int) -> list[Window]:
+def _probes(dataset: DatasetReader, per_side: int) -> list[PixelBox]:
     """Small windows spread evenly over a file, to judge it without reading all of it."""
     rows, columns = (
         np.linspace(0, side, 2 * min(per_side, math.ceil(side / PROBE)) + 1, dtype=int)[
@@ -93,7 +93,7 @@ def _probes(dataset: DatasetReader, per_side: int) -> list[Window]:
         for side in dataset.shape
     )
     whole = extent(dataset)
-    return [Window(x, y, x, y).grown(PROBE // 2).clipped(whole) for y in rows for x in columns]
+    return [PixelBox(x, y, x, y).grown(PROBE // 2).clipped(whole) for y in rows for x in columns]
 
 
 def _roles(dataset: DatasetReader, requested: Sequence[int] | None) -> tuple[tuple[int, ...], str]:

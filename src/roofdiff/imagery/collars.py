@@ -9,7 +9,7 @@ from collections.abc import Callable
 import numpy as np
 from numpy.typing import NDArray
 
-from roofdiff.imagery.grid import Window
+from roofdiff.geo.grid import PixelBox
 from roofdiff.imagery.pixels import Mask, Pixels, dilated, label_patches
 
 # In pixels of the model's grid, about half a metre each.
@@ -18,7 +18,7 @@ SOLID_RADIUS = 100
 FRINGE = 2
 
 
-def without_collars(read: Callable[[Window], Pixels], window: Window) -> Pixels:
+def without_collars(read: Callable[[PixelBox], Pixels], window: PixelBox) -> Pixels:
     """Read a window, with its padding marked as missing."""
     pixels = read(window)
     # Padding is never enclosed by imagery within a window, unless it is large.

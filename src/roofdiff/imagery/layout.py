@@ -9,10 +9,11 @@ import shapely
 from affine import Affine
 from pyproj import CRS
 
+from roofdiff._support.types import StrPath
 from roofdiff.errors import RoofdiffError, require_range
-from roofdiff.imagery.grid import LONGITUDE_LATITUDE, Grid, Points, Window, apply, parsed
-from roofdiff.imagery.polygons import read_area
-from roofdiff.imagery.scene import Scene, Source
+from roofdiff.geo.grid import LONGITUDE_LATITUDE, Grid, PixelBox, Points, apply, parsed
+from roofdiff.geo.polygons import read_area
+from roofdiff.imagery.scene import Scene
 
 MAX_PIXELS = 50 * 10**9
 COARSEST = 3  # times the model's pixel size; coarser pixels show no house
@@ -44,18 +45,20 @@ class Layout:
     aoi: shapely.Geometry | None  # likewise
     notes: tuple[str, ...]
 
-    def pixel_area(self, window: Window) -> float:
+    def pixel_area(self, window: PixelBox) -> float:
         """Square metres an output pixel, which varies across a Web Mercator grid."""
         return math.prod(self.output.ground_size(window)) if self.output.crs else self.pixel_size**2
 
-    def cropped(self, window: Window) -> "Layout":
+    def cropped(self, window: PixelBox) -> "Layout":
         """A window of the output grid, on its own."""
         output = self.output.cropped(window)
         working = output.resized(self.working.width / self.output.width)
         overlap, aoi = _within(window, self.overlap & shapely.box(*window), self.aoi)
         return replace(self, output=output, working=working, overlap=overlap, aoi=aoi)
 
-    def with_earlier_moved(self, correction: Callable[[Points], Points]) -> tuple["Layout", Window]:
+    def with_earlier_moved(
+        self, correction: Callable[[Points], Points]
+    ) -> tuple["Layout", PixelBox]:
         """Moving the earlier date moves the overlap. Also returns the new grid's place in this."""
         earlier = _covered(self.before, self.output).segmentize(256)
         earlier = shapely.transform(earlier, lambda points: 2 * points - correction(points))
@@ -64,14 +67,14 @@ class Layout:
             overlap &= self.aoi
         if overlap.area < 1:
             return self, self.output.window
-        window = Window.around(*overlap.bounds)
+        window = PixelBox.around(*overlap.bounds)
         grid = self.output.cropped(window)
         overlap, aoi = _within(window, overlap, self.aoi)
         return replace(self, output=grid, working=grid, overlap=overlap, aoi=aoi), window
 
 
 def lay_out(
-    before: Scene, after: Scene, sizes: PixelSizes, pixel_size: float | None, aoi: Source | None
+    before: Scene, after: Scene, sizes: PixelSizes, pixel_size: float | None, aoi: StrPath | None
 ) -> Layout:
     require_range("--pixel-size", pixel_size, 0.001, 1000)
     notes: list[str] = []
@@ -96,7 +99,7 @@ def lay_out(
     if area is not None and (overlap := overlap & area).area < 1:
         raise RoofdiffError(aoi, "lies outside the overlap of the images", "Check its CRS.")
 
-    window = Window.around(*overlap.bounds)
+    window = PixelBox.around(*overlap.bounds)
     output = lattice.cropped(window)
     known = output.crs is not None or pixel_size in sizes
     working = output if known else output.resized(pixel_size / sizes.preferred)
@@ -189,5 +192,5 @@ def _covered(scene: Scene, grid: Grid) -> shapely.Geometry:
     return shapely.union_all(scene.on(grid).outlines.geometries)
 
 
-def _within(window: Window, *shapes: shapely.Geometry | None) -> list[shapely.Geometry]:
+def _within(window: PixelBox, *shapes: shapely.Geometry | None) -> list[shapely.Geometry]:
     return list(shapely.transform(shapes, lambda points: points - window[:2]))

@@ -8,8 +8,8 @@ import shapely
 from affine import Affine
 from rasterio.features import geometry_mask
 
+from roofdiff.geo.grid import Grid, PixelBox, Points, apply
 from roofdiff.imagery.collars import without_collars
-from roofdiff.imagery.grid import Grid, Points, Window, apply
 from roofdiff.imagery.layout import Layout
 from roofdiff.imagery.pixels import Image, Mask, mirror_into_gaps
 from roofdiff.imagery.registration import Correction, Offset, register
@@ -56,7 +56,7 @@ class Pair:
         """On the working grid, unless that would only enlarge them."""
         return self.on(min(self.layout.working, self.layout.output, key=lambda grid: grid.width))
 
-    def cropped(self, window: Window) -> "Pair":
+    def cropped(self, window: PixelBox) -> "Pair":
         """A window of the output grid, on its own."""
         corner = apply(~self.to_output, np.array(window[:2], float))
         correction = self.correction and self.correction.from_corner(*corner)
@@ -68,11 +68,11 @@ class Pair:
         output, working = self.layout.output, self.layout.working
         return Affine.scale(output.width / working.width, output.height / working.height)
 
-    def output_window(self, window: Window) -> Window:
+    def output_window(self, window: PixelBox) -> PixelBox:
         corners = apply(self.to_output, np.reshape(window, (2, 2)))
-        return Window(*corners.round().astype(int).ravel().tolist())
+        return PixelBox(*corners.round().astype(int).ravel().tolist())
 
-    def read(self, window: Window) -> tuple[Image, Image, Mask]:
+    def read(self, window: PixelBox) -> tuple[Image, Image, Mask]:
         """Both dates on the working grid, and where both have pixels."""
         after = without_collars(self.after.read, window)
         before = without_collars(self.before.read, window) if after.valid.any() else after
@@ -80,7 +80,7 @@ class Pair:
         mirror_into_gaps(valid, before.rgb, after.rgb)
         return before.rgb, after.rgb, valid
 
-    def wanted(self, window: Window) -> Mask:
+    def wanted(self, window: PixelBox) -> Mask:
         """The output pixels that lie in the area of interest."""
         if self.layout.aoi is None:
             return np.ones(window.shape, bool)

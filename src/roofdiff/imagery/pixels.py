@@ -6,7 +6,7 @@ import cv2
 import numpy as np
 from numpy.typing import NDArray
 
-from roofdiff.imagery.grid import Window
+from roofdiff.geo.grid import PixelBox
 
 Image = NDArray[np.uint8]  # height, width, RGB
 Mask = NDArray[np.bool_]
@@ -19,7 +19,7 @@ class Pixels(NamedTuple):
     valid: Mask
 
     @classmethod
-    def missing(cls, window: Window) -> "Pixels":
+    def missing(cls, window: PixelBox) -> "Pixels":
         return cls(np.zeros((*window.shape, 3), np.uint8), np.zeros(window.shape, bool))
 
     def part(self, where: tuple[slice, slice]) -> "Pixels":

@@ -6,10 +6,10 @@ from dataclasses import dataclass, replace
 import numpy as np
 from numpy.typing import NDArray
 
-from roofdiff.imagery.grid import Points, Window
+from roofdiff._support.parallel import on_threads
+from roofdiff.geo.grid import PixelBox, Points
 from roofdiff.imagery.matching import Match, match
 from roofdiff.imagery.scene import View
-from roofdiff.parallel import on_threads
 
 REACH_M = 28
 ALIGNED_M = 4.5  # training pairs differ by up to this much, so models overlook it
@@ -69,7 +69,7 @@ def register(
 
     def measure(middle: Points) -> Match | None:
         x, y = middle.astype(int).tolist()
-        window = Window(x, y, x, y).grown(PATCH // 2).clipped(whole)
+        window = PixelBox(x, y, x, y).grown(PATCH // 2).clipped(whole)
         reach = math.ceil(REACH_M / pixel_size)
         return match(before.read(window.grown(reach)), after.read(window))
 

@@ -13,9 +13,9 @@ import cv2
 import numpy as np
 from numpy.typing import NDArray
 
+from roofdiff.geo.grid import PixelBox, Points
 from roofdiff.imagery.access import Handles
 from roofdiff.imagery.bands import extent
-from roofdiff.imagery.grid import Points, Window
 from roofdiff.imagery.pixels import Pixels, dilated
 from roofdiff.imagery.stretch import Stretch
 from roofdiff.imagery.tile import Tile
@@ -35,7 +35,7 @@ class Resampler:
     to_source: Callable[[Points], Points]  # target pixel positions to the tile's
     ratio: float  # source pixels a target pixel
 
-    def read(self, window: Window) -> Pixels:
+    def read(self, window: PixelBox) -> Pixels:
         if (source := self._aligned(window)) is not None:
             pixels, part = Pixels.missing(window), source.clipped(self.tile.grid.window)
             if part.area:
@@ -52,7 +52,7 @@ class Resampler:
                 pixels.part(part.within(window)).cover(warped)
         return pixels
 
-    def _aligned(self, window: Window) -> Window | None:
+    def _aligned(self, window: PixelBox) -> PixelBox | None:
         """The same window in the file, if the two grids differ by whole pixels alone."""
         left, top, right, bottom = window
         corners = np.array([[left, top], [right, top], [left, bottom], [right, bottom]], float)
@@ -60,16 +60,16 @@ class Resampler:
         if np.abs(offsets - offsets[0].round()).max() > 0.01:
             return None
         x, y = offsets[0].round().astype(int).tolist()
-        return Window(left + x, top + y, right + x, bottom + y)
+        return PixelBox(left + x, top + y, right + x, bottom + y)
 
-    def _native(self, window: Window, level: int | None) -> Pixels:
+    def _native(self, window: PixelBox, level: int | None) -> Pixels:
         reader = partial(self.tile.bands.read, window=window)
         values, valid = self.handles.read(self.tile.location, reader, level)
         if self.stretch and values.dtype != np.uint8:
             values = self.stretch(values)
         return Pixels(values, valid)
 
-    def _warped(self, window: Window, level: int | None) -> Pixels | None:
+    def _warped(self, window: PixelBox, level: int | None) -> Pixels | None:
         whole = self.handles.read(self.tile.location, extent, level)
         scale = np.divide(whole[2:], self.tile.grid.window[2:])
         ratio = self.ratio * scale[0]
@@ -78,10 +78,10 @@ class Resampler:
         origin, across, down = self._positions(window, scale / step)
         limit = np.divide(whole[2:], step)
         bounds = np.array([across.min(), down.min(), across.max(), down.max()]) + np.tile(origin, 2)
-        cells = Window.around(*bounds).grown(4).clipped(Window.around(0, 0, *limit))
+        cells = PixelBox.around(*bounds).grown(4).clipped(PixelBox.around(0, 0, *limit))
         if not cells.area:
             return None
-        native = self._native(Window(*(step * edge for edge in cells)).clipped(whole), level)
+        native = self._native(PixelBox(*(step * edge for edge in cells)).clipped(whole), level)
         source = _averaged(native, step)
 
         low, high = -origin - SEAM, limit - origin + SEAM
@@ -96,14 +96,14 @@ class Resampler:
             rgb = np.asarray(cv2.GaussianBlur(rgb, (5, 5), 0.5 * math.sqrt(rest**2 - 1)))
         return Pixels(_remap(rgb, maps, cv2.INTER_CUBIC), valid)
 
-    def _positions(self, window: Window, scale: Points) -> tuple[Points, Map, Map]:
+    def _positions(self, window: PixelBox, scale: Points) -> tuple[Points, Map, Map]:
         """Where each pixel lies in the scaled source, from an origin that keeps float32 precise."""
-        lattice = Window.around(*np.divide(window, MESH)).grown(1)
+        lattice = PixelBox.around(*np.divide(window, MESH)).grown(1)
         x, y = (np.arange(lattice[axis], lattice[axis + 2]) + 0.5 for axis in (0, 1))
         mesh = self.to_source(np.stack(np.meshgrid(x, y), axis=-1) * MESH) * scale
         origin = mesh.min(axis=(0, 1)).round()
         fine = cv2.resize((mesh - origin).astype(np.float32), None, fx=MESH, fy=MESH)
-        across, down = cv2.split(fine[window.within(Window(*(MESH * edge for edge in lattice)))])
+        across, down = cv2.split(fine[window.within(PixelBox(*(MESH * edge for edge in lattice)))])
         return origin, across, down
 
 

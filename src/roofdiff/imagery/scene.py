@@ -9,16 +9,15 @@ from functools import cached_property, partial
 import numpy as np
 import shapely
 
+from roofdiff._support.types import StrPath
 from roofdiff.errors import RoofdiffError
-from roofdiff.imagery import files
+from roofdiff.geo.grid import Grid, PixelBox, Points
+from roofdiff.imagery import discovery
 from roofdiff.imagery.access import Handles, read_file
-from roofdiff.imagery.grid import Grid, Points, Window
 from roofdiff.imagery.pixels import Pixels
 from roofdiff.imagery.resample import Resampler
 from roofdiff.imagery.stretch import Stretch
 from roofdiff.imagery.tile import Tile
-
-Source = str | os.PathLike[str]
 
 STRETCH_PROBES = (256, 4096, 65536)  # more, while they find too few valid pixels
 STRETCH_PIXELS = 50_000
@@ -32,16 +31,16 @@ class Scene:
     handles: Handles = field(default_factory=Handles, repr=False, compare=False)
 
     @classmethod
-    def open(cls, source: Source, bands: Sequence[int] | None = None) -> "Scene":
+    def open(cls, source: StrPath, bands: Sequence[int] | None = None) -> "Scene":
         source = os.fspath(source)
-        tiles = tuple(Tile.open(location, bands) for location in files.locate(source))
+        tiles = tuple(Tile.open(location, bands) for location in discovery.locate(source))
         located = any(tile.grid.crs for tile in tiles)
         for tile in tiles if len(tiles) > 1 else ():
             if not tile.is_placed or (located and not tile.grid.crs):
                 cause = "has no georeference, so it cannot be placed among the other tiles"
                 fix = "Give one image, or a glob that matches only the georeferenced tiles."
                 raise RoofdiffError(tile.location, cause, fix)
-        return cls(files.public(source), tiles, _stretch(tiles))
+        return cls(discovery.public(source), tiles, _stretch(tiles))
 
     @cached_property
     def grid(self) -> Grid:
@@ -71,13 +70,13 @@ class View:
     def outlines(self) -> shapely.STRtree:
         return shapely.STRtree([tile.grid.outline_on(self.grid) for tile in self.scene.tiles])
 
-    def read(self, window: Window) -> Pixels:
+    def read(self, window: PixelBox) -> Pixels:
         pixels = Pixels.missing(window)
         corners = np.reshape(window, (2, 2)).astype(float)
         reach = 1 + math.ceil(np.abs(self._displaced(corners) - corners).max() * 2)
         for index in sorted(self.outlines.query(shapely.box(*window.grown(reach)))):
             outline = self.outlines.geometries[index]
-            part = Window.around(*outline.bounds).grown(reach).clipped(window)
+            part = PixelBox.around(*outline.bounds).grown(reach).clipped(window)
             if part.area:
                 tile = self.scene.tiles[index]
                 ratio = math.sqrt(tile.grid.window.area / outline.area)

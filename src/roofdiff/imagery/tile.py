@@ -12,10 +12,10 @@ from pyproj.exceptions import CRSError
 from rasterio.io import DatasetReader
 
 from roofdiff.errors import RoofdiffError
-from roofdiff.imagery import files
+from roofdiff.geo.grid import Grid, parsed
+from roofdiff.imagery import discovery
 from roofdiff.imagery.access import read_file
 from roofdiff.imagery.bands import Bands
-from roofdiff.imagery.grid import Grid, parsed
 
 MAX_SIDE = 2_000_000
 
@@ -37,7 +37,7 @@ class Tile:
             # A file that was cut short lacks its last pixel: say so now, not hours into a run.
             corner = (grid.height - 1, grid.height), (grid.width - 1, grid.width)
             dataset.read(max(roles.rgb), window=corner)
-            version = hashlib.sha256(repr(files.version(dataset)).encode()).hexdigest()
+            version = hashlib.sha256(repr(discovery.version(dataset)).encode()).hexdigest()
             overviews = () if roles.palette else tuple(dataset.overviews(roles.rgb[0]))
             return cls(location, grid, roles, overviews, version)
 
@@ -50,7 +50,7 @@ class Tile:
 
 
 def _check(dataset: DatasetReader) -> None:
-    name = files.public(dataset.name)
+    name = discovery.public(dataset.name)
     if max(dataset.shape) > MAX_SIDE:
         size = f"{dataset.width:,} × {dataset.height:,} pixels"
         cause = f"claims {size}, past the limit of {MAX_SIDE:,} a side"
@@ -73,7 +73,7 @@ def _crs(dataset: DatasetReader) -> str | None:
     sidecar = Path(dataset.name).with_suffix(".prj")  # GDAL reads world files, but not these
     if dataset.crs:
         wkt: str = dataset.crs.to_wkt()
-    elif not files.is_url(dataset.name) and sidecar.is_file():
+    elif not discovery.is_url(dataset.name) and sidecar.is_file():
         try:
             wkt = CRS(sidecar.read_text("utf-8-sig", errors="replace")).to_wkt()
         except CRSError as error:

@@ -9,14 +9,14 @@ from affine import Affine
 from numpy.typing import NDArray
 
 from roofdiff.errors import RoofdiffError
+from roofdiff.geo.grid import PixelBox
 from roofdiff.imagery.extremes import Extremes
-from roofdiff.imagery.grid import Window
 from roofdiff.imagery.pair import Pair
 from roofdiff.imagery.pixels import Image
 from roofdiff.inference.description import STRIDE
-from roofdiff.inference.first_look import screened
 from roofdiff.inference.model import Predictor
 from roofdiff.inference.preview import preview
+from roofdiff.inference.screening import screened
 from roofdiff.inference.store import NOT_ASSESSED, encode
 
 Percent = NDArray[np.uint8]  # direction, height, width; whole percent, rounded down
@@ -42,7 +42,7 @@ class Plan:
         before, after = map(Extremes.of, pair.at_most_native())
         return cls(pair, model, size, (before, after))
 
-    def blocks(self) -> list[Window]:
+    def blocks(self) -> list[PixelBox]:
         """The windows of the working grid that both dates may cover."""
         overlap = self.pair.layout.overlap
         shapely.prepare(overlap)
@@ -53,12 +53,12 @@ class Plan:
         ]
 
 
-def predict_block(plan: Plan, block: Window) -> Percent | None:
+def predict_block(plan: Plan, block: PixelBox) -> Percent | None:
     """The block's part of the output grid, or None if none of it can be assessed."""
     return _predicted(plan, block)[0]
 
 
-def encoded_block(plan: Plan, block: Window) -> bytes:
+def encoded_block(plan: Plan, block: PixelBox) -> bytes:
     """The task that a thread or a cluster's worker runs."""
     percent, later = _predicted(plan, block)
     if percent is None:
@@ -66,7 +66,7 @@ def encoded_block(plan: Plan, block: Window) -> bytes:
     return encode(percent, preview(later, plan.pair.output_window(block), plan.pair.layout.output))
 
 
-def _predicted(plan: Plan, block: Window) -> tuple[Percent | None, Image]:
+def _predicted(plan: Plan, block: PixelBox) -> tuple[Percent | None, Image]:
     """The same, and the later date's pixels."""
     pair = plan.pair
     context = block.grown(plan.model.description.margin).clipped(pair.layout.working.window)
@@ -98,7 +98,7 @@ def _predicted(plan: Plan, block: Window) -> tuple[Percent | None, Image]:
     return percent if valid.any() else None, later if seen.all() else later * seen[..., None]
 
 
-def _run(model: Predictor, before: Image, after: Image, wanted: Window) -> NDArray[np.float32]:
+def _run(model: Predictor, before: Image, after: Image, wanted: PixelBox) -> NDArray[np.float32]:
     """Probabilities over the images. With a first look, only the wanted part is examined."""
     height, width = before.shape[:2]
     dates = _padded(before), _padded(after)
@@ -107,7 +107,7 @@ def _run(model: Predictor, before: Image, after: Image, wanted: Window) -> NDArr
 
 
 def _run_in_tiles(
-    model: Predictor, before: Image, after: Image, block: Window, context: Window
+    model: Predictor, before: Image, after: Image, block: PixelBox, context: PixelBox
 ) -> NDArray[np.float32]:
     """Probabilities over the context, for a model whose results depend on its own tiles."""
     description = model.description
@@ -128,7 +128,7 @@ def _padded(image: Image) -> Image:
     return np.asarray(cv2.copyMakeBorder(image, 0, below, 0, beside, cv2.BORDER_REFLECT), np.uint8)
 
 
-def _resampled(band: NDArray[np.float32], to_band: Affine, window: Window) -> NDArray[np.float32]:
+def _resampled(band: NDArray[np.float32], to_band: Affine, window: PixelBox) -> NDArray[np.float32]:
     # OpenCV counts from the middle of the first pixel, not its corner.
     centred = Affine.translation(-0.5, -0.5) @ to_band @ Affine.translation(0.5, 0.5)
     resampled = cv2.warpAffine(

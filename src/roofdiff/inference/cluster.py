@@ -12,24 +12,26 @@ from typing import Any
 import dask
 from distributed import Client, KilledWorker, LocalCluster
 
+from roofdiff._support.parallel import in_order
 from roofdiff.errors import RoofdiffError
-from roofdiff.imagery.grid import Window
+from roofdiff.geo.grid import PixelBox
 from roofdiff.inference.blocks import Plan, encoded_block
-from roofdiff.parallel import in_order
 
 CONNECT_SECONDS = 15
 WORKER_SECONDS = 120
 TASKS_A_THREAD = 4
 
 
-def on_cluster(plan: Plan, blocks: list[Window], scheduler: str, threads: int) -> Generator[bytes]:
+def on_cluster(
+    plan: Plan, blocks: list[PixelBox], scheduler: str, threads: int
+) -> Generator[bytes]:
     try:
         with _connected(scheduler, threads) as client:
             # As a task, unlike scattered data, the plan is made again if its workers are lost.
             with warnings.catch_warnings(action="ignore"):  # about its size
                 shared = client.submit(_unpack, pickle.dumps(plan), version("roofdiff"), pure=False)
 
-            def submit(block: Window) -> Any:
+            def submit(block: PixelBox) -> Any:
                 return client.submit(_run, shared, tuple(block), pure=False)
 
             limit = TASKS_A_THREAD * sum(client.nthreads().values())
@@ -77,4 +79,4 @@ def _unpack(plan: bytes, expected: str) -> Any:
 
 
 def _run(plan: Plan, block: tuple[int, int, int, int]) -> bytes:
-    return encoded_block(plan, Window(*block))
+    return encoded_block(plan, PixelBox(*block))

@@ -12,6 +12,7 @@ import numpy as np
 import onnxruntime
 from numpy.typing import NDArray
 
+from roofdiff._support.types import StrPath
 from roofdiff.errors import RoofdiffError, needs_extra
 from roofdiff.imagery.pixels import Image
 from roofdiff.inference.description import FIRST_LOOK_KEY, Description
@@ -47,7 +48,7 @@ def bundled_names() -> list[str]:
     return sorted(path.parent.name for path in BUNDLED.glob(f"*/{MODEL_FILE}"))
 
 
-def locate_model(model: str | os.PathLike[str]) -> Path:
+def locate_model(model: StrPath) -> Path:
     """The file that a bundled name, a training folder or a path stands for."""
     path = BUNDLED / model if model in bundled_names() else Path(model).expanduser()
     path = path / MODEL_FILE if path.is_dir() else path
@@ -69,9 +70,7 @@ class Model:
     _session: list[Any] = field(default_factory=list, init=False, repr=False, compare=False)
 
     @classmethod
-    def load(
-        cls, model: str | os.PathLike[str], device: Device = "cpu", first_look: bool = True
-    ) -> "Model":
+    def load(cls, model: StrPath, device: Device = "cpu", first_look: bool = True) -> "Model":
         path = locate_model(model)
         try:
             if path.stat().st_size >= MAX_BYTES:
@@ -120,7 +119,7 @@ class Model:
 def _for_cuda(graph: bytes) -> bytes:
     _require(CUDA, onnxruntime.get_available_providers())
     with needs_extra("cuda", "--device cuda"):
-        from roofdiff.inference.half import as_float16
+        from roofdiff.inference.float16 import as_float16
     graph = as_float16(graph)
     _session(graph, CUDA, 1)
     return graph

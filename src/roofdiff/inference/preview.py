@@ -6,7 +6,7 @@ from collections.abc import Iterable
 import cv2
 import numpy as np
 
-from roofdiff.imagery.grid import Grid, Window
+from roofdiff.geo.grid import Grid, PixelBox
 from roofdiff.imagery.pixels import Image, jpeg
 
 OVERVIEW_SIDE = 1400
@@ -16,7 +16,7 @@ def overview_grid(grid: Grid) -> Grid:
     return grid.resized(min(OVERVIEW_SIDE / max(grid.window.shape), 1))
 
 
-def preview(image: Image, window: Window, grid: Grid) -> str:
+def preview(image: Image, window: PixelBox, grid: Grid) -> str:
     """A window's part of the overview, as text."""
     if not (place := _place(window, grid)).area:
         return ""
@@ -24,7 +24,7 @@ def preview(image: Image, window: Window, grid: Grid) -> str:
     return base64.b64encode(jpeg(np.asarray(small, np.uint8))).decode()
 
 
-def joined(previews: Iterable[tuple[Window, str]], grid: Grid) -> bytes:
+def joined(previews: Iterable[tuple[PixelBox, str]], grid: Grid) -> bytes:
     whole = overview_grid(grid).window
     picture = np.zeros((*whole.shape, 3), np.uint8)
     for window, text in previews:
@@ -36,6 +36,6 @@ def joined(previews: Iterable[tuple[Window, str]], grid: Grid) -> bytes:
     return jpeg(picture)
 
 
-def _place(window: Window, grid: Grid) -> Window:
+def _place(window: PixelBox, grid: Grid) -> PixelBox:
     scale = np.divide(overview_grid(grid).window[2:], grid.window[2:])
-    return Window(*(np.tile(scale, 2) * window).round().astype(int).tolist())
+    return PixelBox(*(np.tile(scale, 2) * window).round().astype(int).tolist())

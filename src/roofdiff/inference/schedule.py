@@ -8,13 +8,13 @@ from importlib.metadata import version
 
 import shapely
 
+from roofdiff._support.parallel import on_threads
+from roofdiff._support.progress import track
 from roofdiff.errors import RoofdiffError, needs_extra
 from roofdiff.imagery.pair import Pair
 from roofdiff.inference.blocks import Plan, encoded_block
 from roofdiff.inference.model import Model
 from roofdiff.inference.store import BlockStore
-from roofdiff.parallel import on_threads
-from roofdiff.progress import track
 
 
 def fingerprint(pair: Pair, model: Model, block_size: int) -> str:

@@ -11,8 +11,8 @@ import numpy as np
 from numpy.typing import NDArray
 from rasterio.io import MemoryFile
 
+from roofdiff.geo.grid import Grid, PixelBox
 from roofdiff.imagery.access import read_file
-from roofdiff.imagery.grid import Grid, Window
 
 NOT_ASSESSED = 255
 
@@ -36,10 +36,10 @@ class BlockStore:
 
     folder: Path
 
-    def __contains__(self, window: Window) -> bool:
+    def __contains__(self, window: PixelBox) -> bool:
         return self._path(window).exists()
 
-    def put(self, window: Window, encoded: bytes) -> None:
+    def put(self, window: PixelBox, encoded: bytes) -> None:
         self.folder.mkdir(exist_ok=True)
         partial = self.folder / "partial"
         with partial.open("wb") as file:
@@ -51,7 +51,7 @@ class BlockStore:
     def assessed(self) -> list[Path]:
         return [path for path in sorted(self.folder.glob("*.tif")) if path.stat().st_size]
 
-    def previews(self) -> Iterator[tuple[Window, str]]:
+    def previews(self) -> Iterator[tuple[PixelBox, str]]:
         for path in self.assessed():
             yield _window(path), read_file(path, lambda file: file.tags().get("PREVIEW", ""))
 
@@ -74,12 +74,12 @@ class BlockStore:
         ElementTree(root).write(raster := self.folder / "all.vrt", encoding="utf-8")
         return raster
 
-    def _path(self, window: Window) -> Path:
+    def _path(self, window: PixelBox) -> Path:
         return self.folder / f"{'_'.join(map(str, window))}.tif"
 
 
-def _window(path: Path) -> Window:
-    return Window(*map(int, path.stem.split("_")))
+def _window(path: Path) -> PixelBox:
+    return PixelBox(*map(int, path.stem.split("_")))
 
 
 def _source(path: Path, band: int) -> Element:

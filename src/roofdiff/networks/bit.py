@@ -4,7 +4,7 @@ import torch
 from torch import Tensor, nn
 from torch.nn.functional import interpolate
 
-from roofdiff.networks.layers import ResNet18, TwoClasses, dates, resized, unit
+from roofdiff.networks.modules import ResNet18, TwoClasses, dates, resized, unit
 from roofdiff.networks.transformer import Decoder, Layer, Tokeniser
 
 WIDTH = 32

@@ -6,7 +6,7 @@ import torch
 from pydantic import PositiveInt
 from torch import Tensor, nn
 
-from roofdiff.networks.layers import ChannelAttention, ResNet18, TwoClasses, dates, resized, unit
+from roofdiff.networks.modules import ChannelAttention, ResNet18, TwoClasses, dates, resized, unit
 from roofdiff.networks.transformer import Decoder, Layer, Tokeniser, as_tokens
 
 WIDTH = 32

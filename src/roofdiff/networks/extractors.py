@@ -11,7 +11,7 @@ from safetensors.torch import load_file
 from torch import Tensor, nn
 
 from roofdiff.errors import RoofdiffError
-from roofdiff.networks.layers import ImageNetScaling, ResNet18
+from roofdiff.networks.modules import ImageNetScaling, ResNet18
 
 ALEXNET_FIX = (
     "Give --option alexnet=FILE, with torchvision's weights as safetensors, "

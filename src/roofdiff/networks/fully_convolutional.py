@@ -7,7 +7,7 @@ import torch
 from torch import Tensor, nn
 from torch.nn.functional import max_pool2d
 
-from roofdiff.networks.layers import TwoClasses, dates, resized
+from roofdiff.networks.modules import TwoClasses, dates, resized
 
 DOWN = ((16, 16), (32, 32), (64, 64, 64), (128, 128, 128))
 UP = ((128, 128, 64), (64, 64, 32), (32, 16), (16,))

@@ -8,7 +8,7 @@ from torch import Tensor, nn
 from torch.nn.functional import interpolate
 
 from roofdiff.networks.extractors import extractor
-from roofdiff.networks.layers import ChannelAttention, TwoClasses, dates, resized, unit
+from roofdiff.networks.modules import ChannelAttention, TwoClasses, dates, resized, unit
 
 DROPOUT = 0.1
 Encoders = Literal["alexnet+vgg16", "alexnet", "resnet", "vgg16", "vgg19"]

@@ -3,7 +3,7 @@
 import torch
 from torch import Tensor, nn
 
-from roofdiff.networks.layers import RARE, ResNet18, dates, resized, unit
+from roofdiff.networks.modules import RARE, ResNet18, dates, resized, unit
 
 
 class RoofNet(nn.Module):

@@ -8,7 +8,7 @@ from pydantic import Field
 from torch import Tensor, nn
 from torch.nn.functional import max_pool2d, relu
 
-from roofdiff.networks.layers import ChannelAttention, TwoClasses, dates, resized
+from roofdiff.networks.modules import ChannelAttention, TwoClasses, dates, resized
 
 LEVELS = 5
 

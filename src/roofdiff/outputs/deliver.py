@@ -9,16 +9,17 @@ from typing import Any
 
 from pyogrio.errors import DataLayerError, DataSourceError
 
+from roofdiff._support.memory import trimming
+from roofdiff._support.workspace import Workspace, cannot_write
 from roofdiff.buildings.tracing import Rules, trace
 from roofdiff.imagery.access import GDAL_ERRORS, gdal_settings
 from roofdiff.imagery.pair import Pair
-from roofdiff.memory import trimming
-from roofdiff.outputs import derived, files, layers, rasters
-from roofdiff.outputs.carry import carry_decisions
-from roofdiff.outputs.geopackage import NOT_REJECTED, opened
+from roofdiff.outputs import derived, layers, rasters
 from roofdiff.outputs.parcels import Parcels
-from roofdiff.outputs.record import describe_ground
-from roofdiff.workspace import Workspace, cannot_write
+from roofdiff.runs import names
+from roofdiff.runs.carry_over import carry_decisions
+from roofdiff.runs.geopackage import NOT_REJECTED, opened
+from roofdiff.runs.record import describe_ground
 
 WRITE_ERRORS = (*GDAL_ERRORS, DataSourceError, DataLayerError, sqlite3.OperationalError)
 
@@ -43,11 +44,11 @@ def deliver(
             ThreadPoolExecutor(1) as pool,
             derived.reading(probabilities) as read,
         ):
-            copied = pool.submit(rasters.write_cog, probabilities, staged / files.PROBABILITY)
+            copied = pool.submit(rasters.write_cog, probabilities, staged / names.PROBABILITY)
             strips = trace(read, layout, rules, threads)
-            assessed_m2 = layers.write_layers(strips, grid, staged / files.LAYERS)
-            with opened(staged / files.LAYERS, grid, writing=True) as package:
-                notes = carry_decisions(space.folder / files.LAYERS, package)
+            assessed_m2 = layers.write_layers(strips, grid, staged / names.LAYERS)
+            with opened(staged / names.LAYERS, grid, writing=True) as package:
+                notes = carry_decisions(space.folder / names.LAYERS, package)
                 if parcels:
                     parcels.assign(package)
             derived.write_maps(staged, read, grid, NOT_REJECTED, threads)
@@ -60,7 +61,7 @@ def deliver(
     timings = record["timings_s"] | {"outputs": time.perf_counter() - started}
     timings["total"] = sum(timings.values())
     record["timings_s"] = {stage: round(seconds, 2) for stage, seconds in timings.items()}
-    record["files"] = [*space.staged, files.RECORD]
-    (staged / files.RECORD).write_text(json.dumps(record, indent=2) + "\n", "utf-8")
+    record["files"] = [*space.staged, names.RECORD]
+    (staged / names.RECORD).write_text(json.dumps(record, indent=2) + "\n", "utf-8")
     space.publish()
     return record

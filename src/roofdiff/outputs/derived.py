@@ -8,22 +8,23 @@ from typing import Any
 
 import numpy as np
 
+from roofdiff.geo.grid import Grid, PixelBox
 from roofdiff.imagery.access import Handles
-from roofdiff.imagery.grid import Grid, Window
 from roofdiff.imagery.pair import Pair
-from roofdiff.outputs import files, layers, pictures, rasters
-from roofdiff.outputs.geopackage import opened
+from roofdiff.outputs import layers, pictures, rasters
 from roofdiff.outputs.parcels import write_parcel_table
 from roofdiff.outputs.report import write_report
 from roofdiff.outputs.stac import write_item
 from roofdiff.outputs.tally import Tally
+from roofdiff.runs import names
+from roofdiff.runs.geopackage import opened
 
 
 @contextmanager
 def reading(probabilities: Path) -> Iterator[rasters.Reader]:
     with closing(Handles()) as handles:
 
-        def read(window: Window) -> Any:
+        def read(window: PixelBox) -> Any:
             return np.asarray(
                 handles.read(str(probabilities), lambda f: f.read(window=window.ranges))
             )
@@ -33,10 +34,10 @@ def reading(probabilities: Path) -> Iterator[rasters.Reader]:
 
 def write_maps(folder: Path, read: rasters.Reader, grid: Grid, where: str, threads: int) -> None:
     """`where` chooses the buildings that count."""
-    package = folder / files.LAYERS
+    package = folder / names.LAYERS
     with ThreadPoolExecutor(1) as pool:
-        copied = grid.crs and pool.submit(layers.write_copy, package, folder / files.GEOJSON)
-        rasters.write_change(read, package, where, grid, folder / files.CHANGE, threads)
+        copied = grid.crs and pool.submit(layers.write_copy, package, folder / names.GEOJSON)
+        rasters.write_change(read, package, where, grid, folder / names.CHANGE, threads)
         if copied:
             copied.result()
 
@@ -45,17 +46,17 @@ def write_summaries(
     folder: Path, record: dict[str, Any], grid: Grid, where: str, pair: Pair | None
 ) -> dict[str, Any]:
     """Returns the record with its counts. Without the pair, the report has no close-ups."""
-    with opened(folder / files.LAYERS, grid) as package:
+    with opened(folder / names.LAYERS, grid) as package:
         tally = Tally(package.batches(where), grid)
         if record["settings"]["parcels"]:
-            write_parcel_table(package, where, folder / files.PARCELS)
+            write_parcel_table(package, where, folder / names.PARCELS)
     areas = {kind: round(area, 2) for kind, area in tally.areas_m2.items()}
     record = record | {
         "counts": tally.counts,
         "statuses": dict(tally.statuses),
         "areas_m2": record["areas_m2"] | areas,
     }
-    overview = pictures.overview(folder / files.OVERVIEW, folder / files.CHANGE, tally)
-    write_report(record, grid, pair, tally, overview, folder / files.REPORT)
-    write_item(record, grid, folder / files.ITEM)
+    overview = pictures.overview(folder / names.OVERVIEW, folder / names.CHANGE, tally)
+    write_report(record, grid, pair, tally, overview, folder / names.REPORT)
+    write_item(record, grid, folder / names.ITEM)
     return record

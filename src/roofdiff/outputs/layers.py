@@ -10,12 +10,12 @@ import pyogrio.raw
 import shapely
 from numpy.typing import NDArray
 
+from roofdiff._support.spreadsheet import write_csv
 from roofdiff.buildings.building import Building
 from roofdiff.buildings.tracing import Strip
-from roofdiff.imagery.grid import LONGITUDE_LATITUDE, Grid
-from roofdiff.outputs.geopackage import FORMAT_VERSION, GeoPackage
+from roofdiff.geo.grid import LONGITUDE_LATITUDE, Grid
 from roofdiff.outputs.style import qgis_styles
-from roofdiff.spreadsheet import write_csv
+from roofdiff.runs.geopackage import FORMAT_VERSION, GeoPackage
 
 BATCH_VERTICES = 200_000
 COPY_OPTIONS = {

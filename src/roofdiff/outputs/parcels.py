@@ -11,13 +11,13 @@ import pyogrio
 import shapely
 from pyogrio.errors import DataLayerError, DataSourceError
 
+from roofdiff._support.spreadsheet import write_csv
+from roofdiff._support.types import StrPath
 from roofdiff.buildings.building import CODES
 from roofdiff.errors import RoofdiffError
-from roofdiff.imagery.grid import Grid
-from roofdiff.imagery.polygons import LAYER_FIX, Shapes, polygons_in
-from roofdiff.imagery.scene import Source
-from roofdiff.outputs.geopackage import GeoPackage
-from roofdiff.spreadsheet import write_csv
+from roofdiff.geo.grid import Grid
+from roofdiff.geo.polygons import LAYER_FIX, Shapes, polygons_in
+from roofdiff.runs.geopackage import GeoPackage
 
 # Usual names of the identifier, best first, in lower case and without separators.
 IDENTIFIERS = (r"parcel(id|no|nr|num|number|numb)?", r"apn|pin|pid|(tax|prop|lot)id", r"id")
@@ -30,7 +30,7 @@ class Parcels:
     info: dict[str, Any]
 
     @classmethod
-    def open(cls, source: Source, field: str | None, grid: Grid) -> "Parcels":
+    def open(cls, source: StrPath, field: str | None, grid: Grid) -> "Parcels":
         path = os.fspath(Path(source).expanduser().absolute())
         try:
             info = pyogrio.read_info(path, layer=0)

@@ -8,14 +8,14 @@ import numpy as np
 import shapely
 
 from roofdiff.buildings.building import CODES
+from roofdiff.geo.grid import PixelBox, apply
 from roofdiff.imagery.access import read_file
-from roofdiff.imagery.grid import Window, apply
 from roofdiff.imagery.pair import Pair
 from roofdiff.imagery.pixels import Image, jpeg
 from roofdiff.inference.store import NOT_ASSESSED
-from roofdiff.outputs.geopackage import Feature
 from roofdiff.outputs.style import COLOURS, NOT_ASSESSED_COLOUR
 from roofdiff.outputs.tally import Tally
+from roofdiff.runs.geopackage import Feature
 
 CLOSE_UP = 320
 
@@ -46,7 +46,7 @@ def close_ups(pair: Pair, building: Feature) -> list[Image]:
         / side
     )
     pictures = []
-    for image in pair.read(Window(*corner.tolist(), *(corner + side).tolist()))[:2]:
+    for image in pair.read(PixelBox(*corner.tolist(), *(corner + side).tolist()))[:2]:
         method = cv2.INTER_AREA if side > CLOSE_UP else cv2.INTER_CUBIC
         picture = cv2.resize(image, (CLOSE_UP, CLOSE_UP), interpolation=method)
         cv2.polylines(

@@ -11,21 +11,21 @@ import rasterio
 import rasterio.shutil
 import shapely
 
+from roofdiff._support.parallel import on_threads
 from roofdiff.buildings.building import CODES
 from roofdiff.buildings.outlines import painted
 from roofdiff.errors import RoofdiffError
+from roofdiff.geo.grid import Grid, PixelBox
 from roofdiff.imagery.access import gdal_settings, read_file
-from roofdiff.imagery.grid import Grid, Window
 from roofdiff.inference.blocks import Percent
 from roofdiff.inference.store import NOT_ASSESSED, BlockStore, encode
-from roofdiff.outputs.geopackage import opened
 from roofdiff.outputs.style import COLOURS, NOT_ASSESSED_COLOUR
-from roofdiff.parallel import on_threads
+from roofdiff.runs.geopackage import opened
 
 FINGERPRINT_TAG = "ROOFDIFF_FINGERPRINT"
 BLOCK = 2048
 
-Reader = Callable[[Window], Percent]
+Reader = Callable[[PixelBox], Percent]
 
 _copying = threading.Lock()
 
@@ -54,7 +54,7 @@ def write_change(
 ) -> None:
     """Painted from the buildings layer, so that the two agree."""
 
-    def paint(window: Window) -> bytes:
+    def paint(window: PixelBox) -> bytes:
         missing = read(window)[0] == NOT_ASSESSED
         if missing.all():
             return encode(None)

@@ -6,7 +6,7 @@ from typing import Any
 import jinja2
 import numpy as np
 
-from roofdiff.imagery.grid import LONGITUDE_LATITUDE, Grid
+from roofdiff.geo.grid import LONGITUDE_LATITUDE, Grid
 from roofdiff.imagery.pair import Pair
 from roofdiff.imagery.pixels import Image
 from roofdiff.outputs.pictures import close_ups, data_uri

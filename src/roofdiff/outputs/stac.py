@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 import shapely
 
-from roofdiff.imagery.grid import LONGITUDE_LATITUDE, Grid
+from roofdiff.geo.grid import LONGITUDE_LATITUDE, Grid
 
 COG = "image/tiff; application=geotiff; profile=cloud-optimized"
 ASSETS = {

@@ -9,9 +9,9 @@ import numpy as np
 import shapely
 
 from roofdiff.buildings.building import CODES
-from roofdiff.imagery.grid import Grid
+from roofdiff.geo.grid import Grid
 from roofdiff.inference.preview import overview_grid
-from roofdiff.outputs.geopackage import Feature
+from roofdiff.runs.geopackage import Feature
 
 LARGEST = 12
 

@@ -6,12 +6,12 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from roofdiff import evaluation
+from roofdiff.api import evaluate as evaluation
 from roofdiff.datasets.dataset import Dataset
 from roofdiff.inference.model import MODEL_FILE
+from roofdiff.training.data.sources import Sources
 from roofdiff.training.recipe import WORDS, Recipe
 from roofdiff.training.run import RECORD_FILE, run
-from roofdiff.training.sources import Sources
 
 CROP = 256  # DFANet's protocol, and the usual one on these data sets
 

@@ -1,23 +1,21 @@
 """`reproduce`: train and score every row of a paper's table."""
 
-import os
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from roofdiff.comparison import compare
+from roofdiff._support.progress import say
+from roofdiff._support.types import StrPath
+from roofdiff._support.workspace import claim
+from roofdiff.api.compare import compare
 from roofdiff.datasets.dataset import Dataset, SplitBy
 from roofdiff.errors import RoofdiffError
 from roofdiff.networks.registry import build, cost, options_of
-from roofdiff.progress import say
 from roofdiff.reproduction.rows import CROP, data_digest, finished, folder_for, measure
 from roofdiff.reproduction.sheet import Row, write_sheet
 from roofdiff.reproduction.tables import METHODS, Table, table_named
 from roofdiff.training.recipe import Recipe, load_recipe, overrides
-from roofdiff.workspace import claim
-
-PathLike = str | os.PathLike[str]
 
 
 @dataclass(frozen=True)
@@ -28,10 +26,10 @@ class Reproduction:
 
 def reproduce(
     table: str,
-    dataset: PathLike,
-    output: PathLike,
+    dataset: StrPath,
+    output: StrPath,
     *,
-    recipe: PathLike | None = None,
+    recipe: StrPath | None = None,
     only: Sequence[str] = (),
     options: Mapping[str, Any] | None = None,
     steps: int | None = None,
@@ -107,7 +105,7 @@ def _rows(
         yield Row(name, cost(recipe.network, recipe.options), measured, comparison, why_not[name])
 
 
-def _recipe(recipe: PathLike, settings: dict[str, Any], options: Mapping[str, Any]) -> Recipe:
+def _recipe(recipe: StrPath, settings: dict[str, Any], options: Mapping[str, Any]) -> Recipe:
     taken = {k: v for k, v in options.items() if k in options_of(settings["network"])}
     return load_recipe(recipe, settings | {"options": taken | settings.get("options", {})})
 

@@ -5,11 +5,11 @@ from dataclasses import dataclass
 from pathlib import Path
 from statistics import mean
 
-from roofdiff.comparison import Comparison
+from roofdiff._support.spreadsheet import write_csv
+from roofdiff.api.compare import Comparison
 from roofdiff.reproduction.rows import Measured
 from roofdiff.reproduction.tables import Table
 from roofdiff.scoring.figures import plot_f1_against_cost
-from roofdiff.spreadsheet import write_csv
 
 Cells = dict[str, float | str]
 

@@ -17,13 +17,13 @@ from starlette.staticfiles import StaticFiles
 
 from roofdiff.errors import RoofdiffError
 from roofdiff.imagery.pair import Pair
-from roofdiff.outputs.files import OVERVIEW
-from roofdiff.outputs.geopackage import GeoPackage
-from roofdiff.outputs.saved import SavedRun
 from roofdiff.outputs.style import COLOURS
 from roofdiff.reviewing import decisions, queries
 from roofdiff.reviewing.guard import Guard
 from roofdiff.reviewing.tiles import ZOOMS, Tiles
+from roofdiff.runs.folder import SavedRun
+from roofdiff.runs.geopackage import GeoPackage
+from roofdiff.runs.names import OVERVIEW
 
 M = TypeVar("M", bound=BaseModel)
 Place = Annotated[int, Field(gt=-(2**30), lt=2**30)]

@@ -6,10 +6,10 @@ import shapely
 from pydantic import BaseModel, Field, FiniteFloat
 from starlette.exceptions import HTTPException
 
-from roofdiff.imagery.grid import Window
+from roofdiff.geo.grid import PixelBox
 from roofdiff.imagery.layout import Layout
-from roofdiff.outputs.geopackage import Feature, GeoPackage, Kind, Status
 from roofdiff.reviewing.queries import as_json
+from roofdiff.runs.geopackage import Feature, GeoPackage, Kind, Status
 
 Id = Annotated[int, Field(ge=0, lt=2**63)]
 
@@ -49,7 +49,7 @@ def draw(layers: GeoPackage, drawing: Drawing, layout: Layout) -> dict[str, Any]
         raise HTTPException(400, "That outline is too small, or off the imagery. Draw it again.")
     if drawing.change is None:
         return {"area": layers.insert("checked", shape, {})}
-    area = round(shape.area * layout.pixel_area(Window.around(*shape.bounds)), 4)
+    area = round(shape.area * layout.pixel_area(PixelBox.around(*shape.bounds)), 4)
     fields = {"change": drawing.change, "area_m2": area, "status": "accepted", "source": "drawn"}
     return {"building": as_json(_building(layers, layers.insert("buildings", shape, fields)))}
 

@@ -6,7 +6,7 @@ import numpy as np
 import shapely
 from pydantic import BaseModel, FiniteFloat
 
-from roofdiff.outputs.geopackage import BOXES_MEET, Feature, GeoPackage, Kind, Status
+from roofdiff.runs.geopackage import BOXES_MEET, Feature, GeoPackage, Kind, Status
 
 PAGE = 40
 MOST_OUTLINES = 1500

@@ -1,29 +1,28 @@
 """`review`: serving a run on loopback."""
 
-import os
 import socket
 import threading
 import webbrowser
 from collections.abc import Callable
 from contextlib import suppress
 
+from roofdiff._support.types import StrPath
+from roofdiff._support.workspace import held
 from roofdiff.errors import RoofdiffError, require_range
 from roofdiff.imagery.access import gdal_settings
-from roofdiff.imagery.scene import Source
-from roofdiff.outputs.saved import SavedRun
-from roofdiff.workspace import held
+from roofdiff.runs.folder import SavedRun
 
 HOST = "127.0.0.1"
 PORT = 8765
 
 
 def review(
-    run: str | os.PathLike[str],
+    run: StrPath,
     *,
     port: int | None = None,
     browser: bool = True,
-    before: Source | None = None,
-    after: Source | None = None,
+    before: StrPath | None = None,
+    after: StrPath | None = None,
     on_ready: Callable[[str], object] = print,
 ) -> None:
     """Serve the review page until Ctrl-C. `on_ready` is given its address."""

@@ -2,7 +2,7 @@
 
 from affine import Affine
 
-from roofdiff.imagery.grid import Grid, Window
+from roofdiff.geo.grid import Grid, PixelBox
 from roofdiff.imagery.pair import Pair
 from roofdiff.imagery.pixels import jpeg
 
@@ -15,11 +15,11 @@ class Tiles:
         self.views = {zoom: pair.on(_zoomed(pair.layout.output, 2.0**zoom)) for zoom in ZOOMS}
 
     def picture(self, later: bool, zoom: int, left: int, top: int, side: int) -> bytes:
-        rgb, valid = self.views[zoom][later].read(Window(left, top, left + side, top + side))
+        rgb, valid = self.views[zoom][later].read(PixelBox(left, top, left + side, top + side))
         rgb[~valid] = BACKGROUND
         return jpeg(rgb)
 
 
 def _zoomed(grid: Grid, factor: float) -> Grid:
-    size = Window.around(0, 0, grid.width * factor, grid.height * factor)
+    size = PixelBox.around(0, 0, grid.width * factor, grid.height * factor)
     return Grid(size.right, size.bottom, grid.transform @ Affine.scale(1 / factor), grid.crs)

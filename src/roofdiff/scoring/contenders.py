@@ -5,10 +5,11 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
+from roofdiff._support.types import StrPath
 from roofdiff.buildings.tracing import Rules
-from roofdiff.datasets.files import LabelledPair
 from roofdiff.datasets.folders import by_stem
 from roofdiff.datasets.masks import read_mask
+from roofdiff.datasets.pairs import LabelledPair
 from roofdiff.errors import RoofdiffError, require_range
 from roofdiff.imagery.access import read_file
 from roofdiff.imagery.bands import extent
@@ -63,7 +64,7 @@ class Masks:
     files: dict[str, Path]
 
     @classmethod
-    def open(cls, folder: str | os.PathLike[str], pairs: list[LabelledPair]) -> "Masks":
+    def open(cls, folder: StrPath, pairs: list[LabelledPair]) -> "Masks":
         folder = Path(folder).expanduser()
         files = by_stem(folder)
         if missing := [p.name for p in pairs if not {p.name, p.label.stem} & files.keys()]:

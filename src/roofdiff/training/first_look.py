@@ -1,8 +1,8 @@
 """Giving a model a first look, if that costs it almost no recall."""
 
 import base64
-import os
 
+from roofdiff._support.types import StrPath
 from roofdiff.errors import RoofdiffError
 from roofdiff.inference.description import FIRST_LOOK_KEY, Description
 from roofdiff.inference.model import Model
@@ -12,7 +12,7 @@ MAX_RECALL_COST = 0.001
 LEAST_COARSENESS = 1.5  # a finer look would cost about as much as it saves
 
 
-def load_look(model: str | os.PathLike[str], description: Description) -> Model:
+def load_look(model: StrPath, description: Description) -> Model:
     """That model, or its own first look if it has one."""
     look = (loaded := Model.load(model)).look or loaded
     if any(not one.local or one.min_max for one in (description, look.description)):

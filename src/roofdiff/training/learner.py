@@ -10,14 +10,14 @@ from lightning import LightningModule
 from torch import Tensor, nn
 from torch.utils.data import DataLoader
 
+from roofdiff._support.parallel import usable_cores
 from roofdiff.inference.description import Description
-from roofdiff.parallel import usable_cores
-from roofdiff.training.corpus import Part
-from roofdiff.training.deployed import TorchPredictor
+from roofdiff.training.data.corpus import Part
+from roofdiff.training.data.sampling import Batch, Batches
+from roofdiff.training.export.deployed import TorchPredictor
 from roofdiff.training.loss import Loss, Reading
 from roofdiff.training.optimiser import optimiser_for, set_rate
 from roofdiff.training.recipe import Recipe
-from roofdiff.training.sampling import Batch, Batches
 from roofdiff.training.validation import validate
 
 DIRECTION_STEPS = 500  # after these, a new network has learned which way a change goes

@@ -9,8 +9,8 @@ import torch
 from lightning import Callback, LightningModule, Trainer
 from rich.progress import Progress, TimeElapsedColumn
 
+from roofdiff._support.progress import console, say
 from roofdiff.errors import RoofdiffError
-from roofdiff.progress import console, say
 from roofdiff.training.learner import Learner, precision
 
 CHECKPOINT_SECONDS = 30

@@ -7,8 +7,8 @@ import torch
 from torch import Tensor
 from torch.nn.functional import softplus
 
+from roofdiff.training.data.sampling import Batch
 from roofdiff.training.recipe import Recipe
-from roofdiff.training.sampling import Batch
 
 DIRECTION_WEIGHT = 0.5
 

@@ -1,12 +1,12 @@
 """A recipe: everything that decides a training run, as a validated TOML file."""
 
-import os
 import tomllib
 from pathlib import Path
 from typing import Annotated, Any, Literal, Self
 
 from pydantic import BaseModel, ConfigDict, Field, ValidationError, model_validator
 
+from roofdiff._support.types import StrPath
 from roofdiff.datasets.dataset import SplitBy
 from roofdiff.errors import RoofdiffError
 from roofdiff.imagery.layout import PixelSizes
@@ -115,7 +115,7 @@ def overrides(
     return _given(budget=_given(steps=steps, epochs=epochs, minutes=minutes) or None, **settings)
 
 
-def load_recipe(recipe: str | os.PathLike[str], changes: dict[str, Any]) -> Recipe:
+def load_recipe(recipe: StrPath, changes: dict[str, Any]) -> Recipe:
     names = sorted(path.stem for path in RECIPES.glob("*.toml"))
     path = RECIPES / f"{recipe}.toml" if recipe in names else Path(recipe)
     try:

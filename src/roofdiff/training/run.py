@@ -10,29 +10,28 @@ from typing import Any
 
 from torch import nn
 
+from roofdiff._support.parallel import usable_cores
+from roofdiff._support.progress import say
+from roofdiff._support.types import StrPath
+from roofdiff._support.workspace import claim
 from roofdiff.datasets.dataset import SplitBy
 from roofdiff.errors import RoofdiffError
 from roofdiff.imagery.layout import ANY_SIZE, PixelSizes
 from roofdiff.inference.description import Description
 from roofdiff.inference.model import MODEL_FILE, Model
-from roofdiff.parallel import usable_cores
-from roofdiff.progress import say
-from roofdiff.training.corpus import Listing, Part, gather
-from roofdiff.training.decoded import Decoded
-from roofdiff.training.export import export
+from roofdiff.training.data.cache import Decoded
+from roofdiff.training.data.corpus import Listing, Part, gather
+from roofdiff.training.data.hard_examples import find_mistakes
+from roofdiff.training.data.sampling import Batches
+from roofdiff.training.data.sources import Sources
+from roofdiff.training.export.onnx_file import export
+from roofdiff.training.export.weights import WEIGHTS_FILE, save_weights
 from roofdiff.training.first_look import load_look
 from roofdiff.training.learner import Learner
 from roofdiff.training.loop import fit
-from roofdiff.training.mistakes import find_mistakes
 from roofdiff.training.recipe import WORDS, Recipe, load_recipe, overrides
-from roofdiff.training.sampling import Batches
-from roofdiff.training.sources import Sources
 from roofdiff.training.start import describe, starting_point
 from roofdiff.training.validation import validate
-from roofdiff.training.weights import WEIGHTS_FILE, save_weights
-from roofdiff.workspace import claim
-
-PathLike = str | os.PathLike[str]
 
 RECORD_FILE = "training.json"
 
@@ -44,19 +43,19 @@ class Trained:
 
 
 def train(
-    datasets: PathLike | Sequence[PathLike],
-    output: PathLike,
+    datasets: StrPath | Sequence[StrPath],
+    output: StrPath,
     *,
-    before: PathLike | None = None,
-    after: PathLike | None = None,
-    labels: PathLike | None = None,
-    labelled_area: PathLike | None = None,
-    reviewed: PathLike | None = None,
+    before: StrPath | None = None,
+    after: StrPath | None = None,
+    labels: StrPath | None = None,
+    labelled_area: StrPath | None = None,
+    reviewed: StrPath | None = None,
     network: str | None = None,
     options: Mapping[str, Any] | None = None,
-    recipe: PathLike | None = None,
-    start_from: PathLike | None = None,
-    first_look: PathLike | None = None,
+    recipe: StrPath | None = None,
+    start_from: StrPath | None = None,
+    first_look: StrPath | None = None,
     steps: int | None = None,
     epochs: float | None = None,
     minutes: float | None = None,
@@ -95,11 +94,11 @@ def train(
 def run(
     sources: Sources,
     recipe: Recipe,
-    output: PathLike,
+    output: StrPath,
     overwrite: bool,
     progress: bool,
-    start_from: PathLike | None = None,
-    first_look: PathLike | None = None,
+    start_from: StrPath | None = None,
+    first_look: StrPath | None = None,
 ) -> Trained:
     with claim(output, (WEIGHTS_FILE, RECORD_FILE, MODEL_FILE), overwrite) as space:
         network, recipe, parent = starting_point(recipe, start_from)
@@ -144,7 +143,7 @@ def _at_native_size(recipe: Recipe, listing: Listing) -> Recipe:
     return recipe.model_copy(update={"pixel_sizes": moved})
 
 
-def _f1(model: PathLike | None, parts: list[Part]) -> list[float] | None:
+def _f1(model: StrPath | None, parts: list[Part]) -> list[float] | None:
     if model is None:
         return None
     loaded = Model.load(model)

@@ -1,24 +1,24 @@
 """Where a run starts: the network with its first weights, and the description that it will keep."""
 
-import os
 from collections.abc import Sequence
 from pathlib import Path
 
 import torch
 from torch import nn
 
+from roofdiff._support.types import StrPath
 from roofdiff.errors import RoofdiffError
 from roofdiff.inference.description import Description
 from roofdiff.networks.registry import build
-from roofdiff.training.corpus import Part
+from roofdiff.training.data.corpus import Part
+from roofdiff.training.export.weights import load_weights
 from roofdiff.training.recipe import WORDS, Recipe
-from roofdiff.training.weights import load_weights
 
 POOLING_TILE = {"tile": 256, "margin": 16}  # near the crops that such networks learn from
 
 
 def starting_point(
-    recipe: Recipe, start_from: str | os.PathLike[str] | None
+    recipe: Recipe, start_from: StrPath | None
 ) -> tuple[nn.Module, Recipe, Description | None]:
     """Tuned weights keep the terms, and by default the pixel sizes, of their parent."""
     torch.manual_seed(recipe.seed)

@@ -5,13 +5,13 @@ from dataclasses import replace
 
 import numpy as np
 
+from roofdiff._support.parallel import on_threads
 from roofdiff.buildings.tracing import DEFAULT_MIN_AREA, Rules
 from roofdiff.datasets.survey import Item
 from roofdiff.inference.model import Predictor
-from roofdiff.parallel import on_threads
 from roofdiff.scoring.counts import PixelCounts, count_pixels
 from roofdiff.scoring.scenes import building_mask, predict
-from roofdiff.training.corpus import Part
+from roofdiff.training.data.corpus import Part
 
 
 def validate(

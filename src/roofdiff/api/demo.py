@@ -1,0 +1,60 @@
+"""The real pipeline on a pair that the package draws itself."""
+
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+import rasterio
+import shapely
+from affine import Affine
+
+from roofdiff._support.types import StrPath
+from roofdiff._support.workspace import claim
+from roofdiff.api.detect import Detection, detect
+from roofdiff.buildings.building import CODES
+from roofdiff.buildings.outlines import painted
+from roofdiff.geo.grid import PixelBox
+from roofdiff.imagery.pixels import Image
+from roofdiff.runs.names import CHANGE, FILES
+from roofdiff.scoring.counts import Counts, count_objects
+from roofdiff.synthetic.painting import PIXEL_SIZE, paint
+from roofdiff.synthetic.town import plan_town
+
+SEED = 3
+CRS = "EPSG:32614"
+TRANSFORM = Affine(PIXEL_SIZE, 0, 620_000, 0, -PIXEL_SIZE, 3_370_000)
+IMAGES = ("drawn-before.tif", "drawn-after.tif")
+NOTE = "This pair is drawn, not photographed: it shows the pipeline, and says nothing of accuracy."
+
+
+@dataclass(frozen=True)
+class Demo:
+    detection: Detection
+    scores: dict[str, Counts]  # against the buildings drawn as new, and as demolished
+
+
+def demo(output: StrPath = "demo", *, overwrite: bool = False, progress: bool = False) -> Demo:
+    """Draw a neighbourhood on two dates into `output`, and detect its changes there."""
+    town = plan_town(SEED)
+    with claim(output, FILES, overwrite) as space:
+        for later, name in enumerate(IMAGES):
+            _save(paint(town, bool(later)), space.staging / name)
+            (space.staging / name).replace(space.folder / name)
+    before, after = (space.folder / name for name in IMAGES)
+    detection = detect(before, after, output, overwrite=overwrite, progress=progress, notes=[NOTE])
+
+    with rasterio.open(detection.folder / CHANGE) as change:
+        found = change.read(1)
+    scores = {}
+    for kind in ("new", "demolished"):
+        footprints = np.array([house.footprint for house in town.houses if house.fate == kind])
+        shapes = shapely.transform(footprints, lambda points: points / PIXEL_SIZE)
+        drawn = painted(shapes, [1] * len(shapes), PixelBox(0, 0, *found.shape[::-1]))
+        scores[kind] = count_objects(found == CODES[kind], drawn > 0)
+    return Demo(detection, scores)
+
+
+def _save(image: Image, path: Path) -> None:
+    size, place = image.shape[1::-1], {"crs": CRS, "transform": TRANSFORM}
+    with rasterio.open(path, "w", "GTiff", *size, 3, dtype="uint8", **place) as file:
+        file.write(image.transpose(2, 0, 1))

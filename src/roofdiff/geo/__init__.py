@@ -1,0 +1,1 @@
+"""Pixel boxes, grids and polygon layers."""

@@ -1,0 +1,156 @@
+"""Pixel grids, and where on the ground they lie."""
+
+import math
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+from functools import lru_cache
+from typing import NamedTuple
+
+import numpy as np
+import shapely
+from affine import Affine
+from numpy.typing import NDArray
+from pyproj import CRS, Geod, Transformer
+
+Points = NDArray[np.float64]  # x and y on the last axis
+
+LONGITUDE_LATITUDE = "EPSG:4326"
+
+
+class PixelBox(NamedTuple):
+    """A rectangle of pixels; `right` and `bottom` lie just outside it."""
+
+    left: int
+    top: int
+    right: int
+    bottom: int
+
+    @classmethod
+    def around(cls, left: float, top: float, right: float, bottom: float) -> "PixelBox":
+        slack = 1e-3  # so that rounding error does not add a row
+        return cls(
+            math.floor(left + slack),
+            math.floor(top + slack),
+            math.ceil(right - slack),
+            math.ceil(bottom - slack),
+        )
+
+    @property
+    def shape(self) -> tuple[int, int]:
+        return max(self.bottom - self.top, 0), max(self.right - self.left, 0)
+
+    @property
+    def area(self) -> int:
+        return math.prod(self.shape)
+
+    @property
+    def ranges(self) -> tuple[tuple[int, int], tuple[int, int]]:
+        """The form that rasterio takes."""
+        return (self.top, self.bottom), (self.left, self.right)
+
+    def grown(self, margin: int) -> "PixelBox":
+        left, top, right, bottom = self
+        return PixelBox(left - margin, top - margin, right + margin, bottom + margin)
+
+    def clipped(self, other: "PixelBox") -> "PixelBox":
+        return PixelBox(*map(max, self[:2], other[:2]), *map(min, self[2:], other[2:]))
+
+    def relative_to(self, outer: "PixelBox") -> "PixelBox":
+        x, y = outer[:2]
+        return PixelBox(self.left - x, self.top - y, self.right - x, self.bottom - y)
+
+    def within(self, outer: "PixelBox") -> tuple[slice, slice]:
+        """Where this window lies in an array that holds `outer`."""
+        left, top, right, bottom = self.relative_to(outer)
+        return slice(top, bottom), slice(left, right)
+
+    def rows(self, size: int) -> Iterator[list["PixelBox"]]:
+        for top in range(self.top, self.bottom, size):
+            yield [
+                PixelBox(left, top, left + size, top + size).clipped(self)
+                for left in range(self.left, self.right, size)
+            ]
+
+    def blocks(self, size: int) -> list["PixelBox"]:
+        return [block for row in self.rows(size) for block in row]
+
+
+@dataclass(frozen=True)
+class Grid:
+    width: int
+    height: int
+    transform: Affine
+    crs: str | None = None  # as WKT; plain images have none
+
+    @property
+    def window(self) -> PixelBox:
+        return PixelBox(0, 0, self.width, self.height)
+
+    def cropped(self, window: PixelBox) -> "Grid":
+        height, width = window.shape
+        return Grid(width, height, self.transform @ Affine.translation(*window[:2]), self.crs)
+
+    def resized(self, factor: float) -> "Grid":
+        """The same ground with `factor` times as many pixels a side."""
+        width, height = (max(round(side * factor), 1) for side in (self.width, self.height))
+        scale = Affine.scale(self.width / width, self.height / height)
+        return replace(self, width=width, height=height, transform=self.transform @ scale)
+
+    def to_map(self, pixels: Points, crs: str | None = None) -> Points:
+        """Pixel positions as coordinates, in another CRS if one is given."""
+        return reproject(apply(self.transform, pixels), self.crs, crs)
+
+    def to_pixels(self, points: Points, crs: str | None = None) -> Points:
+        """The inverse of `to_map`."""
+        points = reproject(points, crs, self.crs)
+        if self.crs and parsed(self.crs).is_geographic:  # a grid may run past 180°
+            turns = np.round((points[..., 0] - self.transform.c) / 360)
+            points = np.stack([points[..., 0] - 360 * turns, points[..., 1]], axis=-1)
+        return apply(~self.transform, points)
+
+    def outline_on(self, other: "Grid") -> shapely.Polygon:
+        """This grid's edge in the pixels of another; empty if that CRS cannot hold it."""
+        edge = shapely.box(*self.window).segmentize(max(self.width, self.height) / 8)
+        with np.errstate(invalid="ignore"):
+            points = other.to_pixels(self.to_map(shapely.get_coordinates(edge)), self.crs)
+        return shapely.Polygon(points).buffer(0) if np.isfinite(points).all() else shapely.Polygon()
+
+    def ground_size(self, window: PixelBox | None = None) -> tuple[float, float]:
+        """Width and height in metres of the pixel in the middle of a georeferenced window."""
+        assert self.crs is not None
+        middle = np.reshape(window or self.window, (2, 2)).mean(axis=0)
+        corners = middle + np.array([[0, 0], [1, 0], [0, 1]])
+        lon, lat = self.to_map(corners, LONGITUDE_LATITUDE).T
+        true = Geod(ellps="WGS84").inv(lon[[0, 0]], lat[[0, 0]], lon[1:], lat[1:])[2]
+        # Survey projections are true to scale within a small share, and measured as drawn.
+        drawn = np.multiply(self.resolution, parsed(self.crs).axis_info[0].unit_conversion_factor)
+        x, y = drawn if np.allclose(drawn, true, rtol=0.003, atol=0) else true
+        return float(x), float(y)
+
+    @property
+    def resolution(self) -> tuple[float, float]:
+        """Width and height of a pixel in map units."""
+        across, down, _ = self.transform.column_vectors
+        return math.hypot(*across), math.hypot(*down)
+
+
+def apply(transform: Affine, points: Points) -> Points:
+    a, b, c, d, e, f = transform[:6]
+    x, y = points[..., 0], points[..., 1]
+    return np.stack([a * x + b * y + c, d * x + e * y + f], axis=-1)
+
+
+def reproject(points: Points, source: str | None, target: str | None) -> Points:
+    if source is None or target is None or source == target:
+        return points
+    return np.stack(_transformer(source, target).transform(points[..., 0], points[..., 1]), axis=-1)
+
+
+@lru_cache(maxsize=64)
+def parsed(crs: str) -> CRS:
+    return CRS(crs)
+
+
+@lru_cache(maxsize=64)
+def _transformer(source: str, target: str) -> Transformer:
+    return Transformer.from_crs(source, target, always_xy=True)

@@ -1,0 +1,114 @@
+"""Running a network only where a cheap look at smaller images finds a candidate.
+
+Most ground holds no change. A building that reaches the edge of the examined ground is followed,
+so the look need only notice some part of it.
+"""
+
+import cv2
+import numpy as np
+from numpy.typing import NDArray
+
+from roofdiff.geo.grid import PixelBox
+from roofdiff.imagery.pixels import Image, Mask, dilated
+from roofdiff.inference.description import STRIDE
+from roofdiff.inference.model import Predictor
+
+CELL = 16  # pixels; candidates are kept in squares of this side
+CONTEXT = 2  # cells that the network sees around them; with one, results would depend on the blocks
+CANDIDATE = 0.05  # the look's probability that counts
+FOLLOWED = 0.1  # the network's probability that makes the ground beside it a candidate
+
+Probabilities = NDArray[np.float32]  # direction, height, width
+
+
+def screened(
+    model: Predictor, look: Predictor, before: Image, after: Image, wanted: PixelBox
+) -> Probabilities:
+    """The model's probabilities around the candidates in a window of the images; elsewhere zero."""
+    fine, coarse = (one.description.pixel_sizes.preferred for one in (model, look))
+    found = _candidates(look, fine / coarse, before, after)
+    return examined(model, found, before, after, PixelBox.around(*np.divide(wanted, CELL)))
+
+
+def _candidates(look: Predictor, scale: float, before: Image, after: Image) -> Mask:
+    """The cells that the look finds, on images `scale` times the size."""
+    shape = before.shape[1::-1]
+    # Rounded to the stride, and rather up than down: a look that is too coarse would miss more.
+    small = [max(round(side * scale / STRIDE + 0.25), 1) * STRIDE for side in shape]
+    earlier, later = (
+        np.asarray(cv2.resize(image, small, interpolation=cv2.INTER_AREA), np.uint8)
+        for image in (before, after)
+    )
+    found = look(earlier, later).max(axis=0) >= CANDIDATE
+    return _cells(found, shape)
+
+
+def examined(
+    model: Predictor, wanted: Mask, before: Image, after: Image, limit: PixelBox
+) -> Probabilities:
+    """Runs the wanted cells that lie in `limit`, and those that their roofs lead on to."""
+    whole = PixelBox(0, 0, *wanted.shape[::-1])
+    probabilities = np.zeros((len(model.description.directions), *before.shape[:2]), np.float32)
+    done = np.ones_like(wanted)
+    done[limit.within(whole)] = False
+    while (left := wanted & ~done).any():
+        wanted = np.zeros_like(wanted)
+        for cells in cover(left, whole):
+            context = _with_context(cells, whole)
+            kept, seen = _pixels(cells), _pixels(context)
+            result = model(before[seen.within(whole)], after[seen.within(whole)])
+            probabilities[:, *kept.within(whole)] = result = result[:, *kept.within(seen)]
+            done[cells.within(whole)] = True
+            roofs = np.zeros(seen.shape, bool)
+            roofs[kept.within(seen)] = result.max(axis=0) >= FOLLOWED
+            wanted[context.within(whole)] |= _cells(dilated(roofs, 1), seen.shape[::-1])
+    return probabilities
+
+
+def cover(wanted: Mask, window: PixelBox) -> list[PixelBox]:
+    """Rectangles that hold the window's wanted cells, and that cost little with their context."""
+    rows, columns = np.nonzero(wanted[window.top : window.bottom, window.left : window.right])
+    x, y = columns + window.left, rows + window.top
+    box = PixelBox(int(x.min()), int(y.min()), int(x.max()) + 1, int(y.max()) + 1)
+    if box.area - len(x) <= 2 * CONTEXT * (min(box.shape) + 2 * CONTEXT):
+        return [box]  # a cut would add more context than there is ground to save
+    by_column = np.argsort(x, kind="stable")
+    (upright, at_x), (level, at_y) = _best_cut(x[by_column], y[by_column]), _best_cut(y, x)
+    if upright < level:
+        halves = box._replace(right=at_x), box._replace(left=at_x)
+    else:
+        halves = box._replace(bottom=at_y), box._replace(top=at_y)
+    parts = [part for half in halves for part in cover(wanted, half)]
+    return min([box], parts, key=lambda boxes: sum(b.grown(CONTEXT).area for b in boxes))
+
+
+def _best_cut(along: NDArray[np.intp], across: NDArray[np.intp]) -> tuple[float, int]:
+    """The least cost of two boxes for cells in order of `along`, and where the second begins."""
+
+    def costs(along: NDArray[np.intp], across: NDArray[np.intp]) -> NDArray[np.intp]:
+        breadth = np.maximum.accumulate(across) - np.minimum.accumulate(across)
+        return np.asarray(
+            (np.abs(along - along[0]) + 1 + 2 * CONTEXT) * (breadth + 1 + 2 * CONTEXT)
+        )
+
+    both = costs(along, across)[:-1] + costs(along[::-1], across[::-1])[::-1][1:]
+    both = np.where(np.diff(along) > 0, both, np.inf)
+    return float(both.min()), int(along[both.argmin() + 1])
+
+
+def _with_context(cells: PixelBox, whole: PixelBox) -> PixelBox:
+    """Its sides are multiples of the stride, as those of the whole are."""
+    left, top, right, bottom = cells.grown(CONTEXT).clipped(whole)
+    width, height = (side + -side % (STRIDE // CELL) for side in (right - left, bottom - top))
+    left, top = min(left, whole.right - width), min(top, whole.bottom - height)
+    return PixelBox(left, top, left + width, top + height)
+
+
+def _pixels(cells: PixelBox) -> PixelBox:
+    return PixelBox(*(CELL * edge for edge in cells))
+
+
+def _cells(mask: Mask, size: tuple[int, ...]) -> Mask:
+    """Those that the mask touches, once it is stretched to this many pixels."""
+    grid = [side // CELL for side in size]
+    return np.asarray(cv2.resize(mask.astype(np.float32), grid, interpolation=cv2.INTER_AREA) > 0)

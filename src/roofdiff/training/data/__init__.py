@@ -1,0 +1,1 @@
+"""From labelled pairs to batches: sampling, augmentation and synthetic pairs."""

@@ -1,0 +1,43 @@
+"""Where a run's labels come from."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+from roofdiff._support.types import StrPath
+from roofdiff.datasets.reviewed import labelled_by_review
+from roofdiff.datasets.vectors import labelled_by_layer
+from roofdiff.errors import RoofdiffError
+from roofdiff.training.data.corpus import Listing, list_folders
+from roofdiff.training.recipe import Folder, Recipe
+
+
+@dataclass(frozen=True)
+class Sources:
+    datasets: Sequence[StrPath] = ()
+    before: StrPath | None = None
+    after: StrPath | None = None
+    labels: StrPath | None = None
+    labelled_area: StrPath | None = None
+    reviewed: StrPath | None = None
+
+    def listings(self, recipe: Recipe) -> list[Listing]:
+        found, anywhere = list_folders(self.datasets, recipe), Folder(path=".")
+        if self.reviewed and not (self.labels or self.labelled_area):
+            blocks = labelled_by_review(self.reviewed, self.before, self.after)
+            found.append(
+                Listing(f"a review of {Path(self.reviewed).resolve().name}", anywhere, blocks)
+            )
+        elif self.reviewed:
+            raise RoofdiffError("--labels", "cannot go with --reviewed", "Give one of them.")
+        elif self.before and self.after and self.labels:
+            files = self.before, self.after, self.labels, self.labelled_area
+            blocks = labelled_by_layer(*files, recipe.pixel_sizes, recipe.pixel_size)
+            found.append(Listing(Path(self.labels).name, anywhere, blocks))
+        elif self.before or self.after or self.labels or self.labelled_area:
+            cause = "go together, and one is missing"
+            raise RoofdiffError("--before, --after and --labels", cause, "Give all three.")
+        if not found:
+            fix = "Give a folder of pairs, or --before, --after and --labels, or --reviewed."
+            raise RoofdiffError("DATASET", "none was given", fix)
+        return found

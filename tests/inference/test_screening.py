@@ -1,0 +1,94 @@
+import base64
+from dataclasses import dataclass
+
+import numpy as np
+import onnx
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+from support import built, classes, dates, ground, save, save_plain, toy_model
+
+from roofdiff.geo.grid import PixelBox
+from roofdiff.imagery.layout import PixelSizes
+from roofdiff.inference.description import FIRST_LOOK_KEY
+from roofdiff.inference.model import Model
+from roofdiff.inference.screening import CELL, CONTEXT, cover, examined, screened
+
+
+def with_look(toy, folder, blind):
+    look = toy_model(folder / "look.onnx", blind=blind, pixel_sizes=PixelSizes(1, 1.5, 2))
+    model = onnx.load(toy)
+    model.metadata_props.add(key=FIRST_LOOK_KEY, value=base64.b64encode(look.read_bytes()))
+    onnx.save(model, path := folder / "both.onnx")
+    return path
+
+
+@dataclass
+class Watched:
+    model: Model
+    shapes: list
+
+    @property
+    def description(self):
+        return self.model.description
+
+    def __call__(self, before, after):
+        self.shapes.append(before.shape[:2])
+        return self.model(before, after)
+
+
+@given(st.sets(st.tuples(st.integers(0, 39), st.integers(0, 29)), min_size=1, max_size=80))
+def test_rectangles_hold_each_wanted_cell_once_and_never_cost_more_than_the_whole(cells):
+    wanted, whole = np.zeros((40, 30), bool), PixelBox(0, 0, 30, 40)
+    wanted[tuple(np.transpose(list(cells)))] = True
+    held, boxes = np.zeros(wanted.shape, int), cover(wanted, whole)
+    for box in boxes:
+        held[box.within(whole)] += 1
+    assert held.max() == held[wanted].min() == 1
+    assert sum(box.grown(CONTEXT).area for box in boxes) <= whole.grown(CONTEXT).area
+
+
+def test_the_network_sees_little_of_a_quiet_pair_and_finds_all(toy, tmp_path):
+    model, shapes, before = Model.load(toy), [], ground((1024, 1024))
+    after = built(before, [(0, 0, 20, 20), (500, 310, 24, 32), (1004, 990, 20, 34)])
+    look = Model.load(with_look(toy, tmp_path, blind=False)).look
+    found = screened(Watched(model, shapes), look, before, after, PixelBox(0, 0, 1024, 1024))
+    assert np.array_equal(found > 0.5, model(before, after) > 0.5)
+    assert np.prod(shapes, axis=1).sum() < 0.1 * 1024**2
+    assert not np.any(np.array(shapes) % 32)
+
+
+def test_a_roof_that_the_look_saw_in_part_is_followed_to_its_end(toy):
+    model, before = Model.load(toy), ground((256, 320))
+    after = built(before, [(40, 30, 150, 250)])
+    wanted = np.zeros((256 // CELL, 320 // CELL), bool)
+    wanted[3, 3] = True
+    found = examined(model, wanted, before, after, PixelBox(0, 0, *wanted.shape[::-1]))
+    assert np.array_equal(found > 0.5, model(before, after) > 0.5)
+
+
+@pytest.mark.parametrize("block_size", [96, 1024])
+def test_a_model_with_a_first_look_gives_the_same_map(detect, toy, pair, tmp_path, block_size):
+    run = detect(*pair, model=with_look(toy, tmp_path, blind=False), block_size=block_size)
+    assert run.record["model"]["first_look"]
+    assert np.array_equal(run.raster(), classes())
+
+
+def test_blocks_leave_no_seam_in_resampled_probabilities(detect, toy, tmp_path):
+    paths = [save_plain(tmp_path / f"{i}.png", image) for i, image in enumerate(dates())]
+    options = {"model": with_look(toy, tmp_path, blind=False), "pixel_size": 0.8, "block_size": 64}
+    quick, full = (
+        detect(*paths, first_look=used, **options).raster("probability.tif")
+        for used in (True, False)
+    )
+    assert full.max() > 90
+    assert np.abs(quick.astype(int) - full).max() <= 10
+
+
+def test_turning_off_a_blind_look_runs_the_network_again(detect, toy, tmp_path):
+    paths = [save(tmp_path / f"{i}.tif", image) for i, image in enumerate(dates())]
+    model = with_look(toy, tmp_path, blind=True)
+    blind = detect(*paths, model=model)
+    assert not blind.raster().any()
+    run = detect(*paths, blind.folder, model=model, first_look=False, overwrite=True)
+    assert np.array_equal(run.raster(), classes())
