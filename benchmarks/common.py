@@ -15,7 +15,7 @@ import rasterio
 from affine import Affine
 
 from roofdiff.datasets.dataset import Dataset
-from roofdiff.geo.grid import PixelBox
+from roofdiff.geo.box import PixelBox
 
 SCENE = 1024
 CRS = "EPSG:32614"

@@ -11,7 +11,7 @@ from common import CRS, ORIGIN, SCENE
 from rasterio.enums import Resampling
 from rasterio.vrt import WarpedVRT
 
-from roofdiff.geo.grid import PixelBox
+from roofdiff.geo.box import PixelBox
 
 Form = Callable[[Path, np.ndarray], Path]
 

@@ -5,7 +5,7 @@ from pathlib import Path
 
 from common import CRS, ORIGIN, arguments, conclude, measure_detect, tiled_pair
 
-from roofdiff.geo.grid import PixelBox
+from roofdiff.geo.box import PixelBox
 
 SIDE = 5120
 

@@ -16,7 +16,7 @@ from affine import Affine
 from rasterio.warp import Resampling, calculate_default_transform, reproject
 
 from roofdiff.geo import grid
-from roofdiff.imagery.layout import PixelSizes
+from roofdiff.geo.layout import PixelSizes
 from roofdiff.inference.description import Description
 from roofdiff.runs.folder import SavedRun
 

@@ -1,36 +1,39 @@
 """Two aerial images of one place in; the buildings that appeared or disappeared out."""
 
 import os
-
-# These are read when the libraries are first imported, here and in a cluster's workers.
-os.environ["ORT_DISABLE_TELEMETRY"] = "1"
-os.environ["HF_HUB_DISABLE_TELEMETRY"] = "1"
-
 from importlib import import_module
-from importlib.metadata import version
 from typing import TYPE_CHECKING, Any
 
-from roofdiff.api.compare import Comparison, compare
-from roofdiff.api.demo import Demo, demo
-from roofdiff.api.detect import Detection, detect
-from roofdiff.api.evaluate import Scores, evaluate
-from roofdiff.api.explain import explain
-from roofdiff.api.export import Export, export
-from roofdiff.api.inspect import inspect, inspect_dataset
-from roofdiff.api.models import models
-from roofdiff.errors import RoofdiffError, needs_extra
-from roofdiff.reviewing import review
+from roofdiff.errors import CancelledError, RoofdiffError, needs_extra
+
+# ONNX Runtime reads this when it is first imported, here and in a cluster's workers.
+os.environ["ORT_DISABLE_TELEMETRY"] = "1"
 
 if TYPE_CHECKING:
-    from roofdiff.reproduction.run import reproduce as reproduce
-    from roofdiff.training.run import train as train
+    from roofdiff._support.reporting import Event, Reporter
+    from roofdiff.api.compare import Comparison, compare
+    from roofdiff.api.demo import Demo, demo
+    from roofdiff.api.detect import Detection, detect
+    from roofdiff.api.evaluate import Scores, evaluate
+    from roofdiff.api.explain import explain
+    from roofdiff.api.export import Export, export
+    from roofdiff.api.inspect import inspect, inspect_dataset
+    from roofdiff.api.models import models
+    from roofdiff.api.reproduce import reproduce as reproduce
+    from roofdiff.api.review import review
+    from roofdiff.api.train import train as train
 
-__version__ = version("roofdiff")
+    __version__: str
+
+# Without `train` and `reproduce`, so that `from roofdiff import *` needs no PyTorch.
 __all__ = [
+    "CancelledError",
     "Comparison",
     "Demo",
     "Detection",
+    "Event",
     "Export",
+    "Reporter",
     "RoofdiffError",
     "Scores",
     "compare",
@@ -45,12 +48,32 @@ __all__ = [
     "review",
 ]
 
+# The module of each name that is not `api.NAME`.
+_HOMES = {
+    "Comparison": "api.compare",
+    "Demo": "api.demo",
+    "Detection": "api.detect",
+    "Event": "_support.reporting",
+    "Export": "api.export",
+    "Reporter": "_support.reporting",
+    "Scores": "api.evaluate",
+    "inspect_dataset": "api.inspect",
+}
+_NEED_PYTORCH = "reproduce", "train"
+
 if not TYPE_CHECKING:
 
     def __getattr__(name: str) -> Any:
-        """These bring PyTorch, so they are imported on first use."""
-        homes = {"train": "roofdiff.training.run", "reproduce": "roofdiff.reproduction.run"}
-        if name not in homes:
-            raise AttributeError(f"module 'roofdiff' has no attribute {name!r}")
-        with needs_extra("train", f"roofdiff {name}"):
-            return getattr(import_module(homes[name]), name)
+        """Each name is imported on first use, so that importing roofdiff is quick and inert."""
+        if name == "__version__":
+            return import_module("importlib.metadata").version("roofdiff")
+        module = f"roofdiff.{_HOMES.get(name, f'api.{name}')}"
+        if name in _NEED_PYTORCH:
+            with needs_extra("train", f"roofdiff {name}"):
+                return getattr(import_module(module), name)
+        if name in __all__:
+            return getattr(import_module(module), name)
+        raise AttributeError(f"module 'roofdiff' has no attribute {name!r}")
+
+    def __dir__() -> list[str]:
+        return [*__all__, "__version__"]

@@ -1,7 +1,12 @@
-"""The one error that users can fix."""
+"""The errors that users can fix."""
 
+import re
 from collections.abc import Iterator
 from contextlib import contextmanager
+
+# Messages name an option as Python callers write it, in backticks: `aoi`, `overwrite=True`.
+KEYWORD = re.compile(r"`([a-z_]+)(?:=([^`]+))?`")
+FLAGS = {"start_from": "--from", "options": "--option", "datasets": "DATASET"}
 
 
 class RoofdiffError(Exception):
@@ -9,10 +14,26 @@ class RoofdiffError(Exception):
 
     def __init__(self, subject: object, cause: str, fix: str) -> None:
         super().__init__(str(subject), cause, fix)
+        self.subject, self.cause, self.fix = str(subject), cause.rstrip("."), fix
 
     def __str__(self) -> str:
-        subject, cause, fix = self.args
-        return f"{subject}: {cause.rstrip('.')}. {fix}"
+        return f"{self.subject}: {self.cause}. {self.fix}"
+
+    def for_command_line(self) -> str:
+        """The message, with each keyword written as its flag."""
+        return KEYWORD.sub(_as_flag, str(self))
+
+
+class CancelledError(RoofdiffError):
+    """The caller stopped the work, through `Reporter.cancel`."""
+
+
+class DecisionError(RoofdiffError):
+    """A review decision cannot be applied."""
+
+
+class MissingBuildingError(DecisionError):
+    """The building that a decision concerns is not in the layer."""
 
 
 @contextmanager
@@ -28,8 +49,15 @@ def needs_extra(extra: str, feature: str) -> Iterator[None]:
         ) from error
 
 
-def require_range(option: str, value: float | None, low: float, high: float) -> None:
+def require_range(keyword: str, value: float | None, low: float, high: float) -> None:
     if value is not None and not low <= value <= high:
-        raise RoofdiffError(
-            option, f"{value} is out of range", f"Give a value from {low:g} to {high:g}."
-        )
+        fix = f"Give a value from {low:g} to {high:g}."
+        raise RoofdiffError(f"`{keyword}`", f"{value} is out of range", fix)
+
+
+def _as_flag(keyword: re.Match[str]) -> str:
+    name, value = keyword.groups()
+    flag = FLAGS.get(name, "--" + name.replace("_", "-"))
+    if value in (None, "True"):
+        return flag
+    return flag + " " + re.sub(r"""[][(){}"' ]""", "", value).replace(":", "=", value[0] == "{")

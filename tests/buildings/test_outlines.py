@@ -4,7 +4,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from roofdiff.buildings.outlines import outlines, painted
-from roofdiff.geo.grid import PixelBox
+from roofdiff.geo.box import PixelBox
 
 WINDOW = PixelBox(7, 3, 31, 23)
 

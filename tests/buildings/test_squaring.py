@@ -8,7 +8,7 @@ from support import ground
 
 from roofdiff.buildings.outlines import outlines, painted
 from roofdiff.buildings.squaring import squared
-from roofdiff.geo.grid import PixelBox
+from roofdiff.geo.box import PixelBox
 
 WHOLE = PixelBox(0, 0, 128, 128)
 GROUND = shapely.box(*WHOLE)

@@ -10,7 +10,8 @@ from hypothesis import strategies as st
 
 from roofdiff.buildings import tracing
 from roofdiff.buildings.outlines import painted
-from roofdiff.geo.grid import PixelBox
+from roofdiff.geo.box import PixelBox
+from roofdiff.inference.maps import Maps
 
 
 def traced(percent, block, threshold=0.5, min_area=0):
@@ -19,7 +20,7 @@ def traced(percent, block, threshold=0.5, min_area=0):
     rules = tracing.Rules(threshold, min_area)
     with patch.object(tracing, "BLOCK", block):
         strips = list(
-            tracing.trace(lambda window: percent[:, *window.within(whole)], layout, rules)
+            tracing.trace(lambda window: Maps(percent).part(window.within(whole)), layout, rules)
         )
     return [building for strip in strips for building in strip.buildings]
 

@@ -4,7 +4,7 @@ from support import classes, dates, save_dataset, save_plain
 
 from roofdiff import RoofdiffError
 from roofdiff.datasets.dataset import Dataset
-from roofdiff.imagery.layout import ANY_SIZE
+from roofdiff.geo.layout import ANY_SIZE
 
 WHU = "Building change detection dataset/1. The two-period image data"
 

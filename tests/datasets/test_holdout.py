@@ -5,11 +5,11 @@ from support import SIZES, save_pair
 from roofdiff import RoofdiffError
 from roofdiff.datasets.dataset import Dataset
 from roofdiff.datasets.holdout import hold_out
-from roofdiff.datasets.survey import Item
+from roofdiff.datasets.survey import SurveyedPair
 
 
 def items_in(folder):
-    return [Item.of(pair, SIZES, None) for pair in Dataset.open(folder).pairs("all")]
+    return [SurveyedPair.of(pair, SIZES, None) for pair in Dataset.open(folder).pairs("all")]
 
 
 def test_crops_of_a_scene_and_copies_of_a_tile_stay_together(tmp_path):

@@ -3,7 +3,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 from support import dates, save, save_warped
 
-from roofdiff.geo.grid import PixelBox
+from roofdiff.geo.box import PixelBox
 from roofdiff.imagery.pixels import mirror_into_gaps
 from roofdiff.imagery.scene import Scene
 

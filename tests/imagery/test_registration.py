@@ -4,7 +4,7 @@ import pytest
 from affine import Affine
 from support import ORIGIN, SIZES, built, ground, save
 
-from roofdiff.imagery.layout import lay_out
+from roofdiff.imagery.common_grid import lay_out
 from roofdiff.imagery.pair import Pair
 from roofdiff.imagery.scene import Scene
 

@@ -53,9 +53,9 @@ def test_the_float16_model_for_gpus_agrees_with_int8(drawn):
     model = Model.load("default")
     half = replace(model, graph=as_float16(model.graph))
     assert b"QuantizeLinear" not in half.graph.replace(b"_QuantizeLinear", b"")
-    expected = model(*images) > 0.5
+    expected = model(*images).change > 0.5
     assert expected.mean() > 0.005
-    assert ((half(*images) > 0.5) != expected).sum() < 0.05 * expected.sum()
+    assert ((half(*images).change > 0.5) != expected).sum() < 0.05 * expected.sum()
 
 
 def test_the_bundle_is_int8_small_and_states_its_terms():

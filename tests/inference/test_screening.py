@@ -8,8 +8,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 from support import built, classes, dates, ground, save, save_plain, toy_model
 
-from roofdiff.geo.grid import PixelBox
-from roofdiff.imagery.layout import PixelSizes
+from roofdiff.geo.box import PixelBox
+from roofdiff.geo.layout import PixelSizes
 from roofdiff.inference.description import FIRST_LOOK_KEY
 from roofdiff.inference.model import Model
 from roofdiff.inference.screening import CELL, CONTEXT, cover, examined, screened
@@ -53,7 +53,7 @@ def test_the_network_sees_little_of_a_quiet_pair_and_finds_all(toy, tmp_path):
     after = built(before, [(0, 0, 20, 20), (500, 310, 24, 32), (1004, 990, 20, 34)])
     look = Model.load(with_look(toy, tmp_path, blind=False)).look
     found = screened(Watched(model, shapes), look, before, after, PixelBox(0, 0, 1024, 1024))
-    assert np.array_equal(found > 0.5, model(before, after) > 0.5)
+    assert np.array_equal(found.change > 0.5, model(before, after).change > 0.5)
     assert np.prod(shapes, axis=1).sum() < 0.1 * 1024**2
     assert not np.any(np.array(shapes) % 32)
 
@@ -64,7 +64,7 @@ def test_a_roof_that_the_look_saw_in_part_is_followed_to_its_end(toy):
     wanted = np.zeros((256 // CELL, 320 // CELL), bool)
     wanted[3, 3] = True
     found = examined(model, wanted, before, after, PixelBox(0, 0, *wanted.shape[::-1]))
-    assert np.array_equal(found > 0.5, model(before, after) > 0.5)
+    assert np.array_equal(found.change > 0.5, model(before, after).change > 0.5)
 
 
 @pytest.mark.parametrize("block_size", [96, 1024])

@@ -7,11 +7,11 @@ import pytest
 from support import SIZES, ground, save
 
 from roofdiff import RoofdiffError
-from roofdiff.imagery.layout import lay_out
 from roofdiff.imagery.pair import Pair
 from roofdiff.imagery.scene import Scene
 from roofdiff.inference.blocks import Plan, predict_block
 from roofdiff.inference.description import Description
+from roofdiff.inference.maps import Maps
 
 
 @dataclass
@@ -27,15 +27,15 @@ class Pooling:
 
     def __call__(self, before, after):
         self.seen.append((before.min(), before.max()))
-        return np.full((1, *after.shape[:2]), after.max() / 255, np.float32)
+        return Maps(np.full((1, *after.shape[:2]), after.max() / 255, np.float32))
 
 
 def run(paths, model, block_size):
-    layout = lay_out(*map(Scene.open, paths), SIZES, None, None)
-    plan, whole = Plan.of(Pair.aligned(layout, False, 1), model, block_size), layout.output.window
+    pair = Pair.of(*map(Scene.open, paths), SIZES)
+    plan, whole = Plan.of(pair, model, block_size), pair.layout.output.window
     result = np.zeros(whole.shape, np.uint8)
     for block in plan.blocks():
-        result[block.within(whole)] = predict_block(plan, block)[0]
+        result[block.within(whole)] = predict_block(plan, block).change[0]
     return result
 
 

@@ -7,12 +7,13 @@ import torch
 from torch.nn.functional import binary_cross_entropy_with_logits
 
 from roofdiff import RoofdiffError
-from roofdiff.imagery.layout import PixelSizes
+from roofdiff.geo.layout import PixelSizes
 from roofdiff.inference.description import Description
+from roofdiff.networks.modules import named
 from roofdiff.networks.registry import NETWORKS, build, cost
 from roofdiff.reproduction.tables import METHODS
 from roofdiff.training.export.deployed import Deployed
-from roofdiff.training.export.onnx_file import as_onnx
+from roofdiff.training.export.graphs import as_onnx
 from roofdiff.training.export.weights import load_weights, save_weights
 
 VARIANTS = [(name, {}) for name in NETWORKS]
@@ -31,9 +32,9 @@ def built(name, options=None):
 @pytest.mark.parametrize(("name", "options"), VARIANTS, ids=str)
 def test_logits_have_the_input_size_and_every_weight_learns(name, options):
     network = built(name, options)
-    logits = network(*torch.rand(2, 2, 3, 45, 70))
-    assert logits.shape in [(2, 1, 45, 70), (2, 2, 45, 70)]
-    logits.square().mean().backward()
+    outputs = named(network(*torch.rand(2, 2, 3, 45, 70))).values()
+    assert all(logits.shape in [(2, 1, 45, 70), (2, 2, 45, 70)] for logits in outputs)
+    sum(logits.square().mean() for logits in outputs).backward()
     assert all(p.grad is not None for p in network.parameters() if p.requires_grad)
 
 
@@ -45,7 +46,7 @@ def test_it_fits_a_tiny_set_and_survives_saving_and_export(name, tmp_path):
     after = before + 0.7 * label[:, None]
     optimiser = torch.optim.Adam(network.parameters(), 4e-3, (0.8, 0.99), fused=True)
     for _ in range(120):
-        logits = network(before, after)[:, 0]
+        logits = named(network(before, after))["change"][:, 0]
         if ((logits > 0) == label).float().mean() > 0.9:
             break
         optimiser.zero_grad()
@@ -58,14 +59,16 @@ def test_it_fits_a_tiny_set_and_survives_saving_and_export(name, tmp_path):
     save_weights(network, description, tmp_path / "model.safetensors")
     (tmp_path / "model.onnx").touch()
     loaded, _ = load_weights(tmp_path)
-    assert torch.equal(loaded.eval()(before, after), network.eval()(before, after))
+    ours, theirs = (named(one.eval()(before, after)) for one in (loaded, network))
+    assert all(torch.equal(ours[name], theirs[name]) for name in theirs)
 
     images = torch.randint(
         256, (2, 1, 3, 64, 96), dtype=torch.uint8
     )  # not the size it is traced at
-    session = onnxruntime.InferenceSession(as_onnx(loaded).SerializeToString())
-    (exported,) = session.run(None, {"before": images[0].numpy(), "after": images[1].numpy()})
-    assert np.allclose(exported, Deployed(network)(*images).detach(), atol=1e-3)
+    session = onnxruntime.InferenceSession(as_onnx(loaded, list(ours)).SerializeToString())
+    exported = session.run(None, {"before": images[0].numpy(), "after": images[1].numpy()})
+    for given, expected in zip(exported, Deployed(network, list(ours))(*images), strict=True):
+        assert np.allclose(given, expected.detach(), atol=1e-3)
 
 
 @pytest.mark.parametrize(
@@ -86,15 +89,24 @@ def test_the_comparison_networks_have_their_known_sizes(name, options, parameter
 @pytest.mark.parametrize("name", ["roofnet", "fc-siam-diff", "bit", "snunet"])
 def test_a_network_is_local_if_it_ignores_distant_pixels(name):
     network, images = built(name).eval(), torch.rand(2, 1, 3, 32, 384, requires_grad=True)
-    network(*images)[..., :4].sum().backward()
+    named(network(*images))["change"][..., :4].sum().backward()
     assert getattr(network, "local", False) == (not images.grad[..., -8:].any())
 
 
 def test_roofnet_exchanges_its_outputs_with_the_dates():
     network, (before, after) = built("roofnet").eval(), torch.rand(2, 2, 3, 64, 64)
-    forward = network(before, after)
-    assert not torch.allclose(forward, forward.flip(1))
-    assert torch.allclose(network(after, before), forward.flip(1), atol=1e-5)
+    for weight in network.parameters():  # some links start at zero
+        weight.data += 0.01 * torch.randn_like(weight)
+    forward, backward = network(before, after), network(after, before)
+    assert list(forward) == ["change", "roofs", "hidden"]
+    assert not any(torch.allclose(forward[name], backward[name]) for name in ("change", "roofs"))
+    assert all(torch.allclose(backward[name], forward[name].flip(1), atol=1e-5) for name in forward)
+
+
+def test_a_failure_of_a_network_is_named_for_what_it_is(tmp_path):
+    (path := tmp_path / "broken.py").write_text("def Net():\n    raise RuntimeError('7 heads')")
+    with pytest.raises(RoofdiffError, match=r"cannot be built \(RuntimeError: 7 heads"):
+        build(f"{path}:Net", True)
 
 
 @pytest.mark.parametrize(

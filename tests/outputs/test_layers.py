@@ -3,13 +3,13 @@ import shapely
 from support import classes
 
 from roofdiff.buildings import tracing
-from roofdiff.outputs import layers, rasters
+from roofdiff.outputs import cogs, layers
 
 
 def test_small_batches_and_blocks_write_the_same_buildings(detect, pair, monkeypatch):
     monkeypatch.setattr(layers, "BATCH_VERTICES", 1)
     monkeypatch.setattr(tracing, "BLOCK", 50)
-    monkeypatch.setattr(rasters, "BLOCK", 70)
+    monkeypatch.setattr(cogs, "BLOCK", 70)
     run = detect(*pair)
     assert list(run.layer()["id"]) == [1, 2, 3, 4]
     assert list(shapely.get_num_coordinates(run.layer()["geometry"])) == [5] * 4

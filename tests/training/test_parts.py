@@ -5,8 +5,8 @@ import pytest
 import torch
 from support import classes, dates, ground, save_dataset, save_plain
 
-from roofdiff import RoofdiffError
-from roofdiff.training.data.cache import Decoded
+from roofdiff import Reporter, RoofdiffError
+from roofdiff.training.data.cache import Cache
 from roofdiff.training.data.corpus import gather, list_folders
 from roofdiff.training.data.sampling import Batch, Batches
 from roofdiff.training.loss import Loss
@@ -15,11 +15,11 @@ from roofdiff.training.recipe import RECIPES, Folder, Recipe, load_recipe
 
 
 def parts_of(folder, recipe):
-    return gather(list_folders([folder], recipe), recipe, False)
+    return gather(list_folders([folder], recipe), recipe, Reporter())
 
 
 def batches_of(folder, recipe):
-    return Batches(parts_of(folder, recipe), recipe, Decoded(folder / "decoded", False))
+    return Batches(parts_of(folder, recipe), recipe, Cache(folder / "decoded", False))
 
 
 @pytest.mark.parametrize("name", [path.stem for path in RECIPES.glob("*.toml")])
@@ -73,9 +73,13 @@ def test_folders_get_their_weights_whatever_their_size(tmp_path):
     save_dataset(tmp_path / "b", ["train"], pairs=3)
     recipe = Recipe(folders=(Folder(path="a", weight=3), Folder(path="b", weight=1, pixel_size=1)))
     batches = batches_of(tmp_path, recipe)
-    assert batches.anywhere.chances[0] == batches.on_change.chances[0] == pytest.approx(3)
-    assert batches.anywhere.chances.sum() == pytest.approx(4)
-    assert [item.pixel_size for item in batches.items] == [0.5, 1, 1, 1]
+    assert (
+        batches.places.anywhere.chances[0]
+        == batches.places.on_buildings.chances[0]
+        == pytest.approx(3)
+    )
+    assert batches.places.anywhere.chances.sum() == pytest.approx(4)
+    assert [item.pixel_size for item in batches.places.pairs] == [0.5, 1, 1, 1]
 
 
 def test_cubic_crops_are_sharper_and_have_the_same_labels(tmp_path):
@@ -84,17 +88,18 @@ def test_cubic_crops_are_sharper_and_have_the_same_labels(tmp_path):
         batches_of(tmp_path, Recipe(relight=0, interpolation=kind)).batch(0)
         for kind in ("linear", "cubic")
     )
-    assert torch.equal(linear.label, cubic.label)
-    assert cubic.after.diff().square().mean() > 1.05 * linear.after.diff().square().mean()
+    assert torch.equal(linear.changed, cubic.changed)
+    soft, sharp = (batch.dates()[1].diff().square().mean() for batch in (linear, cubic))
+    assert sharp > 1.05 * soft
 
 
 @pytest.mark.parametrize("pixel_size", [0.25, 0.5, 1])
 def test_crops_are_repeatable_and_their_labels_lie_on_the_change(tmp_path, pixel_size):
     recipe = Recipe(pixel_size=pixel_size, relight=0, shift=0, crop=64)
     batches = batches_of(save_dataset(tmp_path), recipe)
-    before, after, label, *_ = batches.batch(7)
-    assert torch.equal(after, batches.batch(7).after)
-    assert not torch.equal(after, batches.batch(8).after)
+    (before, after), label = batches.batch(7).dates(), batches.batch(7).changed
+    assert torch.equal(after, batches.batch(7).dates()[1])
+    assert not torch.equal(after, batches.batch(8).dates()[1])
     changed, labelled = (
         (after - before)[:, 2].abs() + (after - before)[:, 0].abs() > 0.32,
         label > 0.5,
@@ -106,9 +111,8 @@ def test_an_epoch_of_a_paper_recipe_shows_each_patch_once_as_it_is(tmp_path):
     recipe = load_recipe("fwa-bilstm", {"crop": 64, "batch": 5})
     batches = batches_of(save_dataset(tmp_path, pairs=1), recipe)
     assert batches.steps_per_epoch == 4
-    seen = torch.cat([batches.batch(step).after for step in range(4)]).permute(0, 2, 3, 1)
+    seen = torch.cat([batches.batch(step).images[:, 1] for step in range(4)]).numpy()
     patches = dates()[1].reshape(4, 64, 5, 64, 3).swapaxes(1, 2).reshape(20, -1)
-    seen = (seen.numpy() * 255).round().astype(np.uint8)
     assert sorted(crop.tobytes() for crop in seen) == sorted(patch.tobytes() for patch in patches)
 
 
@@ -121,7 +125,7 @@ def test_an_epoch_of_a_paper_recipe_shows_each_patch_once_as_it_is(tmp_path):
 )
 def test_the_paper_recipes_are_as_published(name, kind, settings, epochs):
     recipe, network = load_recipe(name, {}), torch.nn.ModuleDict({"encoder": torch.nn.Linear(1, 1)})
-    set_rate(optimiser := optimiser_for(network, recipe), recipe, progress=0.75)
+    set_rate(optimiser := optimiser_for(network, recipe, torch.float32), recipe, progress=0.75)
     assert (type(optimiser), recipe.budget.epochs, recipe.batch) == (kind, epochs, 16)
     assert all(group.items() >= settings.items() for group in optimiser.param_groups)
 
@@ -129,7 +133,9 @@ def test_the_paper_recipes_are_as_published(name, kind, settings, epochs):
 def loss_of(logits, reading="new", label=1, known=1, direction=0, loss=None):
     masks = torch.tensor([label, known, direction], dtype=torch.float32).view(3, 1, 1, 1)
     logits = torch.tensor(logits, dtype=torch.float32).view(1, -1, 1, 1)
-    return (loss or Loss(dice=True))(logits, Batch(None, None, *masks), reading).item()
+    return (loss or Loss(dice=True))(
+        {"change": logits}, Batch(None, *masks, None, None, None), reading
+    ).item()
 
 
 def test_labels_mean_new_at_first_and_either_direction_later():
@@ -156,3 +162,36 @@ def test_weighted_cross_entropy_is_eq_7():
     )
     assert np.isclose(loss_of([1], label=1, loss=loss), -5 * np.log(p))
     assert np.isclose(loss_of([1], label=0, loss=loss), -np.log(1 - p) / 0.96**0.5)
+
+
+def roof_gradients(roofs_weight):
+    """The pull on each date's roofs, where a building is labelled as new."""
+    changed, zeros = torch.zeros(1, 64, 64), torch.zeros(1, 2, 64, 64)
+    changed[:, 8:24, 8:24] = 1
+    batch = Batch(None, changed, changed * 0 + 1, changed, zeros, zeros + roofs_weight, None)
+    roofs = zeros.clone().requires_grad_()
+    Loss()({"change": zeros, "roofs": roofs}, batch, "either").backward()
+    return -roofs.grad[0].sign()
+
+
+def test_a_change_teaches_the_roofs_around_it_unless_those_have_labels():
+    before, after = roof_gradients(roofs_weight=0)
+    assert (before[16, 16], after[16, 16], after[16, 25], after[50, 50]) == (-1, 1, -1, 0)
+    assert (roof_gradients(roofs_weight=1) == -1).all()
+
+
+def test_ground_that_a_partly_labelled_folder_leaves_blank_counts_for_less(tmp_path):
+    save_dataset(tmp_path / "a")
+    batch = batches_of(tmp_path, Recipe(folders=(Folder(path="a", unlabelled_weight=0.25),))).batch(
+        0
+    )
+    assert batch.weight[batch.changed == 1].min() == pytest.approx(1)
+    assert batch.weight[batch.changed == 0].max() == pytest.approx(0.25)
+
+
+def test_a_folder_can_be_for_training_or_for_validation_alone(tmp_path):
+    save_dataset(tmp_path / "a")
+    save_dataset(tmp_path / "b")
+    folders = Folder(path="a", weight=1, use="training"), Folder(path="b/test", use="validation")
+    parts = parts_of(tmp_path, Recipe(folders=folders))
+    assert [(len(part.train), len(part.val)) for part in parts] == [(2, 0), (0, 2)]

@@ -7,7 +7,7 @@ from safetensors.torch import load_file
 from support import save_dataset, toy_model
 
 import roofdiff
-from roofdiff.imagery.layout import PixelSizes
+from roofdiff.geo.layout import PixelSizes
 from roofdiff.inference.model import Model
 from roofdiff.training import loop
 from roofdiff.training.learner import Learner
@@ -32,15 +32,25 @@ def setup(tmp_path_factory):
 
 @pytest.fixture(scope="module")
 def trained(setup, tmp_path_factory):
-    return roofdiff.train(setup[0], tmp_path_factory.mktemp("model"), recipe=setup[1])
+    return roofdiff.train(setup[0], tmp_path_factory.mktemp("model"), recipe=setup[1], device="cpu")
 
 
 def test_it_learns_and_evaluate_confirms_the_recorded_score(setup, trained):
     description = trained.description
-    scores = roofdiff.evaluate(setup[0], model=trained.model, split="val", square=False)
+    scores = roofdiff.evaluate(
+        setup[0], model=trained.model, split="val", square=False, device="cpu"
+    )
     assert scores.pixels.f1 == description.scores[0]["f1"][description.precision] > 0.6
     assert description.training["steps"] == 60
     assert description.training["export_error"] < 1e-3
+
+
+def words_of(path):
+    """All of a model file but its weights, in which any few bytes may occur by chance."""
+    model = onnx.load(path)
+    for tensor in model.graph.initializer:
+        tensor.ClearField("raw_data")
+    return model.SerializeToString()
 
 
 def test_it_leaves_a_model_its_weights_and_a_record(trained, setup):
@@ -53,11 +63,8 @@ def test_it_leaves_a_model_its_weights_and_a_record(trained, setup):
     operators = {node.op_type for node in onnx.load(trained.model).graph.node}
     assert ("QuantizeLinear" in operators) == (trained.description.precision == "int8")
     for private in (str(setup[0].parent).encode(), b".py"):
-        assert (
-            private
-            not in trained.model.read_bytes()[-20_000:] + (folder / "training.json").read_bytes()
-        )
-    with pytest.raises(roofdiff.RoofdiffError, match="--overwrite"):
+        assert private not in words_of(trained.model) + (folder / "training.json").read_bytes()
+    with pytest.raises(roofdiff.RoofdiffError, match="overwrite=True"):
         roofdiff.train(setup[0], folder, recipe=setup[1])
 
 
@@ -73,13 +80,13 @@ def test_an_interrupted_run_continues_to_the_same_weights(setup, trained, tmp_pa
     monkeypatch.setattr(Learner, "training_step", crash_once)
     monkeypatch.setattr(loop, "CHECKPOINT_SECONDS", 1e9)  # leaves those made at validations
     with pytest.raises(MemoryError):
-        roofdiff.train(setup[0], tmp_path, recipe=setup[1])
+        roofdiff.train(setup[0], tmp_path, recipe=setup[1], device="cpu")
     with pytest.raises(roofdiff.RoofdiffError, match="other data or settings"):
         roofdiff.train(setup[0], tmp_path, recipe=setup[1], seed=1)
-    roofdiff.train(setup[0], tmp_path, recipe=setup[1])
+    roofdiff.train(setup[0], tmp_path, recipe=setup[1], device="cpu")
     assert steps[41:] == list(range(30, 60))
     ours, theirs = (load_file(f / "model.safetensors") for f in (tmp_path, trained.model.parent))
-    assert torch.cuda.is_available() or all(torch.equal(ours[name], theirs[name]) for name in ours)
+    assert all(torch.equal(ours[name], theirs[name]) for name in ours)
 
 
 def test_keep_blends_the_tuned_weights_with_the_first(setup, trained, tmp_path):
@@ -119,3 +126,21 @@ def test_a_first_look_is_kept_only_if_it_costs_no_recall(setup, trained, tmp_pat
 def test_a_first_look_that_would_save_nothing_is_refused_before_training(setup, toy, tmp_path):
     with pytest.raises(roofdiff.RoofdiffError, match="too fine for a first look"):
         roofdiff.train(setup[0], tmp_path, recipe=setup[1], first_look=toy, steps=10**6)
+
+
+def test_one_command_distils_a_first_look_from_the_model(setup, trained, tmp_path):
+    (recipe := tmp_path / "look.toml").write_text(RECIPE + "look_steps = 12\nrate = 1e-4")
+    tuned = roofdiff.train(
+        setup[0], tmp_path / "m", recipe=recipe, start_from=trained.model, steps=1
+    )
+    assert tuned.description.training["first_look"]["training"]["steps"] == 12
+    look = Model.load(tuned.model).look.description
+    assert (look.outputs, look.precision) == (("change", "hidden"), "int8")
+    assert look.candidate == tuned.description.training["first_look"]["candidate"]
+    assert look.pixel_sizes.preferred == pytest.approx(1.333)
+
+
+@pytest.mark.skipif(torch.cuda.is_available(), reason="has a GPU")
+def test_training_on_cuda_is_never_silently_on_the_cpu(setup, tmp_path):
+    with pytest.raises(roofdiff.RoofdiffError, match="found no GPU"):
+        roofdiff.train(setup[0], tmp_path, recipe=setup[1], device="cuda")

@@ -1,5 +1,8 @@
-"""Type aliases that every layer uses."""
+"""Type aliases and defaults that the command line shares with the rest, with no heavy import."""
 
 import os
+from typing import Literal
 
 StrPath = str | os.PathLike[str]
+Device = Literal["auto", "cpu", "cuda"]
+SplitBy = Literal["area", "tiles"]  # how two large rasters are split into train, val and test

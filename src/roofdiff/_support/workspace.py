@@ -3,7 +3,7 @@
 import json
 import os
 import shutil
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import ExitStack, contextmanager, suppress
 from dataclasses import dataclass
 from pathlib import Path
@@ -18,9 +18,21 @@ PUBLISHING = "publishing"
 
 
 @dataclass(frozen=True)
+class Results:
+    """The names that a command may write into its output folder."""
+
+    files: tuple[str, ...]
+    record: str  # written last, so it marks a finished run; if JSON, it may list the run's files
+
+    @property
+    def names(self) -> tuple[str, ...]:
+        return *self.files, self.record
+
+
+@dataclass(frozen=True)
 class Workspace:
     folder: Path
-    results: Sequence[str]  # the last one marks a finished run
+    results: Results
 
     @property
     def scratch(self) -> Path:
@@ -29,28 +41,29 @@ class Workspace:
 
     @property
     def staging(self) -> Path:
+        """Where results are written until all of them are whole."""
         return self.scratch / "staging"
 
     @property
     def staged(self) -> list[str]:
-        return [name for name in self.results if (self.staging / name).exists()]
+        return [name for name in self.results.names if (self.staging / name).exists()]
 
     def earlier(self) -> list[str]:
         """The results of the last run here. Any other file is the user's, whatever its name."""
-        for record in (self.scratch / PUBLISHING, self.folder / self.results[-1]):
+        for record in (self.scratch / PUBLISHING, self.folder / self.results.record):
             if record.exists():
                 with suppress(ValueError, KeyError, TypeError):  # not every record lists its files
                     listed = json.loads(record.read_bytes())["files"]
-                    return [name for name in self.results if name in listed]
-                return list(self.results)
+                    return [name for name in self.results.names if name in listed]
+                return list(self.results.names)
         return []
 
     def check_free(self, overwrite: bool) -> None:
         if not self.earlier():
-            self._refuse_to_replace(self.results)
+            self._refuse_to_replace(self.results.names)
         elif not overwrite and not (self.scratch / PUBLISHING).exists():
-            fix = "Give another folder, or --overwrite to replace them."
-            raise RoofdiffError(self.folder, f"already holds results ({self.results[-1]})", fix)
+            fix = "Give another folder, or `overwrite=True` to replace them."
+            raise RoofdiffError(self.folder, f"already holds results ({self.results.record})", fix)
 
     def _refuse_to_replace(self, names: Iterable[str]) -> None:
         if present := [name for name in names if (self.folder / name).exists()]:
@@ -61,12 +74,12 @@ class Workspace:
         """Move the staged results into place, and forget the scratch."""
         earlier, staged = self.earlier(), self.staged
         self._refuse_to_replace(name for name in staged if name not in earlier)
-        ours = [name for name in self.results if name in earlier + staged]
+        ours = [name for name in self.results.names if name in earlier + staged]
         for path in filter(Path.is_file, self.staging.iterdir()):
             with path.open("rb+") as file:
                 os.fsync(file.fileno())
         (self.scratch / PUBLISHING).write_text(json.dumps({"files": ours}), "utf-8")
-        (self.folder / self.results[-1]).unlink(missing_ok=True)
+        (self.folder / self.results.record).unlink(missing_ok=True)
         for name in ours:
             for sidecar in SIDECARS:
                 (self.folder / (name + sidecar)).unlink(missing_ok=True)
@@ -80,16 +93,17 @@ class Workspace:
 
 
 @contextmanager
-def claim(folder: StrPath, results: Sequence[str], overwrite: bool) -> Iterator[Workspace]:
+def claim(folder: StrPath, results: Results, overwrite: bool) -> Iterator[Workspace]:
+    """Hold an output folder, with an empty place to stage results in."""
     space = Workspace(Path(folder).expanduser(), results)
     try:
         with ExitStack() as tidy:
             if not space.folder.exists():
-                tidy.callback(_try, space.folder.rmdir)
+                tidy.callback(_remove_if_possible, space.folder.rmdir)
             space.folder.mkdir(parents=True, exist_ok=True)
             tidy.enter_context(held(space.folder))
             space.check_free(overwrite)
-            tidy.callback(_try, space.scratch.rmdir)
+            tidy.callback(_remove_if_possible, space.scratch.rmdir)
             tidy.callback(shutil.rmtree, space.staging, ignore_errors=True)
             shutil.rmtree(space.staging, ignore_errors=True)
             space.staging.mkdir(parents=True)
@@ -100,6 +114,7 @@ def claim(folder: StrPath, results: Sequence[str], overwrite: bool) -> Iterator[
 
 @contextmanager
 def held(folder: Path) -> Iterator[None]:
+    """Lock a folder against other runs and reviews."""
     lock = FileLock(folder / ".lock", timeout=0)
     try:
         lock.acquire()
@@ -111,7 +126,7 @@ def held(folder: Path) -> Iterator[None]:
     try:
         yield
     finally:
-        _try((folder / ".lock").unlink)
+        _remove_if_possible((folder / ".lock").unlink)
         lock.release()
 
 
@@ -120,7 +135,7 @@ def cannot_write(folder: Path, detail: object) -> RoofdiffError:
     return RoofdiffError(folder, f"cannot be written ({detail})", fix)
 
 
-def _try(remove: Callable[[], None]) -> None:
-    """A folder that holds anything stays."""
+def _remove_if_possible(remove: Callable[[], None]) -> None:
+    """Ignores failure, such as that of removing a folder that is not empty."""
     with suppress(OSError):
         remove()

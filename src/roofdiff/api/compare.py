@@ -7,12 +7,11 @@ from pathlib import Path
 from typing import Any
 
 from roofdiff._support.parallel import on_threads, usable_cores
-from roofdiff._support.progress import track
-from roofdiff._support.types import StrPath
-from roofdiff.buildings.tracing import DEFAULT_MIN_AREA, Rules
-from roofdiff.datasets.dataset import Dataset, SplitBy
+from roofdiff._support.reporting import Progress, Reporter
+from roofdiff._support.types import Device, SplitBy, StrPath
+from roofdiff.datasets.dataset import Dataset
 from roofdiff.datasets.pairs import LabelledPair
-from roofdiff.inference.model import MODEL_FILE, Device, Model, bundled_names
+from roofdiff.inference.model import MODEL_FILE, bundled_names
 from roofdiff.scoring.contenders import Masks, ModelRun
 from roofdiff.scoring.counts import PixelCounts, count_pixels
 from roofdiff.scoring.significance import Bootstrap, McNemar, paired_bootstrap
@@ -20,6 +19,8 @@ from roofdiff.scoring.significance import Bootstrap, McNemar, paired_bootstrap
 
 @dataclass(frozen=True)
 class Comparison:
+    """The pooled counts of two contenders, and two tests of their difference."""
+
     first: PixelCounts
     second: PixelCounts
     mcnemar: McNemar
@@ -47,18 +48,32 @@ def compare(
     crop: int | None = None,
     pixel_size: float | None = None,
     device: Device = "auto",
-    progress: bool = False,
+    progress: Progress = False,
 ) -> Comparison:
-    """McNemar's test over pixels, and a paired bootstrap over scenes, which is the one to trust."""
+    """Test whether one model, or folder of masks, is better than another.
+
+    It runs McNemar's test over pixels, and a paired bootstrap over scenes, which is the one to
+    trust.
+
+    Args:
+        dataset: A folder of labelled pairs.
+        first: A model, or a folder of masks.
+        second: The model or folder of masks to compare it with.
+        split: "train", "val" or "test". A folder with no splits is used whole.
+        split_by: How two large rasters are split: by "area", or into random "tiles".
+        ignore: The label value that means unknown.
+        crop: Run the model on separate squares of this many pixels, and not on whole images.
+        pixel_size: Metres a pixel, for images with no CRS.
+        device: "cpu", "cuda", or "auto" for a GPU if one works.
+        progress: True for bars on standard error, a callback that takes events, or a `Reporter`.
+    """
     split, pairs = Dataset.open(dataset, split_by, ignore).to_score(split)
 
     def contender(name: StrPath) -> ModelRun | Masks:
         path = Path(name).expanduser()
         if name not in bundled_names() and path.is_dir() and not (path / MODEL_FILE).exists():
             return Masks.open(path, pairs)
-        model = Model.load(name, device)
-        rules = Rules(model.description.threshold, DEFAULT_MIN_AREA, square=True)
-        return ModelRun(model, rules, pixel_size, True, crop)
+        return ModelRun.load(name, device, pixel_size, crop)
 
     both = contender(first), contender(second)
 
@@ -68,7 +83,8 @@ def compare(
         counts = [count_pixels(mask, label.changed, label.known) for mask in masks]
         return counts, int((a & ~b).sum()), int((b & ~a).sum())
 
-    scored = track(on_threads(score, pairs, usable_cores()), "Comparing", len(pairs), progress)
+    results = on_threads(score, pairs, usable_cores())
+    scored = Reporter.of(progress).track(results, "Comparing", len(pairs))
     counts, first_only, second_only = zip(*scored, strict=True)
     by_scene: list[dict[str, PixelCounts]] = [defaultdict(PixelCounts) for _ in both]
     for pair, sides in zip(pairs, counts, strict=True):

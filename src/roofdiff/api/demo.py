@@ -8,14 +8,15 @@ import rasterio
 import shapely
 from affine import Affine
 
+from roofdiff._support.reporting import Progress
 from roofdiff._support.types import StrPath
 from roofdiff._support.workspace import claim
 from roofdiff.api.detect import Detection, detect
-from roofdiff.buildings.building import CODES
 from roofdiff.buildings.outlines import painted
-from roofdiff.geo.grid import PixelBox
+from roofdiff.geo.box import PixelBox
 from roofdiff.imagery.pixels import Image
-from roofdiff.runs.names import CHANGE, FILES
+from roofdiff.kinds import CODES
+from roofdiff.runs.names import CHANGE, RESULTS
 from roofdiff.scoring.counts import Counts, count_objects
 from roofdiff.synthetic.painting import PIXEL_SIZE, paint
 from roofdiff.synthetic.town import plan_town
@@ -29,14 +30,22 @@ NOTE = "This pair is drawn, not photographed: it shows the pipeline, and says no
 
 @dataclass(frozen=True)
 class Demo:
+    """The demo's run, and its scores."""
+
     detection: Detection
     scores: dict[str, Counts]  # against the buildings drawn as new, and as demolished
 
 
-def demo(output: StrPath = "demo", *, overwrite: bool = False, progress: bool = False) -> Demo:
-    """Draw a neighbourhood on two dates into `output`, and detect its changes there."""
+def demo(output: StrPath = "demo", *, overwrite: bool = False, progress: Progress = False) -> Demo:
+    """Draw a neighbourhood on two dates, and detect its changes with the bundled model.
+
+    Args:
+        output: The folder to write into.
+        overwrite: Whether to replace finished results in `output`.
+        progress: True for bars on standard error, a callback that takes events, or a `Reporter`.
+    """
     town = plan_town(SEED)
-    with claim(output, FILES, overwrite) as space:
+    with claim(output, RESULTS, overwrite) as space:
         for later, name in enumerate(IMAGES):
             _save(paint(town, bool(later)), space.staging / name)
             (space.staging / name).replace(space.folder / name)

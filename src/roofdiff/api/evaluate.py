@@ -11,15 +11,14 @@ import numpy as np
 from numpy.typing import NDArray
 
 from roofdiff._support.parallel import on_threads, usable_cores
-from roofdiff._support.progress import track
+from roofdiff._support.reporting import Progress, Reporter
 from roofdiff._support.spreadsheet import write_csv
-from roofdiff._support.types import StrPath
-from roofdiff._support.workspace import claim
-from roofdiff.buildings.tracing import DEFAULT_MIN_AREA, Rules
-from roofdiff.datasets.dataset import Dataset, SplitBy
+from roofdiff._support.types import Device, SplitBy, StrPath
+from roofdiff._support.workspace import Results, claim
+from roofdiff.datasets.dataset import Dataset
 from roofdiff.datasets.pairs import LabelledPair
-from roofdiff.inference.model import Device, Model
-from roofdiff.inference.store import NOT_ASSESSED
+from roofdiff.inference.maps import NOT_ASSESSED
+from roofdiff.kinds import DEFAULT_MIN_AREA
 from roofdiff.scoring import figures
 from roofdiff.scoring.contenders import Masks, ModelRun
 from roofdiff.scoring.counts import (
@@ -32,17 +31,18 @@ from roofdiff.scoring.counts import (
     histogram,
 )
 
-MASKS, ERRORS, SCENES, PLOT, RECORD = FILES = (
-    "predicted-masks",
-    "error-maps",
-    "scenes.csv",
-    "precision-recall.png",
-    "scores.json",
-)
+MASKS = "predicted-masks"
+ERRORS = "error-maps"
+SCENES = "scenes.csv"
+PLOT = "precision-recall.png"
+RECORD = "scores.json"
+RESULTS = Results((MASKS, ERRORS, SCENES, PLOT), RECORD)
 
 
 @dataclass(frozen=True)
 class Scores:
+    """Counts of pixels and of buildings, pooled and for each pair, and how they were made."""
+
     pixels: PixelCounts
     objects: Counts
     protocol: dict[str, Any]
@@ -82,27 +82,52 @@ def evaluate(
     device: Device = "auto",
     output: StrPath | None = None,
     overwrite: bool = False,
-    progress: bool = False,
+    progress: Progress = False,
 ) -> Scores:
-    """Score the buildings that `detect` would write, or `predictions`, pooled over one split.
+    """Score the buildings that `detect` would write, pooled over one split.
 
-    A folder with no splits is scored whole. Pixels that are not assessed count as unchanged.
-    `output` gets the scores of each pair, a precision-recall plot, the masks and error maps.
+    Pixels that are not assessed count as unchanged.
+
+    Args:
+        dataset: A folder of labelled pairs.
+        model: A bundled model's name, a `model.onnx`, or the folder that holds one.
+        predictions: A folder of another tool's masks, to score in place of a model.
+        split: "train", "val" or "test". A folder with no splits is used whole.
+        split_by: How two large rasters are split: by "area", or into random "tiles".
+        ignore: The label value that means unknown.
+        crop: Run the model on separate squares of this many pixels, and not on whole images.
+        pixel_size: Metres a pixel, for images with no CRS.
+        threshold: The probability that counts as change. By default, the model's.
+        min_area: Buildings under this many square metres are dropped.
+        square: Whether outlines get right angles where those fit.
+        register: Whether to measure the offset between the dates, and correct it.
+        first_look: Whether to skip ground where the model's coarse first look finds nothing.
+        device: "cpu", "cuda", or "auto" for a GPU if one works.
+        output: A folder for the scores of each pair, a precision-recall plot, masks and error maps.
+        overwrite: Whether to replace finished results in `output`.
+        progress: True for bars on standard error, a callback that takes events, or a `Reporter`.
     """
     data = Dataset.open(dataset, split_by, ignore)
     split, pairs = data.to_score(split)
     if predictions is None:
-        loaded = Model.load(model, device, first_look)
-        threshold = loaded.description.threshold if threshold is None else threshold
-        rules = Rules(threshold, min_area, square)
-        contender: ModelRun | Masks = ModelRun(loaded, rules, pixel_size, register, crop)
+        contender: ModelRun | Masks = ModelRun.load(
+            model,
+            device,
+            pixel_size,
+            crop,
+            threshold=threshold,
+            min_area=min_area,
+            square=square,
+            register=register,
+            first_look=first_look,
+        )
     else:
         contender = Masks.open(predictions, pairs)
 
-    with nullcontext() if output is None else claim(output, FILES, overwrite) as space:
+    with nullcontext() if output is None else claim(output, RESULTS, overwrite) as space:
         folder = space.staging if space else None
         results = on_threads(lambda pair: _score(contender, pair, folder), pairs, usable_cores())
-        scored = list(track(results, "Scoring", len(pairs), progress))
+        scored = list(Reporter.of(progress).track(results, "Scoring", len(pairs)))
         levels = np.sum([one.histogram for one in scored], axis=0)
         protocol = {
             "dataset": os.fspath(dataset),

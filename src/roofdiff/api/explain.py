@@ -6,15 +6,12 @@ from pathlib import Path
 
 import numpy as np
 
-from roofdiff._support.parallel import usable_cores
 from roofdiff._support.types import StrPath
 from roofdiff._support.workspace import cannot_write
 from roofdiff.errors import RoofdiffError
-from roofdiff.imagery.layout import lay_out
-from roofdiff.imagery.pair import Pair
-from roofdiff.imagery.scene import Scene
+from roofdiff.imagery.pair import ImageryOptions, open_pair
+from roofdiff.inference.maps import NOT_ASSESSED
 from roofdiff.inference.model import Model
-from roofdiff.inference.store import NOT_ASSESSED
 from roofdiff.scoring.figures import plot_heat_maps
 from roofdiff.scoring.scenes import predict
 
@@ -29,24 +26,39 @@ def explain(
     *,
     model: StrPath | Sequence[StrPath] = "default",
     pixel_size: float | None = None,
+    bands: Sequence[int] | None = None,
+    before_bands: Sequence[int] | None = None,
+    after_bands: Sequence[int] | None = None,
     aoi: StrPath | None = None,
     overwrite: bool = False,
 ) -> Path:
-    """Draw both dates, and beside them each model's probability of change."""
+    """Draw both dates, and beside them each model's probability of change.
+
+    Args:
+        before: The earlier date: an image, a folder or glob of tiles, or a URL.
+        after: The later date, in any of the same forms.
+        output: The picture to write: a .png, .jpg, .pdf or .svg.
+        model: A model, or several to draw side by side.
+        pixel_size: Metres a pixel, for images with no CRS.
+        bands: The red, green and blue bands, numbered from 1; or one band, read as grey.
+        before_bands: Like `bands`, for the earlier date alone.
+        after_bands: Like `bands`, for the later date alone.
+        aoi: A polygon layer, outside which nothing is assessed.
+        overwrite: Whether to replace the picture.
+    """
     path = Path(output).expanduser()
     if path.suffix.lower() not in ENDINGS:
         raise RoofdiffError(path, "is not a picture's name", f"End it in {', '.join(ENDINGS)}.")
     if path.exists() and not overwrite:
-        raise RoofdiffError(path, "already exists", "Give another name, or --overwrite.")
-    scenes, heat = (Scene.open(before), Scene.open(after)), []
-    names = [model] if isinstance(model, str | os.PathLike) else model
+        raise RoofdiffError(path, "already exists", "Give another name, or `overwrite=True`.")
+    imagery = ImageryOptions(pixel_size, bands, before_bands, after_bands, aoi)
+    names, heat = [model] if isinstance(model, str | os.PathLike) else model, []
     for loaded in (Model.load(name, first_look=False) for name in names):
-        layout = lay_out(*scenes, loaded.description.pixel_sizes, pixel_size, aoi)
-        if max(layout.output.window.area, layout.working.window.area) > MAX_PIXELS:
+        pair = open_pair(before, after, loaded.description.pixel_sizes, imagery)
+        if max(pair.layout.output.window.area, pair.layout.working.window.area) > MAX_PIXELS:
             cause = f"is past the {MAX_PIXELS / 1e6:.0f} megapixels that one picture can show"
-            raise RoofdiffError(scenes[1].name, cause, "Choose a part with --aoi.")
-        pair = Pair.aligned(layout, True, usable_cores())
-        percent = np.ma.masked_equal(predict(pair, loaded).max(axis=0), NOT_ASSESSED)
+            raise RoofdiffError(pair.later.name, cause, "Choose a part with `aoi`.")
+        percent = np.ma.masked_equal(predict(pair, loaded).change.max(axis=0), NOT_ASSESSED)
         heat.append((loaded.description.network, percent / 100))
     dates = [view.read(view.grid.window).rgb for view in pair.on(pair.layout.output)]
     try:

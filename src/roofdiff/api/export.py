@@ -12,23 +12,27 @@ from typing import get_args
 from roofdiff._support.memory import trimming
 from roofdiff._support.parallel import usable_cores
 from roofdiff._support.types import StrPath
-from roofdiff._support.workspace import cannot_write, claim
+from roofdiff._support.workspace import Results, cannot_write, claim
 from roofdiff.errors import RoofdiffError
 from roofdiff.imagery.access import gdal_settings
+from roofdiff.kinds import Status
 from roofdiff.outputs import derived, layers
 from roofdiff.outputs.deliver import WRITE_ERRORS
 from roofdiff.outputs.parcels import Parcels
 from roofdiff.runs import names
 from roofdiff.runs.folder import SavedRun
-from roofdiff.runs.geopackage import Status, opened
+from roofdiff.runs.geopackage import opened
 
 SHAPEFILE = tuple(f"buildings.{ending}" for ending in ("shp", "shx", "dbf", "prj", "cpg"))
 TABLE, RECORD = "buildings.csv", "export.json"
-FILES = (*names.FILES[1:-1], *SHAPEFILE, TABLE, RECORD)
+RESULTS = Results((*names.DELIVERABLES, *SHAPEFILE, TABLE), RECORD)
+RECORDED = {"format_version", "id", "counts", "areas_m2", "notes", "files"}
 
 
 @dataclass(frozen=True)
 class Export:
+    """What `export` wrote."""
+
     folder: Path
     counts: dict[str, int]
     files: list[Path]
@@ -46,23 +50,38 @@ def export(
     after: StrPath | None = None,
     overwrite: bool = False,
 ) -> Export:
-    """Write the buildings that have one of these statuses. The run itself is not changed."""
+    """Write a run's layers, raster, tables and report again, with its review applied.
+
+    The run itself is not changed.
+
+    Args:
+        run: A folder that `detect` wrote.
+        output: The folder to write into.
+        status: The review statuses of the buildings to write.
+        parcels: A polygon layer from which each building gets its parcel.
+        parcel_field: The field that identifies a parcel. By default, one with a usual name.
+        before: Where the earlier imagery is now, if it has moved.
+        after: Where the later imagery is now, if it has moved.
+        overwrite: Whether to replace finished results in `output`.
+    """
     saved, statuses = SavedRun.open(run), [status] if isinstance(status, str) else list(status)
     if not statuses or set(statuses) - set(get_args(Status)):
-        raise RoofdiffError("--status", "is unknown", f"Give {' or '.join(get_args(Status))}.")
+        raise RoofdiffError("`status`", "is unknown", f"Give {' or '.join(get_args(Status))}.")
     if (Path(output).expanduser() / names.RECORD).exists():
         raise RoofdiffError(
             output, "holds a run, with its review decisions", "Give another folder."
         )
-    grid, settings, notes = saved.grid, dict(saved.record["settings"]), []
-    lots = None
+    grid, record, notes = saved.grid, saved.record, []
+    settings, parcel_layer = record.settings, None
     if parcels:
-        lots = Parcels.open(parcels, parcel_field, grid)
-        settings |= {"parcels": lots.path, "parcel_field": lots.field}
-    elif settings["parcels"] and Path(settings["parcels"]).exists():
-        lots = Parcels.open(settings["parcels"], settings["parcel_field"], grid)
-    elif settings["parcels"]:
+        parcel_layer = Parcels.open(parcels, parcel_field)
+    elif settings.parcels and Path(settings.parcels).exists():
+        parcel_layer = Parcels.open(settings.parcels, settings.parcel_field)
+    elif settings.parcels:
         notes.append("The parcel layer has moved, so drawn buildings have none; give --parcels.")
+    if parcel_layer:
+        parcel_layer.require_on(grid)
+        settings.parcels, settings.parcel_field = parcel_layer.path, parcel_layer.field
     try:
         pair = saved.pair(before, after)
     except RoofdiffError:
@@ -71,9 +90,9 @@ def export(
         pair = None
         notes.append("The imagery has moved, so there are no close-ups; give --before and --after.")
     notes.append(f"Only {' and '.join(statuses)} buildings are included.")
-    record = saved.record | {"settings": settings, "notes": saved.record["notes"] + notes}
+    record.notes += notes
 
-    with claim(output, FILES, overwrite) as space, gdal_settings(), trimming():
+    with claim(output, RESULTS, overwrite) as space, gdal_settings(), trimming():
         staged, copy = space.staging, space.staging / names.LAYERS
         with saved.layers() as package:
             package.copy_to(copy)
@@ -81,21 +100,18 @@ def export(
         try:
             with opened(copy, grid, writing=True) as package:
                 package.keep_only(statuses)
-                if lots:
-                    lots.assign(package)
+                if parcel_layer:
+                    parcel_layer.assign(package)
                 layers.write_table(package, staged / TABLE)
             with closing(sqlite3.connect(copy)) as database:
                 database.execute("VACUUM")  # or what was left out would travel in its free pages
             layers.write_copy(copy, staged / SHAPEFILE[0])
-            with derived.reading(saved.folder / names.PROBABILITY) as read:
-                derived.write_maps(staged, read, grid, "1", usable_cores())
-            record = derived.write_summaries(staged, record, grid, "1", pair)
+            derived.write_maps(staged, saved.folder / names.PROBABILITY, grid, "1", usable_cores())
+            derived.write_summaries(staged, record, grid, "1", pair)
         except WRITE_ERRORS as error:
             raise cannot_write(space.folder, error) from error
-        facts = {
-            key: record[key] for key in ("format_version", "id", "counts", "areas_m2", "notes")
-        }
-        facts["files"] = written = [*space.staged, RECORD]
+        record.files = [*space.staged, RECORD]
+        facts = record.model_dump(mode="json", include=RECORDED)
         (staged / RECORD).write_text(json.dumps(facts, indent=2) + "\n", "utf-8")
         space.publish()
-    return Export(space.folder, record["counts"], [space.folder / name for name in written], notes)
+    return Export(space.folder, facts["counts"], [space.folder / f for f in record.files], notes)

@@ -3,21 +3,22 @@
 import math
 import time
 from collections.abc import Sequence
+from functools import partial
 from typing import Any
 
 import numpy as np
 
 from roofdiff._support.parallel import on_threads, usable_cores
-from roofdiff._support.types import StrPath
-from roofdiff.datasets.dataset import Dataset, SplitBy
+from roofdiff._support.reporting import Progress, Reporter
+from roofdiff._support.types import SplitBy, StrPath
+from roofdiff.datasets.dataset import Dataset
 from roofdiff.datasets.summary import describe_dataset
-from roofdiff.imagery.layout import lay_out
-from roofdiff.imagery.pair import Pair
-from roofdiff.imagery.scene import Scene
+from roofdiff.imagery.pair import ImageryOptions, open_pair
 from roofdiff.inference.blocks import Plan, predict_block
+from roofdiff.inference.maps import NOT_ASSESSED
 from roofdiff.inference.model import Model
-from roofdiff.inference.store import NOT_ASSESSED, encode
-from roofdiff.runs.record import describe_pair
+from roofdiff.inference.store import encode, stacked
+from roofdiff.runs.provenance import describe_pair
 
 SAMPLED_BLOCKS = 8
 TIME_FACTOR = 1.15  # tracing and writing, on top of the blocks
@@ -29,10 +30,17 @@ def inspect_dataset(
     *,
     split_by: SplitBy = "area",
     ignore: int | None = None,
-    progress: bool = False,
+    progress: Progress = False,
 ) -> dict[str, Any]:
-    """A data set's layout, label encodings, changed share, bad files and leaks between splits."""
-    return describe_dataset(Dataset.open(dataset, split_by, ignore), progress)
+    """Describe a data set's layout, labels, bad files and leaks between its splits.
+
+    Args:
+        dataset: A folder of labelled pairs.
+        split_by: How two large rasters are split: by "area", or into random "tiles".
+        ignore: The label value that means unknown.
+        progress: True for bars on standard error, a callback that takes events, or a `Reporter`.
+    """
+    return describe_dataset(Dataset.open(dataset, split_by, ignore), Reporter.of(progress))
 
 
 def inspect(
@@ -47,26 +55,38 @@ def inspect(
     aoi: StrPath | None = None,
     register: bool = True,
 ) -> dict[str, Any]:
-    """The inputs, grid and offset as in run.json, and estimates from a sample of blocks."""
+    """Describe the inputs, grid and offset as run.json would, and estimate time and disk.
+
+    Args:
+        before: The earlier date: an image, a folder or glob of tiles, or a URL.
+        after: The later date, in any of the same forms.
+        model: A bundled model's name, a `model.onnx`, or the folder that holds one.
+        pixel_size: Metres a pixel, for images with no CRS.
+        bands: The red, green and blue bands, numbered from 1; or one band, read as grey.
+        before_bands: Like `bands`, for the earlier date alone.
+        after_bands: Like `bands`, for the later date alone.
+        aoi: A polygon layer, outside which nothing is assessed.
+        register: Whether to measure the offset between the dates, and correct it.
+    """
     started, threads, loaded = time.perf_counter(), usable_cores(), Model.load(model, "auto")
-    scenes = Scene.open(before, before_bands or bands), Scene.open(after, after_bands or bands)
-    layout = lay_out(*scenes, loaded.description.pixel_sizes, pixel_size, aoi)
-    pair = Pair.aligned(layout, register, threads)
+    imagery = ImageryOptions(pixel_size, bands, before_bands, after_bands, aoi, register)
+    pair = open_pair(before, after, loaded.description.pixel_sizes, imagery, threads)
     plan, aligned = Plan.of(pair, loaded), time.perf_counter()
 
     blocks = plan.blocks()
     sample = [blocks[i] for i in np.random.default_rng(0).permutation(len(blocks))[:SAMPLED_BLOCKS]]
-    results = list(on_threads(lambda block: predict_block(plan, block), sample, threads))
+    results = list(filter(None, on_threads(partial(predict_block, plan), sample, threads)))
     seconds = time.perf_counter() - aligned
     scale = sum(block.area for block in blocks) / sum(block.area for block in sample)
-    valid = sum(int((r[0] != NOT_ASSESSED).sum()) for r in results if r is not None)
+    valid = sum(int((r.change[0] != NOT_ASSESSED).sum()) for r in results)
+    stored = sum(len(encode(stacked(result))) for result in results)
     pixel_area = pair.layout.pixel_size**2
-    return describe_pair(pair) | {
+    return describe_pair(pair).model_dump(mode="json") | {
         "overlap_m2": round(pair.layout.overlap.area * pixel_area),
         "estimates": {
             "valid_overlap_m2": round(min(valid * scale, pair.layout.overlap.area) * pixel_area),
             "seconds": math.ceil(aligned - started + seconds * scale * TIME_FACTOR),
-            "disk_bytes": round(sum(len(encode(r)) for r in results) * scale * DISK_FACTOR) + 2**20,
+            "disk_bytes": round(stored * scale * DISK_FACTOR) + 2**20,
             "blocks": len(blocks),
             "blocks_sampled": len(sample),
         },

@@ -7,7 +7,7 @@ from roofdiff.inference.model import Model, bundled_names
 
 
 def models() -> dict[str, list[dict[str, Any]]]:
-    """Each bundled model's description; and, with the `train` extra, each network's cost."""
+    """Describe the bundled models and, with the `train` extra, the cost of each network."""
     bundled = [
         {"name": model.name, "sha256": model.sha256, **model.description.model_dump(mode="json")}
         for model in map(Model.load, bundled_names())

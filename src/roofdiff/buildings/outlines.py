@@ -9,7 +9,7 @@ from affine import Affine
 from numpy.typing import NDArray
 from rasterio import features
 
-from roofdiff.geo.grid import PixelBox
+from roofdiff.geo.box import PixelBox
 from roofdiff.imagery.pixels import Mask
 
 
@@ -27,6 +27,7 @@ def outlines(mask: Mask, window: PixelBox) -> tuple[NDArray[np.int32], list[shap
 
 
 def _outline(patch: Mask, left: int, top: int) -> shapely.Polygon:
+    # `rasterio.features.shapes` gives the same rings, but as Python lists and several times slower.
     # OpenCV follows the middles of pixels. At twice the size, those round to the corners.
     doubled = cv2.resize(patch.view(np.uint8), None, fx=2, fy=2, interpolation=cv2.INTER_NEAREST)
     offset = 2 * left + 1, 2 * top + 1
@@ -41,6 +42,7 @@ def _outline(patch: Mask, left: int, top: int) -> shapely.Polygon:
 def painted(
     shapes: Sequence[shapely.Polygon], values: Sequence[int], window: PixelBox, background: int = 0
 ) -> NDArray[np.uint8]:
+    """A window's pixels, with the value of the last shape that covers each."""
     canvas = np.full(window.shape, background, np.uint8)
     if len(shapes):
         corner = Affine.translation(*window[:2])

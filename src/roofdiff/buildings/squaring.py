@@ -38,7 +38,7 @@ class Rings:
 
 
 def squared(outlines: Array, ground: shapely.Geometry) -> Array:
-    """Those that fit no right angles, or would run into a neighbour, stay as they are."""
+    """Square the outlines, within `ground`. One that fits badly, or would hit another, is kept."""
     if not len(outlines):
         return outlines
     shells, fits = _fitted(outlines)

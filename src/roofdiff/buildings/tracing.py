@@ -1,6 +1,5 @@
 """Outlining buildings block by block, and joining those that cross blocks."""
 
-import math
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
 from typing import NamedTuple
@@ -10,16 +9,20 @@ import shapely
 
 from roofdiff._support.parallel import on_threads
 from roofdiff.buildings.building import Building
+from roofdiff.buildings.confidence import Calibration, confidence
 from roofdiff.buildings.outlines import outlines
+from roofdiff.buildings.patches import MARGIN, patches
 from roofdiff.buildings.squaring import squared
 from roofdiff.errors import require_range
-from roofdiff.geo.grid import PixelBox
-from roofdiff.imagery.layout import Layout
-from roofdiff.inference.blocks import Percent
-from roofdiff.inference.store import NOT_ASSESSED
+from roofdiff.geo.box import PixelBox
+from roofdiff.geo.layout import Layout
+from roofdiff.inference.description import Description
+from roofdiff.inference.maps import NOT_ASSESSED, Percent
+from roofdiff.kinds import DEFAULT_MIN_AREA
 
-DEFAULT_MIN_AREA = 10.0
 BLOCK = 1024
+
+Reader = Callable[[PixelBox], Percent]
 
 
 @dataclass(frozen=True)
@@ -29,10 +32,27 @@ class Rules:
     threshold: float
     min_area: float
     square: bool = False
+    calibration: Calibration | None = None  # with one, the confidence must reach the threshold too
+
+    @classmethod
+    def of(
+        cls,
+        model: Description,
+        threshold: float | None = None,
+        min_area: float = DEFAULT_MIN_AREA,
+        square: bool = True,
+    ) -> "Rules":
+        """A model's own rules, with the settings that a user may change."""
+        return cls(
+            model.threshold if threshold is None else threshold, min_area, square, model.calibration
+        )
+
+    def is_large(self, building: Building) -> bool:
+        return building.area_m2 >= self.min_area - 1e-6
 
     def __post_init__(self) -> None:
-        require_range("--threshold", self.threshold, 0.01, 1)
-        require_range("--min-area", self.min_area, 0, 1e9)
+        require_range("threshold", self.threshold, 0.01, 1)
+        require_range("min_area", self.min_area, 0, 1e9)
 
 
 class Strip(NamedTuple):
@@ -43,14 +63,12 @@ class Strip(NamedTuple):
     assessed_m2: float
 
 
-def trace(
-    read: Callable[[PixelBox], Percent], layout: Layout, rules: Rules, threads: int = 1
-) -> Iterator[Strip]:
-    """Holds one row of blocks' outlines at a time, so memory does not grow with the area."""
+def trace(read: Reader, layout: Layout, rules: Rules, threads: int = 1) -> Iterator[Strip]:
+    """The buildings of a raster, a row of blocks at a time, so memory does not grow with it."""
     whole = layout.output.window
 
     def trace_block(window: PixelBox) -> Strip:
-        return _pieces(read(window), window, rules.threshold, layout.pixel_area(window))
+        return _in_block(read, window, layout, rules.threshold)
 
     traced = on_threads(trace_block, whole.blocks(BLOCK), threads)
     unfinished: list[Building] = []
@@ -67,46 +85,42 @@ def trace(
             continues = building.outline.bounds[3] == row[0].bottom < whole.bottom
             (unfinished if continues else done).append(building)
         above, assessed = assessed, [polygon for part in parts for polygon in part.assessed]
+        done = _decided(done, rules)
         if rules.square:
-            done = _squared(done, shapely.union_all(above + assessed), rules.min_area)
+            done = _squared(done, shapely.union_all(above + assessed))
         yield Strip(
-            [building for building in done if building.area_m2 >= rules.min_area - 1e-6],
+            list(filter(rules.is_large, done)),
             assessed,
             sum(part.assessed_m2 for part in parts),
         )
 
 
-def _pieces(percent: Percent, window: PixelBox, threshold: float, pixel_area: float) -> Strip:
-    strongest = np.maximum.reduce(percent)
-    valid = strongest != NOT_ASSESSED
+def _in_block(read: Reader, block: PixelBox, layout: Layout, threshold: float) -> Strip:
+    context = block.grown(MARGIN).clipped(layout.output.window)
+    percent, pixel_area = read(context), layout.pixel_area(block)
+    valid = percent.change[0][block.within(context)] != NOT_ASSESSED
     if not valid.any():
         return Strip([], [], 0)
-    changed = valid & (strongest >= math.ceil(threshold * 100 - 1e-6))
-    labels, shapes = outlines(changed, window)
-    places = np.flatnonzero(changed)
-    owner = labels.ravel()[places]
-    values = percent.reshape(len(percent), -1)[:, places]
-    new, demolished = values[0], values[-1]  # the same band, if the model has no direction
-    sums = [
-        np.bincount(owner, weights, len(shapes) + 1).astype(int).tolist()
-        for weights in (None, new > demolished, demolished > new, np.maximum(new, demolished))
-    ]
-    pieces = [
-        Building(outline, sums[0][label] * pixel_area, *(column[label] for column in sums))
-        for label, outline in enumerate(shapes, start=1)
-    ]
-    assessed = [shapely.box(*window)] if valid.all() else outlines(valid, window)[1]
+    assessed = [shapely.box(*block)] if valid.all() else outlines(valid, block)[1]
+    pieces = patches(percent, context, block, threshold, pixel_area)
     return Strip(pieces, assessed, np.count_nonzero(valid) * pixel_area)
 
 
-def _squared(
-    buildings: list[Building], ground: shapely.Geometry, min_area: float
-) -> list[Building]:
-    kept = [building for building in buildings if building.area_m2 >= min_area - 1e-6]
-    shapes = squared(np.array([building.outline for building in kept], object), ground)
+def _decided(whole_patches: list[Building], rules: Rules) -> list[Building]:
+    """The patches that count as buildings, each with its confidence."""
+    rated = (
+        replace(patch, confidence=confidence(patch, rules.calibration))
+        for patch in whole_patches
+        if rules.is_large(patch) and patch.evidence.sure_pixels
+    )
+    return [b for b in rated if not rules.calibration or b.confidence >= rules.threshold]
+
+
+def _squared(buildings: list[Building], ground: shapely.Geometry) -> list[Building]:
+    shapes = squared(np.array([building.outline for building in buildings], object), ground)
     return [
-        replace(building, outline=shape, area_m2=building.area_m2 * area / building.pixels)
-        for building, shape, area in zip(kept, shapes, shapely.area(shapes).tolist(), strict=True)
+        replace(b, outline=shape, area_m2=b.area_m2 * area / b.evidence.pixels)
+        for b, shape, area in zip(buildings, shapes, shapely.area(shapes).tolist(), strict=True)
     ]
 
 

@@ -57,5 +57,5 @@ def main() -> None:
     try:
         app()
     except roofdiff.RoofdiffError as error:
-        print(f"error: {error}", file=sys.stderr)
+        print(f"error: {error.for_command_line()}", file=sys.stderr)
         sys.exit(2)

@@ -5,7 +5,6 @@ from typer import Argument
 
 import roofdiff
 from roofdiff.cli import options
-from roofdiff.scoring.significance import FEWEST_SCENES
 
 Contender = Annotated[str, Argument(help="A model, or a folder of masks.")]
 
@@ -52,7 +51,7 @@ def compare(
     )
     if bootstrap.significant:
         print(f"The {'first' if bootstrap.difference > 0 else 'second'} is better on this data.")
-    elif bootstrap.scenes < FEWEST_SCENES:
-        print(f"Fewer than {FEWEST_SCENES} scenes cannot tell a difference from noise.")
+    elif bootstrap.scenes < bootstrap.FEWEST_SCENES:
+        print(f"Fewer than {bootstrap.FEWEST_SCENES} scenes cannot tell a difference from noise.")
     else:
         print("The difference may be noise.")

@@ -3,10 +3,10 @@ from typing import Annotated
 from typer import Option
 
 import roofdiff
-from roofdiff.buildings.tracing import DEFAULT_MIN_AREA
+from roofdiff._support.formatting import format_area
 from roofdiff.cli import options
 from roofdiff.cli.options import band_numbers
-from roofdiff.outputs.wording import area
+from roofdiff.kinds import DEFAULT_MIN_AREA
 
 
 def detect(
@@ -72,19 +72,18 @@ def detect(
     print_summary(detection)
 
 
-def print_summary(detection: roofdiff.Detection) -> None:
+def print_summary(detection: "roofdiff.Detection") -> None:
     record = detection.record
     areas, grid = record["areas_m2"], record["grid"]
     kinds = [
-        f"{count:,} {kind} ({area(areas[kind])})"
+        f"{count:,} {kind} ({format_area(areas[kind])})"
         for kind, count in detection.counts.items()
         if count
     ]
     print(f"Buildings: {', '.join(kinds) or 'none changed'}")
-    missing = f"; {area(areas['not_assessed'])} not assessed" if areas["not_assessed"] else ""
-    print(
-        f"Assessed {area(areas['assessed'])} at a pixel size of {grid['pixel_size_m']:g} m{missing}"
-    )
+    assessed, missing = (format_area(areas[name]) for name in ("assessed", "not_assessed"))
+    rest = f"; {missing} not assessed" if areas["not_assessed"] else ""
+    print(f"Assessed {assessed} at a pixel size of {grid['pixel_size_m']:g} m{rest}")
     print(*record["notes"], sep="\n")
     names = ", ".join(path.name for path in detection.files)
     print(f"Wrote {detection.folder} in {record['timings_s']['total']:.1f} s: {names}")

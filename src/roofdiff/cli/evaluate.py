@@ -5,8 +5,8 @@ from typing import Annotated
 from typer import Option
 
 import roofdiff
-from roofdiff.buildings.tracing import DEFAULT_MIN_AREA
 from roofdiff.cli import options
+from roofdiff.kinds import DEFAULT_MIN_AREA
 
 PROTOCOL = "Protocol   {pairs} pairs of split {split}; {method}; {pooling}"
 RULES = "           threshold {threshold:g}; at least {min_area_m2:g} m²; {sizes} m a pixel"

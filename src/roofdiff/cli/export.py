@@ -4,7 +4,7 @@ from typer import Option
 
 import roofdiff
 from roofdiff.cli import options
-from roofdiff.runs.geopackage import Status
+from roofdiff.kinds import Status
 
 
 def export(

@@ -5,9 +5,9 @@ from typing import Annotated, Any
 from typer import Argument
 
 import roofdiff
+from roofdiff._support.formatting import format_area
 from roofdiff.cli import options
 from roofdiff.cli.options import band_numbers
-from roofdiff.outputs.wording import area
 
 
 def inspect(
@@ -51,9 +51,8 @@ def inspect(
         "Grid: {width} × {height} pixels of {pixel_size_m:g} m,".format(**grid),
         grid["crs"] or "no CRS",
     )
-    print(
-        f"Overlap: {area(facts['overlap_m2'])}, about {area(estimates['valid_overlap_m2'])} valid"
-    )
+    valid = format_area(estimates["valid_overlap_m2"])
+    print(f"Overlap: {format_area(facts['overlap_m2'])}, about {valid} valid")
     print(*facts["notes"], sep="\n")
     print(
         f"Expected time {timedelta(seconds=estimates['seconds'])}",

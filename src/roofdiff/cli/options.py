@@ -7,9 +7,8 @@ from typing import Annotated, Any
 
 from typer import Argument, Option
 
-from roofdiff.datasets.dataset import SplitBy
+from roofdiff._support.types import Device, SplitBy
 from roofdiff.errors import RoofdiffError
-from roofdiff.inference.model import Device
 
 Before = Annotated[
     str, Argument(help="The earlier date: an image, a folder or glob of tiles, or a URL.")
@@ -19,7 +18,7 @@ Output = Annotated[Path, Option("--output", "-o", metavar="DIR", help="The folde
 Overwrite = Annotated[bool, Option("--overwrite", help="Replace a finished run in the folder.")]
 Json = Annotated[bool, Option("--json", help="Print JSON alone.")]
 ModelName = Annotated[str, Option(metavar="NAME|FILE", help="A bundled model, or a model.onnx.")]
-OnDevice = Annotated[Device, Option(help="auto uses a GPU if ONNX Runtime has one.")]
+OnDevice = Annotated[Device, Option(help="auto uses a GPU if one works.")]
 Threshold = Annotated[
     float | None,
     Option(metavar="P", help="The probability that counts as change.", show_default="the model's"),

@@ -1,12 +1,14 @@
 from pathlib import Path
 from statistics import mean
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated
 
 from typer import Argument, Option
 
 import roofdiff
 from roofdiff.cli import options
-from roofdiff.inference.description import Description
+
+if TYPE_CHECKING:
+    from roofdiff.inference.description import Description
 
 Raster = Annotated[
     str | None, Option(metavar="R", help="With --labels: a date, as detect takes it.")
@@ -28,6 +30,9 @@ def train(
         Path | None,
         Option(metavar="VECTOR", help="Where the labels are complete.", show_default="their hull"),
     ] = None,
+    bands: options.Bands = None,
+    before_bands: options.DateBands = None,
+    after_bands: options.DateBands = None,
     reviewed: Annotated[
         Path | None, Option(metavar="DIR", help="Learn from the decisions on a run.")
     ] = None,
@@ -58,6 +63,7 @@ def train(
     pixel_size: options.PixelSize = None,
     split_by: options.SplitRasters = None,
     ignore: options.Ignore = None,
+    device: options.OnDevice = "auto",
     devices: options.Devices = None,
     overwrite: options.Overwrite = False,
 ) -> None:
@@ -69,6 +75,9 @@ def train(
         after=after,
         labels=labels,
         labelled_area=labelled_area,
+        bands=options.band_numbers(bands),
+        before_bands=options.band_numbers(before_bands),
+        after_bands=options.band_numbers(after_bands),
         reviewed=reviewed,
         network=network,
         options=options.network_options(option),
@@ -82,6 +91,7 @@ def train(
         pixel_size=pixel_size,
         split_by=split_by,
         ignore=ignore,
+        device=device,
         devices=devices,
         overwrite=overwrite,
         progress=True,
@@ -91,18 +101,26 @@ def train(
     print(f"Wrote {trained.model} ({description.precision}, threshold {description.threshold})")
 
 
-def print_scores(description: Description) -> None:
-    scores = [score["f1"] for score in description.scores]
-    for score, f1 in zip(description.scores, scores, strict=True):
-        print(
-            f"Pixel F1 on {score['pairs']} validation pairs of {score['data']}:",
-            f"{100 * f1['float32']:.2f} in float32, {100 * f1['int8']:.2f} in int8",
-        )
+def print_scores(description: "Description") -> None:
+    scores = [score["f1"] for score in description.scores if score["has_change"]]
+    for score in description.scores:
+        place, f1 = "{pairs} validation pairs of {data}".format(**score), score["f1"]
+        if score["has_change"]:
+            print(
+                f"Pixel F1 on {place}:",
+                f"{100 * f1['float32']:.2f} in float32, {100 * f1['int8']:.2f} in int8;",
+                f"building F1 {100 * score['building_f1'][description.precision]:.2f}",
+            )
+        else:
+            print(f"False changes on {place}: {score['false_buildings'][description.precision]}")
     if description.precision != "int8":
         print("int8 cost more than 0.3 F1, so the model was kept in float32.")
     if look := description.training.get("first_look"):
-        outcome = "was kept" if look["kept"] else "was left out: the limit is 0.1"
-        print(f"The first look cost {100 * look['recall_cost']:.2f} of recall, and {outcome}.")
+        print(
+            f"The first look cost {100 * look['recall_cost']:.2f} of pixel recall and at most",
+            f"{100 * look['building_recall_cost']:.2f} of building recall, and",
+            "was kept." if look["kept"] else "was left out: the limits are 0.1 and 0.5.",
+        )
     if "before" in scores[0]:
         before, after = (
             mean(f1[key] for f1 in scores) for key in ("before", description.precision)

@@ -4,15 +4,13 @@ from collections.abc import Callable
 from dataclasses import dataclass, replace
 from functools import partial
 from pathlib import Path
-from typing import Literal
 
-from roofdiff._support.types import StrPath
+from roofdiff._support.types import SplitBy, StrPath
 from roofdiff.datasets import folders, large_rasters
 from roofdiff.datasets.examples import PIECE
 from roofdiff.datasets.pairs import LabelledPair
 from roofdiff.errors import RoofdiffError
 
-SplitBy = Literal["area", "tiles"]
 Splits = dict[str, Callable[[], list[LabelledPair]]]
 
 UNSPLIT = "all"
@@ -44,7 +42,7 @@ class Dataset:
 
     def pairs(self, split: str) -> list[LabelledPair]:
         if split not in self.splits:
-            fix = f"Give --split {' or '.join(self.splits)}."
+            fix = f"Give `split` as {' or '.join(self.splits)}."
             raise RoofdiffError(self.root, f"has no split {split}", fix)
         whole = (replace(pair, ignore=self.ignore) for pair in self.splits[split]())
         return [piece for pair in whole for piece in _readable_pieces(pair)]

@@ -7,11 +7,11 @@ import numpy as np
 import shapely
 from numpy.typing import NDArray
 
-from roofdiff.buildings.building import CODES
-from roofdiff.geo.grid import PixelBox
-from roofdiff.imagery.layout import PixelSizes
+from roofdiff.geo.box import PixelBox
+from roofdiff.geo.layout import PixelSizes
 from roofdiff.imagery.pair import Pair
 from roofdiff.imagery.pixels import Mask
+from roofdiff.kinds import CODES
 
 CHANGED, UNKNOWN = CODES["changed"], 255
 PIECE = 1024  # larger ground is read in windows of this size
@@ -21,6 +21,7 @@ PIECE = 1024  # larger ground is read in windows of this size
 class Label:
     classes: NDArray[np.uint8]  # as in change.tif; CHANGED where the direction is not given
     encoding: str
+    roofs: NDArray[np.uint8] | None = None  # before, after: 1, 0 or UNKNOWN
 
     @property
     def known(self) -> Mask:
@@ -30,11 +31,23 @@ class Label:
     def changed(self) -> Mask:
         return (self.classes > 0) & self.known
 
+    @property
+    def marked(self) -> Mask:
+        """The buildings that it shows, changed or standing."""
+        return self.changed if self.roofs is None else (self.roofs[0] == 1) & self.known
+
+    def as_footprints(self) -> "Label":
+        """For a mask of all buildings on one date: nothing changed, and it marks the roofs."""
+        roofs = np.where(self.known, self.changed, np.uint8(UNKNOWN))
+        return Label(~self.known * np.uint8(UNKNOWN), self.encoding, np.stack([roofs, roofs]))
+
     def only(self, windows: tuple[PixelBox, ...]) -> "Label":
-        classes = np.full_like(self.classes, UNKNOWN)
+        """The same label, unknown outside these windows."""
+        outside = np.full_like(self.classes, UNKNOWN)
         for left, top, right, bottom in windows:
-            classes[top:bottom, left:right] = self.classes[top:bottom, left:right]
-        return replace(self, classes=classes)
+            outside[top:bottom, left:right] = 0
+        roofs = None if self.roofs is None else np.maximum(self.roofs, outside)
+        return replace(self, classes=np.maximum(self.classes, outside), roofs=roofs)
 
 
 @dataclass(frozen=True)

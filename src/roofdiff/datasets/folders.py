@@ -12,6 +12,7 @@ BEFORE = ("a", "time1", "t1", "image1", "before")
 AFTER = ("b", "time2", "t2", "image2", "after")
 IMAGE = ("image", "images")
 LABEL = ("label", "labels", "out", "mask", "masks", "gt", "change_label", "change label")
+DAMAGE = ("damage",)  # xBD's grades, which say more than a mask of change does
 
 
 def child(folder: Path, names: tuple[str, ...]) -> Path | None:
@@ -20,8 +21,9 @@ def child(folder: Path, names: tuple[str, ...]) -> Path | None:
 
 def parts_of(folder: Path) -> list[Path]:
     """The folders of earlier images, later images and labels; none unless all are there."""
-    parts = [part for names in (BEFORE, AFTER, LABEL) if (part := child(folder, names))]
-    return parts if len(parts) == 3 else []
+    parts = [part for names in (BEFORE, AFTER, DAMAGE, LABEL) if (part := child(folder, names))]
+    dated = child(folder, BEFORE) and child(folder, AFTER)
+    return parts[:3] if dated and len(parts) >= 3 else []
 
 
 def split_folders(root: Path) -> dict[str, Path]:
@@ -39,7 +41,8 @@ def pairs_in(folder: Path, listing: Path | None = None) -> list[LabelledPair]:
     if not (parts := parts_of(folder)):
         fix = "Put the earlier images in A, the later in B and the masks in label, named alike."
         raise RoofdiffError(folder, "is not a folder of labelled pairs", fix)
-    return _matched(folder, parts, listing)
+    pairs = _matched(folder, parts, listing)
+    return [replace(pair, marks="damage") for pair in pairs] if child(folder, DAMAGE) else pairs
 
 
 def footprints_in(folder: Path, ignore: int | None) -> list[LabelledPair]:
@@ -47,7 +50,8 @@ def footprints_in(folder: Path, ignore: int | None) -> list[LabelledPair]:
     images, labels = child(folder, IMAGE), child(folder, LABEL)
     if parts_of(folder) or not (images and labels):
         return []
-    return [replace(tile, ignore=ignore) for tile in _matched(folder, [images, images, labels])]
+    tiles = _matched(folder, [images, images, labels])
+    return [replace(tile, ignore=ignore, marks="footprints") for tile in tiles]
 
 
 def _matched(folder: Path, parts: list[Path], listing: Path | None = None) -> list[LabelledPair]:

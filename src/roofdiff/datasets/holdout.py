@@ -7,9 +7,9 @@ from typing import TypeVar
 import numpy as np
 
 from roofdiff.datasets.leaks import leaks
-from roofdiff.datasets.survey import Item
+from roofdiff.datasets.survey import SurveyedPair
 from roofdiff.errors import RoofdiffError
-from roofdiff.geo.grid import PixelBox
+from roofdiff.geo.box import PixelBox
 
 T = TypeVar("T")
 
@@ -18,7 +18,9 @@ FEW = 10  # fewer pairs than this are each cut into blocks
 BLOCK_M = 128
 
 
-def hold_out(items: list[Item], subject: object) -> tuple[list[Item], list[Item]]:
+def hold_out(
+    items: list[SurveyedPair], subject: object
+) -> tuple[list[SurveyedPair], list[SurveyedPair]]:
     """Train and val: by scene, or by blocks within the pairs when those are few."""
     if len(items) >= FEW:
         for keys in ([item.source.scene for item in items], range(len(items))):
@@ -39,14 +41,14 @@ def hold_out(items: list[Item], subject: object) -> tuple[list[Item], list[Item]
         cause = "has changes in one place alone, so none can be held out to validate on"
         raise RoofdiffError(subject, cause, "Label changes in at least two places.")
 
-    def part(wanted: set[tuple[int, PixelBox]]) -> list[Item]:
+    def part(wanted: set[tuple[int, PixelBox]]) -> list[SurveyedPair]:
         windows = [sorted(w for i, w in wanted if i == index) for index in range(len(items))]
         return [item.restricted(own) for item, own in zip(items, windows, strict=True) if own]
 
     return part(set(blocks) - held_blocks), part(held_blocks)
 
 
-def _grouped(items: list[Item], keys: Sequence[object]) -> list[list[int]]:
+def _grouped(items: list[SurveyedPair], keys: Sequence[object]) -> list[list[int]]:
     """Indices by key. Copies of one tile join their groups."""
     merged = np.unique(list(map(str, keys)), return_inverse=True)[1]
     for first, second in leaks(items, items):
@@ -62,6 +64,6 @@ def _spread(parts: list[T], changed: list[float]) -> list[T]:
     return [parts[index] for index in order[first::ONE_IN]] if with_change > 1 else []
 
 
-def _blocks(item: Item) -> list[PixelBox]:
+def _blocks(item: SurveyedPair) -> list[PixelBox]:
     third = math.ceil(max(item.extent.shape) / 3)
     return item.extent.blocks(min(third, round(BLOCK_M / item.pixel_size)))

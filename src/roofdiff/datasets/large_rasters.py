@@ -9,7 +9,7 @@ import numpy as np
 from roofdiff.datasets.examples import PIECE
 from roofdiff.datasets.folders import AFTER, BEFORE, LABEL, SPLITS, child
 from roofdiff.datasets.pairs import LabelledPair
-from roofdiff.geo.grid import PixelBox
+from roofdiff.geo.box import PixelBox
 from roofdiff.imagery.discovery import images_in
 
 AREA_CUTS = (0, 0.7, 0.85, 1)  # of the longer side: train, val, test

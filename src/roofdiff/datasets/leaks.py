@@ -6,7 +6,7 @@ import numpy as np
 import shapely
 from numpy.typing import NDArray
 
-from roofdiff.datasets.survey import Item
+from roofdiff.datasets.survey import SurveyedPair
 
 LIKENESS = 0.97  # correlation of the thumbnails' detail, which survives saving again
 LEAST_DETAIL = 1.0  # grey levels; flatter tiles all look alike
@@ -14,7 +14,9 @@ LEAST_OVERLAP = 0.02  # of the smaller footprint
 CHUNK = 1024
 
 
-def same_content(first: Sequence[Item], second: Sequence[Item]) -> Iterator[tuple[int, int]]:
+def same_content(
+    first: Sequence[SurveyedPair], second: Sequence[SurveyedPair]
+) -> Iterator[tuple[int, int]]:
     """Indices of pairs that look alike, even turned, mirrored or with their dates swapped."""
     if not (first and second):
         return
@@ -27,7 +29,9 @@ def same_content(first: Sequence[Item], second: Sequence[Item]) -> Iterator[tupl
         yield from ((start + row, column) for row, column in np.argwhere(alike).tolist())
 
 
-def same_ground(first: Sequence[Item], second: Sequence[Item]) -> Iterator[tuple[int, int]]:
+def same_ground(
+    first: Sequence[SurveyedPair], second: Sequence[SurveyedPair]
+) -> Iterator[tuple[int, int]]:
     ours, theirs = (np.array([i.footprint for i in items], object) for items in (first, second))
     for row, column in shapely.STRtree(theirs).query(ours, "intersects").T.tolist():
         a, b = ours[row], theirs[column]
@@ -35,7 +39,9 @@ def same_ground(first: Sequence[Item], second: Sequence[Item]) -> Iterator[tuple
             yield row, column
 
 
-def leaks(first: Sequence[Item], second: Sequence[Item]) -> dict[tuple[int, int], list[str]]:
+def leaks(
+    first: Sequence[SurveyedPair], second: Sequence[SurveyedPair]
+) -> dict[tuple[int, int], list[str]]:
     """For each pair of indices, what gave it away."""
     found: dict[tuple[int, int], list[str]] = {}
     for by, matches in (("content", same_content), ("footprint", same_ground)):

@@ -7,13 +7,13 @@ from rasterio.io import DatasetReader
 
 from roofdiff.datasets.examples import CHANGED, UNKNOWN, Label
 from roofdiff.errors import RoofdiffError
-from roofdiff.geo.grid import PixelBox
+from roofdiff.geo.box import PixelBox
 from roofdiff.imagery.access import read_file
 from roofdiff.imagery.bands import Bands, extent
 
 FIX = (
     "Save it as one band of 0 for unchanged, and 1 or 255 for changed; "
-    "name a value that marks unlabelled pixels with --ignore."
+    "name a value that marks unlabelled pixels with `ignore`."
 )
 JPEG_TINT = 32
 

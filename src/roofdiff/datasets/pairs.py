@@ -4,17 +4,20 @@ import math
 import re
 from dataclasses import dataclass, replace
 from pathlib import Path
+from typing import Literal
 
 import shapely
 from affine import Affine
 
+from roofdiff.datasets.damage import read_damage
 from roofdiff.datasets.examples import Example, Label
 from roofdiff.datasets.masks import read_mask
 from roofdiff.errors import RoofdiffError
-from roofdiff.geo.grid import LONGITUDE_LATITUDE, Grid, PixelBox
+from roofdiff.geo.box import PixelBox
+from roofdiff.geo.grid import LONGITUDE_LATITUDE, Grid
+from roofdiff.geo.layout import PixelSizes
 from roofdiff.imagery.access import read_file
 from roofdiff.imagery.bands import extent
-from roofdiff.imagery.layout import PixelSizes, lay_out
 from roofdiff.imagery.pair import Pair
 from roofdiff.imagery.scene import Scene
 
@@ -27,6 +30,7 @@ class LabelledPair:
     label: Path
     window: PixelBox | None = None
     ignore: int | None = None
+    marks: Literal["change", "damage", "footprints"] = "change"  # what the label file holds
 
     @property
     def scene(self) -> str:
@@ -42,10 +46,13 @@ class LabelledPair:
         return replace(self, name=f"{self.name}_{window.left}_{window.top}", window=window)
 
     def read_label(self) -> Label:
-        return read_mask(self.label, self.window, self.ignore)
+        if self.marks == "damage":
+            return read_damage(self.label, self.window)
+        label = read_mask(self.label, self.window, self.ignore)
+        return label.as_footprints() if self.marks == "footprints" else label
 
     def open(self, sizes: PixelSizes, pixel_size: float | None, register: bool) -> Example:
-        """The files lie pixel on pixel, whatever their georeferences say."""
+        """Read the three files as one grid of pixels, whatever their georeferences say."""
         before, after = Scene.open(self.before), Scene.open(self.after)
         grid = Grid(*read_file(self.label, extent)[2:], Affine.identity())
         for scene in (before, after):
@@ -60,5 +67,7 @@ class LabelledPair:
                 shapely.box(*window), lambda points: placed.to_map(points, LONGITUDE_LATITUDE)
             )
         before, after = (scene.with_grids(lambda _: grid) for scene in (before, after))
-        layout = lay_out(before, after, sizes, pixel_size, None).cropped(window)
-        return Example(Pair.aligned(layout, register, threads=1), self.read_label(), footprint)
+        pair = Pair.of(before, after, sizes, pixel_size).cropped(window)
+        return Example(
+            pair.registered(threads=1) if register else pair, self.read_label(), footprint
+        )

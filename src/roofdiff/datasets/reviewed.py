@@ -3,10 +3,10 @@
 import numpy as np
 
 from roofdiff._support.types import StrPath
-from roofdiff.buildings.building import CODES
 from roofdiff.datasets.examples import UNKNOWN
 from roofdiff.datasets.vectors import Block, blocks
 from roofdiff.errors import RoofdiffError
+from roofdiff.kinds import CODES
 from roofdiff.runs.folder import SavedRun
 
 RIM_M = 1.5  # accepting an outline says where the roof ends; unsaid, roofs would learn to spread
@@ -26,7 +26,7 @@ def labelled_by_review(
     if not accepted:
         cause = "has no accepted or drawn building to learn from"
         raise RoofdiffError(folder, cause, "Make decisions with `roofdiff review` first.")
-    rim = RIM_M / run.record["grid"]["pixel_size_m"]
+    rim = RIM_M / run.record.grid.pixel_size_m
     shapes, classes = zip(
         *((area, 0) for area in checked),
         *((feature.outline.buffer(rim), 0) for feature in accepted),

@@ -4,18 +4,19 @@ from collections import Counter
 from itertools import combinations
 from typing import Any
 
+from roofdiff._support.reporting import Reporter
 from roofdiff.datasets.dataset import Dataset
 from roofdiff.datasets.leaks import leaks
-from roofdiff.datasets.survey import Item, survey
+from roofdiff.datasets.survey import SurveyedPair, survey
 from roofdiff.errors import RoofdiffError
-from roofdiff.imagery.layout import ANY_SIZE
+from roofdiff.geo.layout import ANY_SIZE
 
 
-def describe_dataset(dataset: Dataset, progress: bool) -> dict[str, Any]:
+def describe_dataset(dataset: Dataset, reporter: Reporter) -> dict[str, Any]:
     splits, faults, refusals = {}, [], []
     for split in dataset.splits:
         try:
-            splits[split], bad = survey(dataset.pairs(split), ANY_SIZE, 1, split, progress)
+            splits[split], bad = survey(dataset.pairs(split), ANY_SIZE, 1, split, reporter)
             faults += bad
         except RoofdiffError as error:
             refusals.append(error)
@@ -38,7 +39,7 @@ def describe_dataset(dataset: Dataset, progress: bool) -> dict[str, Any]:
     }
 
 
-def _summary(items: list[Item]) -> dict[str, Any]:
+def _summary(items: list[SurveyedPair]) -> dict[str, Any]:
     pixels = sum(item.known_pixels for item in items)
     return {
         "pairs": len(items),

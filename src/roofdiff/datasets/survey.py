@@ -11,18 +11,20 @@ import shapely
 from numpy.typing import NDArray
 
 from roofdiff._support.parallel import on_threads, usable_cores
-from roofdiff._support.progress import track
+from roofdiff._support.reporting import Reporter
 from roofdiff.datasets.examples import Example, Labelled
 from roofdiff.errors import RoofdiffError
-from roofdiff.geo.grid import PixelBox
-from roofdiff.imagery.layout import PixelSizes
+from roofdiff.geo.box import PixelBox
+from roofdiff.geo.layout import PixelSizes
 
 SPOTS = 512
 THUMBNAIL = 16
 
 
 @dataclass(frozen=True)
-class Item:
+class SurveyedPair:
+    """A labelled pair that was read once, and the facts about it that sampling needs."""
+
     source: Labelled
     sizes: PixelSizes
     pixel_size: float
@@ -30,7 +32,8 @@ class Item:
     extent: PixelBox
     known_pixels: int
     changed_pixels: int
-    spots: NDArray[np.float64]  # some changed places, as shares of the width and height
+    marked_pixels: int  # of buildings that its label shows, changed or standing
+    spots: NDArray[np.float64]  # some marked places, as shares of the width and height
     known_spots: NDArray[np.float64] | None  # likewise, if not all of it is labelled
     encoding: str
     thumbnail: NDArray[np.uint8]  # date, height, width; grey
@@ -44,15 +47,15 @@ class Item:
         sizes: PixelSizes,
         pixel_size: float | None,
         only: tuple[PixelBox, ...] | None = None,
-    ) -> "Item":
+    ) -> "SurveyedPair":
         example = _opened(source, sizes, pixel_size, only, register=False)
         layout, label = example.pair.layout, example.label
         dates = [view.read(view.grid.window).rgb for view in example.pair.at_most_native()]
         digest = hashlib.sha256(label.classes.tobytes())
-        for image in dates:
+        for image in dates if label.roofs is None else [*dates, label.roofs]:
             digest.update(image.tobytes())
         small = [cv2.resize(i, (THUMBNAIL,) * 2, interpolation=cv2.INTER_AREA) for i in dates]
-        known, changed = label.known, label.changed
+        known, changed, marked = label.known, label.changed, label.marked
         return cls(
             source,
             sizes,
@@ -61,7 +64,8 @@ class Item:
             layout.output.window,
             int(known.sum()),
             int(changed.sum()),
-            spots_of(changed),
+            int(marked.sum()),
+            spots_of(marked),
             None if known.all() else spots_of(known),
             label.encoding,
             np.mean(small, axis=-1).astype(np.uint8),
@@ -77,11 +81,19 @@ class Item:
     def changed_m2(self) -> float:
         return self.changed_pixels * self.pixel_size**2
 
+    @property
+    def marked_m2(self) -> float:
+        return self.marked_pixels * self.pixel_size**2
+
+    @property
+    def marked_share(self) -> float:
+        return self.marked_pixels / max(self.known_pixels, 1)
+
     def open(self, register: bool = False) -> Example:
         return _opened(self.source, self.sizes, self.pixel_size, self.only, register)
 
-    def restricted(self, windows: Sequence[PixelBox]) -> "Item":
-        return Item.of(self.source, self.sizes, self.pixel_size, tuple(windows))
+    def restricted(self, windows: Sequence[PixelBox]) -> "SurveyedPair":
+        return SurveyedPair.of(self.source, self.sizes, self.pixel_size, tuple(windows))
 
 
 def survey(
@@ -89,20 +101,20 @@ def survey(
     sizes: PixelSizes,
     pixel_size: float | None,
     title: str,
-    progress: bool,
-) -> tuple[list[Item], list[str]]:
+    reporter: Reporter,
+) -> tuple[list[SurveyedPair], list[str]]:
     """The pairs that can be read, and the faults of the others."""
 
-    def check(source: Labelled) -> Item | str:
+    def check(source: Labelled) -> SurveyedPair | str:
         try:
-            return Item.of(source, sizes, pixel_size)
+            return SurveyedPair.of(source, sizes, pixel_size)
         except RoofdiffError as error:
             return str(error)
 
     results = on_threads(check, sources, usable_cores())
-    checked = list(track(results, f"Checking {title}", len(sources), progress))
+    checked = list(reporter.track(results, f"Checking {title}", len(sources)))
     faults = dict.fromkeys(result for result in checked if isinstance(result, str))
-    return [result for result in checked if isinstance(result, Item)], list(faults)
+    return [result for result in checked if isinstance(result, SurveyedPair)], list(faults)
 
 
 def refuse_faults(subject: object, faults: Sequence[str]) -> None:

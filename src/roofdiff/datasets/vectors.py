@@ -6,16 +6,14 @@ import numpy as np
 import shapely
 from numpy.typing import NDArray
 
-from roofdiff._support.parallel import usable_cores
 from roofdiff._support.types import StrPath
 from roofdiff.buildings.outlines import painted
 from roofdiff.datasets.examples import CHANGED, PIECE, UNKNOWN, Example, Label
 from roofdiff.errors import RoofdiffError
-from roofdiff.geo.grid import PixelBox
+from roofdiff.geo.box import PixelBox
+from roofdiff.geo.layout import PixelSizes
 from roofdiff.geo.polygons import Shapes, read_area, read_polygons
-from roofdiff.imagery.layout import PixelSizes, lay_out
-from roofdiff.imagery.pair import Pair
-from roofdiff.imagery.scene import Scene
+from roofdiff.imagery.pair import ImageryOptions, Pair, open_pair
 
 REACH_M = 20  # without a labelled area, labels are taken to cover their hull and this much more
 CONTEXT = 96  # pixels read around the labelled ground of a block
@@ -46,7 +44,7 @@ class Block:
 
 
 def blocks(pair: Pair, shapes: Shapes, classes: NDArray[np.uint8]) -> list[Block]:
-    """Later shapes cover earlier ones, and ground under none is unknown."""
+    """Cut labelled shapes into blocks. Later shapes cover earlier ones; the rest is unknown."""
     whole, index, found = pair.layout.output.window, shapely.STRtree(shapes), []
     for window in whole.blocks(PIECE):
         here = np.sort(index.query(box := shapely.box(*window)))
@@ -66,21 +64,21 @@ def labelled_by_layer(
     labels: StrPath,
     labelled_area: StrPath | None,
     sizes: PixelSizes,
-    pixel_size: float | None,
+    imagery: ImageryOptions,
 ) -> list[Block]:
-    layout = lay_out(Scene.open(before), Scene.open(after), sizes, pixel_size, None)
-    pair = Pair.aligned(layout, True, usable_cores())
+    """The polygons of `labels` changed, and the rest of the labelled area did not."""
+    pair = open_pair(before, after, sizes, imagery)
     grid = pair.layout.output
     changes = read_polygons(labels, grid)
     if labelled_area is None:
         area = shapely.GeometryCollection(list(changes)).convex_hull
-        area = area.buffer(REACH_M / layout.pixel_size)
+        area = area.buffer(REACH_M / pair.layout.pixel_size)
     else:
         area = read_area(labelled_area, grid)
     changes = shapely.intersection(changes, area & pair.layout.overlap)
     changes = changes[shapely.area(changes) > 0]
     if not len(changes):
         cause = "has no polygon where the images overlap and are labelled"
-        raise RoofdiffError(labels, cause, "Check its CRS, and that of --labelled-area.")
+        raise RoofdiffError(labels, cause, "Check its CRS, and that of `labelled_area`.")
     classes = np.array([0] + [CHANGED] * len(changes), np.uint8)
     return blocks(pair, np.array([area, *changes], object), classes)

@@ -1,10 +1,8 @@
 """Pixel grids, and where on the ground they lie."""
 
 import math
-from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from functools import lru_cache
-from typing import NamedTuple
 
 import numpy as np
 import shapely
@@ -12,71 +10,17 @@ from affine import Affine
 from numpy.typing import NDArray
 from pyproj import CRS, Geod, Transformer
 
+from roofdiff.geo.box import PixelBox
+
 Points = NDArray[np.float64]  # x and y on the last axis
 
 LONGITUDE_LATITUDE = "EPSG:4326"
 
 
-class PixelBox(NamedTuple):
-    """A rectangle of pixels; `right` and `bottom` lie just outside it."""
-
-    left: int
-    top: int
-    right: int
-    bottom: int
-
-    @classmethod
-    def around(cls, left: float, top: float, right: float, bottom: float) -> "PixelBox":
-        slack = 1e-3  # so that rounding error does not add a row
-        return cls(
-            math.floor(left + slack),
-            math.floor(top + slack),
-            math.ceil(right - slack),
-            math.ceil(bottom - slack),
-        )
-
-    @property
-    def shape(self) -> tuple[int, int]:
-        return max(self.bottom - self.top, 0), max(self.right - self.left, 0)
-
-    @property
-    def area(self) -> int:
-        return math.prod(self.shape)
-
-    @property
-    def ranges(self) -> tuple[tuple[int, int], tuple[int, int]]:
-        """The form that rasterio takes."""
-        return (self.top, self.bottom), (self.left, self.right)
-
-    def grown(self, margin: int) -> "PixelBox":
-        left, top, right, bottom = self
-        return PixelBox(left - margin, top - margin, right + margin, bottom + margin)
-
-    def clipped(self, other: "PixelBox") -> "PixelBox":
-        return PixelBox(*map(max, self[:2], other[:2]), *map(min, self[2:], other[2:]))
-
-    def relative_to(self, outer: "PixelBox") -> "PixelBox":
-        x, y = outer[:2]
-        return PixelBox(self.left - x, self.top - y, self.right - x, self.bottom - y)
-
-    def within(self, outer: "PixelBox") -> tuple[slice, slice]:
-        """Where this window lies in an array that holds `outer`."""
-        left, top, right, bottom = self.relative_to(outer)
-        return slice(top, bottom), slice(left, right)
-
-    def rows(self, size: int) -> Iterator[list["PixelBox"]]:
-        for top in range(self.top, self.bottom, size):
-            yield [
-                PixelBox(left, top, left + size, top + size).clipped(self)
-                for left in range(self.left, self.right, size)
-            ]
-
-    def blocks(self, size: int) -> list["PixelBox"]:
-        return [block for row in self.rows(size) for block in row]
-
-
 @dataclass(frozen=True)
 class Grid:
+    """The size of a raster, and the transform from its pixels to map coordinates."""
+
     width: int
     height: int
     transform: Affine
@@ -154,3 +98,10 @@ def parsed(crs: str) -> CRS:
 @lru_cache(maxsize=64)
 def _transformer(source: str, target: str) -> Transformer:
     return Transformer.from_crs(source, target, always_xy=True)
+
+
+def utm_zone(longitude: float, latitude: float) -> str:
+    """The CRS of a place's UTM zone, as WKT."""
+    # pyproj's `query_utm_crs_info` finds no zone beyond 84° north, and two on a border.
+    zone = int((longitude + 180) % 360 // 6) + 1
+    return CRS.from_epsg((32600 if latitude >= 0 else 32700) + zone).to_wkt()

@@ -42,7 +42,7 @@ def polygons_in(path: StrPath, grid: Grid, **query: Any) -> tuple[Shapes, list[N
 
 
 def read_polygons(path: StrPath, grid: Grid) -> Shapes:
-    """Those of a file's first layer."""
+    """The polygons of a file's first layer, in the grid's pixels."""
     shapes, _ = polygons_in(path, grid, layer=0, columns=[])
     if not len(shapes):
         raise RoofdiffError(path, "holds no polygon", "Give a layer of polygons.")

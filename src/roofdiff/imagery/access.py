@@ -21,11 +21,17 @@ T = TypeVar("T")
 GDAL_ERRORS = (RasterioError, CPLE_BaseError)
 RETRY_SECONDS = (0.2, 1, 3)
 
-# Plain images are expected. A filter around each call would not be safe across threads.
-warnings.filterwarnings("ignore", category=NotGeoreferencedWarning, module="rasterio")
+
+def expect_plain_images() -> None:
+    """Silence rasterio's warning about images with no georeference, which roofdiff handles.
+
+    The filter stays once an image was opened: one around each call is not safe across threads.
+    """
+    warnings.filterwarnings("ignore", category=NotGeoreferencedWarning, module="rasterio")
 
 
 def gdal_settings(location: str = "") -> rasterio.Env:
+    """The GDAL configuration for reading a file or URL."""
     return rasterio.Env(
         GDAL_CACHEMAX=128 * 2**20,
         VRT_SHARED_SOURCE=0,
@@ -40,6 +46,7 @@ def gdal_settings(location: str = "") -> rasterio.Env:
 
 
 def read_file(location: str | Path, reader: Callable[[DatasetReader], T]) -> T:
+    """Open a file, apply `reader` to it, and close it."""
     return Handles(kept=0).read(str(location), reader)
 
 
@@ -77,6 +84,7 @@ class Handles:
             places = [place for place, (other, _) in enumerate(self._idle) if other == key]
             dataset = self._idle.pop(places[-1])[1] if places else None
         if dataset is None:
+            expect_plain_images()
             level = {} if key[1] is None else {"overview_level": key[1]}
             dataset = rasterio.open(key[0], sharing=False, **level)
         try:

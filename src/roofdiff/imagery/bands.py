@@ -13,7 +13,7 @@ from rasterio.enums import ColorInterp, MaskFlags
 from rasterio.io import DatasetReader
 
 from roofdiff.errors import RoofdiffError
-from roofdiff.geo.grid import PixelBox
+from roofdiff.geo.box import PixelBox
 from roofdiff.imagery.discovery import public
 from roofdiff.imagery.stretch import blank
 
@@ -98,7 +98,7 @@ def _probes(dataset: DatasetReader, per_side: int) -> list[PixelBox]:
 
 def _roles(dataset: DatasetReader, requested: Sequence[int] | None) -> tuple[tuple[int, ...], str]:
     count = dataset.count
-    fix = "Give the red, green and blue bands, as in --bands 3,2,1."
+    fix = "Give the red, green and blue bands, as in `bands=(3, 2, 1)`."
     if requested:
         if len(requested) not in (1, 3) or not all(1 <= band <= count for band in requested):
             cause = f"has {count} band(s), and {list(requested)} is not one or three of them"

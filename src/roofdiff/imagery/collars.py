@@ -9,7 +9,7 @@ from collections.abc import Callable
 import numpy as np
 from numpy.typing import NDArray
 
-from roofdiff.geo.grid import PixelBox
+from roofdiff.geo.box import PixelBox
 from roofdiff.imagery.pixels import Mask, Pixels, dilated, label_patches
 
 # In pixels of the model's grid, about half a metre each.

@@ -1,6 +1,7 @@
-"""Two dates on one grid."""
+"""Two dates on one grid, and the one way to open them."""
 
-from dataclasses import dataclass
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
@@ -8,39 +9,96 @@ import shapely
 from affine import Affine
 from rasterio.features import geometry_mask
 
-from roofdiff.geo.grid import Grid, PixelBox, Points, apply
+from roofdiff._support.parallel import usable_cores
+from roofdiff._support.types import StrPath
+from roofdiff.geo.box import PixelBox
+from roofdiff.geo.grid import Grid, Points, apply
+from roofdiff.geo.layout import Layout, PixelSizes
 from roofdiff.imagery.collars import without_collars
-from roofdiff.imagery.layout import Layout
+from roofdiff.imagery.common_grid import lay_out, on_common_ground
 from roofdiff.imagery.pixels import Image, Mask, mirror_into_gaps
-from roofdiff.imagery.registration import Correction, Offset, register
-from roofdiff.imagery.scene import View
+from roofdiff.imagery.registration import NOT_MEASURED, Correction, Offset, register
+from roofdiff.imagery.scene import Scene, View
+
+
+@dataclass(frozen=True)
+class ImageryOptions:
+    """How to read two dates. The fields are the keywords of `roofdiff.detect`."""
+
+    pixel_size: float | None = None
+    bands: Sequence[int] | None = None
+    before_bands: Sequence[int] | None = None
+    after_bands: Sequence[int] | None = None
+    aoi: StrPath | None = None
+    register: bool = True
+
+
+def open_pair(
+    before: StrPath,
+    after: StrPath,
+    sizes: PixelSizes,
+    options: ImageryOptions,
+    threads: int | None = None,
+) -> "Pair":
+    """Open two dates, choose their grid for a model of these pixel sizes, and align them."""
+    earlier = Scene.open(before, options.before_bands or options.bands)
+    later = Scene.open(after, options.after_bands or options.bands)
+    pair = Pair.of(earlier, later, sizes, options.pixel_size, options.aoi)
+    return pair.registered(threads or usable_cores()) if options.register else pair
 
 
 @dataclass(frozen=True)
 class Pair:
+    earlier: Scene
+    later: Scene
     layout: Layout
-    offset: Offset
+    offset: Offset = NOT_MEASURED
     correction: Correction | None = None  # moves the earlier date, in working pixels
+    notes: tuple[str, ...] = ()  # what was assumed about the imagery
 
     @classmethod
-    def aligned(cls, layout: Layout, registered: bool, threads: int) -> "Pair":
-        pair = cls(layout, Offset("off"))
-        if not registered:
-            return pair
+    def of(
+        cls,
+        earlier: Scene,
+        later: Scene,
+        sizes: PixelSizes,
+        pixel_size: float | None = None,
+        aoi: StrPath | None = None,
+    ) -> "Pair":
+        """Two scenes on a grid that suits them, as their georeferences place them."""
+        notes: list[str] = []
+        scenes = on_common_ground(earlier, later, notes)
+        layout = lay_out(scenes, sizes, pixel_size, aoi, notes)
+        return cls(*scenes, layout, notes=tuple(notes))
+
+    def registered(self, threads: int) -> "Pair":
+        """With the offset between the dates measured, and corrected if it matters."""
+        layout = self.layout
         size = layout.pixel_size * layout.output.width / layout.working.width
-        offset, correction = register(pair.before, pair.after, size, threads)
-        if correction and layout.working == layout.output and layout.before.is_placed:
-            layout, corner = layout.with_earlier_moved(correction)
-            correction = correction.from_corner(*corner[:2])
-        return cls(layout, offset, correction)
+        offset, correction = register(self.before, self.after, size, threads)
+        pair = replace(self, offset=offset, correction=correction)
+        if not (correction and layout.working == layout.output and self.earlier.is_placed):
+            return pair
+        # Moving the earlier date moves the overlap, and the grid follows.
+        edge = self.earlier.footprint(layout.output).segmentize(256)
+        moved = shapely.transform(edge, lambda points: 2 * points - correction(points)).buffer(0)
+        overlap = moved & self.later.footprint(layout.output)
+        if layout.aoi is not None:
+            overlap &= layout.aoi
+        if overlap.area < 1:
+            return pair
+        pair = replace(pair, layout=replace(layout, overlap=overlap))
+        return pair.cropped(PixelBox.around(*overlap.bounds))
 
     @cached_property
     def before(self) -> View:
-        return self.layout.before.on(self.layout.working, self.correction)
+        """The earlier date on the working grid, aligned."""
+        return self.earlier.on(self.layout.working, self.correction)
 
     @cached_property
     def after(self) -> View:
-        return self.layout.after.on(self.layout.working)
+        """The later date on the working grid."""
+        return self.later.on(self.layout.working)
 
     def on(self, grid: Grid) -> tuple[View, View]:
         """Both dates, aligned, on another grid of the same CRS."""
@@ -50,17 +108,17 @@ class Pair:
             assert correction is not None
             return apply(~to_working, correction(apply(to_working, points)))
 
-        return self.layout.before.on(grid, correction and displace), self.layout.after.on(grid)
+        return self.earlier.on(grid, correction and displace), self.later.on(grid)
 
     def at_most_native(self) -> tuple[View, View]:
-        """On the working grid, unless that would only enlarge them."""
+        """Both dates on the working grid, or on the output grid if that has fewer pixels."""
         return self.on(min(self.layout.working, self.layout.output, key=lambda grid: grid.width))
 
     def cropped(self, window: PixelBox) -> "Pair":
-        """A window of the output grid, on its own."""
+        """The pair within a window of the output grid."""
         corner = apply(~self.to_output, np.array(window[:2], float))
         correction = self.correction and self.correction.from_corner(*corner)
-        return Pair(self.layout.cropped(window), self.offset, correction)
+        return replace(self, layout=self.layout.cropped(window), correction=correction)
 
     @property
     def to_output(self) -> Affine:
@@ -69,6 +127,7 @@ class Pair:
         return Affine.scale(output.width / working.width, output.height / working.height)
 
     def output_window(self, window: PixelBox) -> PixelBox:
+        """The output pixels under a window of the working grid."""
         corners = apply(self.to_output, np.reshape(window, (2, 2)))
         return PixelBox(*corners.round().astype(int).ravel().tolist())
 

@@ -6,7 +6,7 @@ import cv2
 import numpy as np
 from numpy.typing import NDArray
 
-from roofdiff.geo.grid import PixelBox
+from roofdiff.geo.box import PixelBox
 
 Image = NDArray[np.uint8]  # height, width, RGB
 Mask = NDArray[np.bool_]

@@ -7,14 +7,15 @@ import numpy as np
 from numpy.typing import NDArray
 
 from roofdiff._support.parallel import on_threads
-from roofdiff.geo.grid import PixelBox, Points
+from roofdiff.geo.box import PixelBox
+from roofdiff.geo.grid import Points
 from roofdiff.imagery.matching import Match, match
 from roofdiff.imagery.scene import View
 
 REACH_M = 28
 ALIGNED_M = 4.5  # training pairs differ by up to this much, so models overlook it
 PATCH = 256
-CLEAR, UNMISTAKABLE = 1.25, 2.0
+CLEAR, UNMISTAKABLE = 1.25, 2.0  # times as strong as the second-best match
 NEIGHBOURS = 8
 MIN_CONFIDENCE = 0.15
 
@@ -32,6 +33,19 @@ class Offset:
     @property
     def corrected(self) -> bool:
         return self.outcome == "corrected"
+
+    @property
+    def summary(self) -> str:
+        gap = f"{self.median_m} m apart (at most {self.max_m} m; confidence {self.confidence})"
+        return {
+            "corrected": f"The dates were {gap}, so the earlier was moved onto the later.",
+            "aligned": f"The dates are {gap}, which needs no correction.",
+            "unreliable": "No reliable offset between the dates was found, so neither was moved.",
+            "off": "The offset between the dates was not measured.",
+        }[self.outcome]
+
+
+NOT_MEASURED = Offset("off")
 
 
 @dataclass(frozen=True)
@@ -62,6 +76,7 @@ class Correction:
 def register(
     before: View, after: View, pixel_size: float, threads: int
 ) -> tuple[Offset, Correction | None]:
+    """Match windows across the scene. The correction is None if it is needless or unreliable."""
     whole = after.grid.window
     rows, columns = (_count(side) for side in whole.shape)
     cell = whole.right / columns, whole.bottom / rows

@@ -13,7 +13,8 @@ import cv2
 import numpy as np
 from numpy.typing import NDArray
 
-from roofdiff.geo.grid import PixelBox, Points
+from roofdiff.geo.box import PixelBox
+from roofdiff.geo.grid import Points
 from roofdiff.imagery.access import Handles
 from roofdiff.imagery.bands import extent
 from roofdiff.imagery.pixels import Pixels, dilated

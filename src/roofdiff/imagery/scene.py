@@ -11,7 +11,8 @@ import shapely
 
 from roofdiff._support.types import StrPath
 from roofdiff.errors import RoofdiffError
-from roofdiff.geo.grid import Grid, PixelBox, Points
+from roofdiff.geo.box import PixelBox
+from roofdiff.geo.grid import Grid, Points
 from roofdiff.imagery import discovery
 from roofdiff.imagery.access import Handles, read_file
 from roofdiff.imagery.pixels import Pixels
@@ -53,6 +54,10 @@ class Scene:
 
     def with_grids(self, change: Callable[[Grid], Grid]) -> "Scene":
         return replace(self, tiles=tuple(replace(t, grid=change(t.grid)) for t in self.tiles))
+
+    def footprint(self, grid: Grid) -> shapely.Geometry:
+        """The ground that its tiles cover, in a grid's pixels."""
+        return shapely.union_all(self.on(grid).outlines.geometries)
 
     def on(self, grid: Grid, displace: Callable[[Points], Points] | None = None) -> "View":
         return View(self, grid, displace)

@@ -9,21 +9,22 @@ from affine import Affine
 from numpy.typing import NDArray
 
 from roofdiff.errors import RoofdiffError
-from roofdiff.geo.grid import PixelBox
+from roofdiff.geo.box import PixelBox
 from roofdiff.imagery.extremes import Extremes
 from roofdiff.imagery.pair import Pair
 from roofdiff.imagery.pixels import Image
 from roofdiff.inference.description import STRIDE
+from roofdiff.inference.maps import NOT_ASSESSED, Maps, Percent, Probabilities
 from roofdiff.inference.model import Predictor
 from roofdiff.inference.preview import preview
 from roofdiff.inference.screening import screened
-from roofdiff.inference.store import NOT_ASSESSED, encode
-
-Percent = NDArray[np.uint8]  # direction, height, width; whole percent, rounded down
+from roofdiff.inference.store import encode, stacked
 
 
 @dataclass(frozen=True)
 class Plan:
+    """All that a worker needs to compute any block of a run."""
+
     pair: Pair
     model: Predictor
     block_size: int
@@ -36,7 +37,7 @@ class Plan:
         size = description.block if block_size is None else block_size
         if size % unit or not 0 < size <= max(4096, unit):
             cause = f"{size} cannot be used with this model"
-            raise RoofdiffError("--block-size", cause, f"Give a multiple of {unit} up to 4096.")
+            raise RoofdiffError("`block_size`", cause, f"Give a multiple of {unit} up to 4096.")
         if not description.min_max:
             return cls(pair, model, size, None)
         before, after = map(Extremes.of, pair.at_most_native())
@@ -63,13 +64,14 @@ def encoded_block(plan: Plan, block: PixelBox) -> bytes:
     percent, later = _predicted(plan, block)
     if percent is None:
         return encode(None)
-    return encode(percent, preview(later, plan.pair.output_window(block), plan.pair.layout.output))
+    small = preview(later, plan.pair.output_window(block), plan.pair.layout.output)
+    return encode(stacked(percent), small)
 
 
 def _predicted(plan: Plan, block: PixelBox) -> tuple[Percent | None, Image]:
-    """The same, and the later date's pixels."""
-    pair = plan.pair
-    context = block.grown(plan.model.description.margin).clipped(pair.layout.working.window)
+    """The block's percentages, and the later date's pixels for the overview."""
+    pair, description = plan.pair, plan.model.description
+    context = block.grown(description.margin).clipped(pair.layout.working.window)
     window = pair.output_window(block)
     before, after, valid = pair.read(context)
     later, seen = after[block.within(context)], valid[block.within(context)]
@@ -80,45 +82,46 @@ def _predicted(plan: Plan, block: PixelBox) -> tuple[Percent | None, Image]:
         before, after = map(Extremes.stretched, plan.extremes, (before, after))
     resampled = pair.layout.working != pair.layout.output
     wanted = block.grown(4 * resampled).clipped(context)  # interpolation reads past the block
-    if plan.model.description.local:
-        probabilities = _run(plan.model, before, after, wanted.relative_to(context))
+    if description.local:
+        maps = _run(plan.model, before, after, wanted.relative_to(context))
     else:
-        probabilities = _run_in_tiles(plan.model, before, after, block, context)
+        maps = _run_in_tiles(plan.model, before, after, block, context)
+    maps = Maps(maps.change, maps.roofs)
     if not resampled:
-        rows, columns = block.within(context)
-        probabilities, valid = probabilities[:, rows, columns], valid[rows, columns]
+        maps, valid = maps.part(block.within(context)), valid[block.within(context)]
     else:
         to_context = ~(pair.to_output @ Affine.translation(*context[:2]))
         to_context @= Affine.translation(*window[:2])
-        probabilities = np.stack([_resampled(band, to_context, window) for band in probabilities])
+        maps = maps.map(lambda bands: np.stack([_resampled(b, to_context, window) for b in bands]))
         valid = _resampled(valid.astype(np.float32), to_context, window) > 0.5
-    percent: Percent = (probabilities * 100).astype(np.uint8)
     valid = valid & pair.wanted(window)
-    np.copyto(percent, NOT_ASSESSED, where=~valid)
+    percent = maps.map(lambda bands: (bands * 100).astype(np.uint8))
+    for bands in percent.named().values():
+        np.copyto(bands, NOT_ASSESSED, where=~valid)
     return percent if valid.any() else None, later if seen.all() else later * seen[..., None]
 
 
-def _run(model: Predictor, before: Image, after: Image, wanted: PixelBox) -> NDArray[np.float32]:
+def _run(model: Predictor, before: Image, after: Image, wanted: PixelBox) -> Probabilities:
     """Probabilities over the images. With a first look, only the wanted part is examined."""
     height, width = before.shape[:2]
     dates = _padded(before), _padded(after)
-    probabilities = screened(model, model.look, *dates, wanted) if model.look else model(*dates)
-    return probabilities[:, :height, :width]
+    maps = screened(model, model.look, *dates, wanted) if model.look else model(*dates)
+    return maps.part((slice(height), slice(width)))
 
 
 def _run_in_tiles(
     model: Predictor, before: Image, after: Image, block: PixelBox, context: PixelBox
-) -> NDArray[np.float32]:
+) -> Probabilities:
     """Probabilities over the context, for a model whose results depend on its own tiles."""
     description = model.description
-    probabilities = np.empty((len(description.directions), *block.shape), np.float32)
+    maps = description.blank(block.shape)
     for tile in block.blocks(description.tile):
         seen = tile.grown(description.margin).clipped(context)
         where = seen.within(context)
         result = _run(model, before[where], after[where], tile.relative_to(seen))
-        probabilities[:, *tile.within(block)] = result[:, *tile.within(seen)]
+        maps.part(tile.within(block)).fill_from(result.part(tile.within(seen)))
     left, top, right, bottom = np.abs(np.subtract(block, context))
-    return np.pad(probabilities, [(0, 0), (top, bottom), (left, right)], "edge")
+    return maps.map(lambda bands: np.pad(bands, [(0, 0), (top, bottom), (left, right)], "edge"))
 
 
 def _padded(image: Image) -> Image:

@@ -14,7 +14,7 @@ from distributed import Client, KilledWorker, LocalCluster
 
 from roofdiff._support.parallel import in_order
 from roofdiff.errors import RoofdiffError
-from roofdiff.geo.grid import PixelBox
+from roofdiff.geo.box import PixelBox
 from roofdiff.inference.blocks import Plan, encoded_block
 
 CONNECT_SECONDS = 15

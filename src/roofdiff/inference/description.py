@@ -4,15 +4,32 @@ import json
 from collections.abc import Mapping
 from typing import Any, Literal
 
+import numpy as np
 from pydantic import BaseModel, ConfigDict, Field
 
+from roofdiff._support.versions import Fields, migrated
 from roofdiff.errors import RoofdiffError
-from roofdiff.imagery.layout import PixelSizes
+from roofdiff.geo.layout import PixelSizes
+from roofdiff.inference.maps import ROOF_BANDS, Maps, Probabilities
+from roofdiff.kinds import Kind
 
 METADATA_KEY = "roofdiff"
 FIRST_LOOK_KEY = "roofdiff.first_look"  # another model file, in base64
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
 STRIDE = 32  # networks take sides that are multiples of this
+
+Output = Literal["change", "roofs", "hidden"]  # the fields of `Maps`
+GRAPH_OUTPUTS = {"change": "probabilities", "roofs": "roofs", "hidden": "hidden"}
+
+
+def _from_version_1(fields: Fields) -> Fields:
+    """Its roofnet had other defaults: one more block, and no roof decoder."""
+    if fields["network"] != "roofnet":
+        return fields
+    return fields | {"options": {"blocks": [1, 1, 2], "roofs": False} | fields.get("options", {})}
+
+
+MIGRATIONS = {1: _from_version_1}
 
 
 class Description(BaseModel):
@@ -21,9 +38,12 @@ class Description(BaseModel):
     format_version: int = FORMAT_VERSION
     network: str
     options: dict[str, Any] = {}  # of the network
-    directions: tuple[Literal["new", "demolished", "changed"], ...]  # one for each output band
+    directions: tuple[Kind, ...]  # one for each band of change
+    outputs: tuple[Output, ...] = ("change",)
     pixel_sizes: PixelSizes
     threshold: float = Field(default=0.5, gt=0, le=1)
+    calibration: dict[str, float] | None = None  # weights; see `roofdiff.buildings.confidence`
+    candidate: float = Field(default=0.05, gt=0, le=1)  # its threshold when used as a first look
     tile: int = Field(default=1024, ge=32, le=8192)
     margin: int = Field(default=32, ge=0, le=1024)
     local: bool = True  # if not, its results depend on the tile, which is therefore fixed
@@ -40,6 +60,11 @@ class Description(BaseModel):
         """The default side of a unit of work: a whole number of tiles."""
         return self.tile if self.local else self.tile * max(1024 // self.tile, 1)
 
+    def blank(self, shape: tuple[int, ...]) -> Probabilities:
+        """Zeros, for each of its outputs."""
+        bands = {"change": len(self.directions), "roofs": len(ROOF_BANDS), "hidden": 1}
+        return Maps(**{name: np.zeros((bands[name], *shape), np.float32) for name in self.outputs})
+
     def as_metadata(self) -> dict[str, str]:
         return {METADATA_KEY: self.model_dump_json()}
 
@@ -47,10 +72,7 @@ class Description(BaseModel):
     def from_metadata(cls, metadata: Mapping[str, str], file: object) -> "Description":
         try:
             fields = json.loads(metadata[METADATA_KEY])
-            if fields["format_version"] > FORMAT_VERSION:
-                cause = f"is in model format {fields['format_version']}, from a later roofdiff"
-                raise RoofdiffError(file, cause, "Upgrade roofdiff.")
-            return cls.model_validate(fields)
+            return cls.model_validate(migrated(fields, FORMAT_VERSION, MIGRATIONS, file))
         except (KeyError, TypeError, ValueError) as error:
             cause = "is not a roofdiff model: its description is missing or damaged"
             raise RoofdiffError(file, cause, "Give a file that `roofdiff train` wrote.") from error

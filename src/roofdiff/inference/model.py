@@ -12,12 +12,11 @@ import numpy as np
 import onnxruntime
 from numpy.typing import NDArray
 
-from roofdiff._support.types import StrPath
+from roofdiff._support.types import Device, StrPath
 from roofdiff.errors import RoofdiffError, needs_extra
 from roofdiff.imagery.pixels import Image
-from roofdiff.inference.description import FIRST_LOOK_KEY, Description
-
-Device = Literal["auto", "cpu", "cuda"]
+from roofdiff.inference.description import FIRST_LOOK_KEY, GRAPH_OUTPUTS, Description
+from roofdiff.inference.maps import Maps, Probabilities
 
 BUNDLED = Path(__file__).with_name("bundled")
 MODEL_FILE = "model.onnx"
@@ -28,19 +27,19 @@ _building = threading.Lock()
 
 
 class Predictor(Protocol):
+    """A model in any engine: ONNX Runtime for `detect`, or PyTorch during training."""
+
     @property
     def description(self) -> Description: ...
 
     @property
     def look(self) -> "Predictor | None": ...
 
-    def __call__(self, before: Image, after: Image) -> NDArray[np.float32]:
-        """Probabilities: direction, height, width."""
-        ...
+    def __call__(self, before: Image, after: Image) -> Probabilities: ...
 
 
 def as_batch(image: Image) -> NDArray[np.uint8]:
-    """What a graph takes: 1, RGB, height, width."""
+    """An image in the shape that a graph takes: 1, RGB, height, width."""
     return image[None].transpose(0, 3, 1, 2)
 
 
@@ -65,7 +64,7 @@ class Model:
     sha256: str
     device: Literal["cpu", "cuda"]
     graph: bytes = field(repr=False)
-    look: "Model | None" = None  # says where the network need run
+    look: "Model | None" = None  # the first look, which says where the network need run
     threads: int = 1  # inside one call
     _session: list[Any] = field(default_factory=list, init=False, repr=False, compare=False)
 
@@ -84,7 +83,7 @@ class Model:
                 path, cause, f"Give a {MODEL_FILE} from `roofdiff train`."
             ) from error
         if device not in get_args(Device):
-            raise RoofdiffError("--device", f"{device} is unknown", "Give auto, cpu or cuda.")
+            raise RoofdiffError("`device`", f"{device} is unknown", "Give auto, cpu or cuda.")
         if device != "cpu":
             try:  # with no first look: many small calls would leave a GPU idle
                 return replace(loaded, device="cuda", graph=_for_cuda(loaded.graph), look=None)
@@ -104,13 +103,15 @@ class Model:
     def on_threads(self, threads: int) -> "Model":
         return replace(self, threads=threads, look=self.look and self.look.on_threads(threads))
 
-    def __call__(self, before: Image, after: Image) -> NDArray[np.float32]:
+    def __call__(self, before: Image, after: Image) -> Probabilities:
         with _building:
             if not self._session:
                 provider = CUDA if self.device == "cuda" else CPU
                 self._session.append(_session(self.graph, provider, self.threads))
         feed = {"before": as_batch(before), "after": as_batch(after)}
-        return np.asarray(self._session[0].run(None, feed)[0][0], np.float32)
+        outputs = self.description.outputs
+        batches = self._session[0].run([GRAPH_OUTPUTS[name] for name in outputs], feed)
+        return Maps(**{name: batch[0] for name, batch in zip(outputs, batches, strict=True)})
 
     def __getstate__(self) -> dict[str, Any]:
         return {**vars(self), "_session": []}  # another process builds its own
@@ -118,7 +119,7 @@ class Model:
 
 def _for_cuda(graph: bytes) -> bytes:
     _require(CUDA, onnxruntime.get_available_providers())
-    with needs_extra("cuda", "--device cuda"):
+    with needs_extra("cuda", "`device='cuda'`"):
         from roofdiff.inference.float16 import as_float16
     graph = as_float16(graph)
     _session(graph, CUDA, 1)
@@ -145,7 +146,7 @@ def _session(graph: bytes, provider: str, threads: int, optimised: bool = True) 
 def _require(provider: str, providers: list[str]) -> None:
     if provider not in providers:
         raise RoofdiffError(
-            "--device cuda",
+            "`device='cuda'`",
             "ONNX Runtime's CUDA provider is not installed, or found no GPU",
-            "Replace onnxruntime with onnxruntime-gpu, or use --device cpu.",
+            "Replace onnxruntime with onnxruntime-gpu, or use `device='cpu'`.",
         )

@@ -6,7 +6,8 @@ from collections.abc import Iterable
 import cv2
 import numpy as np
 
-from roofdiff.geo.grid import Grid, PixelBox
+from roofdiff.geo.box import PixelBox
+from roofdiff.geo.grid import Grid
 from roofdiff.imagery.pixels import Image, jpeg
 
 OVERVIEW_SIDE = 1400

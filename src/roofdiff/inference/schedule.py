@@ -9,7 +9,7 @@ from importlib.metadata import version
 import shapely
 
 from roofdiff._support.parallel import on_threads
-from roofdiff._support.progress import track
+from roofdiff._support.reporting import Reporter
 from roofdiff.errors import RoofdiffError, needs_extra
 from roofdiff.imagery.pair import Pair
 from roofdiff.inference.blocks import Plan, encoded_block
@@ -22,7 +22,7 @@ def fingerprint(pair: Pair, model: Model, block_size: int) -> str:
     layout = pair.layout
     scenes = [
         [(tile.version, tile.grid, tile.bands) for tile in scene.tiles]
-        for scene in (layout.before, layout.after)
+        for scene in (pair.earlier, pair.later)
     ]
     place = layout.output, layout.working, shapely.to_wkb(layout.aoi), pair.offset.corrected
     network = model.sha256, model.device, bool(model.look)
@@ -32,18 +32,17 @@ def fingerprint(pair: Pair, model: Model, block_size: int) -> str:
 
 def fill(
     store: BlockStore,
-    pair: Pair,
+    plan: Plan,
     model: Model,
-    block_size: int,
     threads: int,
     scheduler: str | None,
-    progress: bool,
+    reporter: Reporter,
 ) -> int:
-    """Returns how many blocks were computed."""
-    plan = Plan.of(pair, model, block_size)
+    """Compute and store the blocks that are missing, and return how many those were."""
+    pair = plan.pair
     blocks = [block for block in plan.blocks() if pair.output_window(block) not in store]
     if scheduler and blocks:
-        with needs_extra("cluster", "--scheduler"):
+        with needs_extra("cluster", "`scheduler`"):
             from roofdiff.inference.cluster import on_cluster
         results = on_cluster(plan, blocks, scheduler, threads)
     else:
@@ -51,11 +50,11 @@ def fill(
         plan = replace(plan, model=model.on_threads(max(threads // max(len(blocks), 1), 1)))
         results = on_threads(partial(encoded_block, plan), blocks, threads)
     with closing(results):
-        done = track(results, "Comparing", len(blocks), progress)
-        for block, encoded in zip(blocks, done, strict=True):
+        done = reporter.track(results, "Comparing", len(blocks))
+        for encoded, block in zip(done, blocks, strict=True):
             store.put(pair.output_window(block), encoded)
     if not store.assessed():
         store.discard()
-        cause = f"has no valid pixel where {pair.layout.before.name} has one"
-        raise RoofdiffError(pair.layout.after.name, cause, "Check their nodata values and masks.")
+        cause = f"has no valid pixel where {pair.earlier.name} has one"
+        raise RoofdiffError(pair.later.name, cause, "Check their nodata values and masks.")
     return len(blocks)

@@ -8,17 +8,15 @@ import cv2
 import numpy as np
 from numpy.typing import NDArray
 
-from roofdiff.geo.grid import PixelBox
+from roofdiff.geo.box import PixelBox
 from roofdiff.imagery.pixels import Image, Mask, dilated
 from roofdiff.inference.description import STRIDE
+from roofdiff.inference.maps import Probabilities
 from roofdiff.inference.model import Predictor
 
 CELL = 16  # pixels; candidates are kept in squares of this side
 CONTEXT = 2  # cells that the network sees around them; with one, results would depend on the blocks
-CANDIDATE = 0.05  # the look's probability that counts
 FOLLOWED = 0.1  # the network's probability that makes the ground beside it a candidate
-
-Probabilities = NDArray[np.float32]  # direction, height, width
 
 
 def screened(
@@ -39,7 +37,7 @@ def _candidates(look: Predictor, scale: float, before: Image, after: Image) -> M
         np.asarray(cv2.resize(image, small, interpolation=cv2.INTER_AREA), np.uint8)
         for image in (before, after)
     )
-    found = look(earlier, later).max(axis=0) >= CANDIDATE
+    found = look(earlier, later).change.max(axis=0) >= look.description.candidate
     return _cells(found, shape)
 
 
@@ -48,7 +46,7 @@ def examined(
 ) -> Probabilities:
     """Runs the wanted cells that lie in `limit`, and those that their roofs lead on to."""
     whole = PixelBox(0, 0, *wanted.shape[::-1])
-    probabilities = np.zeros((len(model.description.directions), *before.shape[:2]), np.float32)
+    probabilities = model.description.blank(before.shape[:2])
     done = np.ones_like(wanted)
     done[limit.within(whole)] = False
     while (left := wanted & ~done).any():
@@ -57,10 +55,11 @@ def examined(
             context = _with_context(cells, whole)
             kept, seen = _pixels(cells), _pixels(context)
             result = model(before[seen.within(whole)], after[seen.within(whole)])
-            probabilities[:, *kept.within(whole)] = result = result[:, *kept.within(seen)]
+            result = result.part(kept.within(seen))
+            probabilities.part(kept.within(whole)).fill_from(result)
             done[cells.within(whole)] = True
             roofs = np.zeros(seen.shape, bool)
-            roofs[kept.within(seen)] = result.max(axis=0) >= FOLLOWED
+            roofs[kept.within(seen)] = result.change.max(axis=0) >= FOLLOWED
             wanted[context.within(whole)] |= _cells(dilated(roofs, 1), seen.shape[::-1])
     return probabilities
 
@@ -97,7 +96,7 @@ def _best_cut(along: NDArray[np.intp], across: NDArray[np.intp]) -> tuple[float,
 
 
 def _with_context(cells: PixelBox, whole: PixelBox) -> PixelBox:
-    """Its sides are multiples of the stride, as those of the whole are."""
+    """The cells with their context, widened so that each side is a multiple of the stride."""
     left, top, right, bottom = cells.grown(CONTEXT).clipped(whole)
     width, height = (side + -side % (STRIDE // CELL) for side in (right - left, bottom - top))
     left, top = min(left, whole.right - width), min(top, whole.bottom - height)
@@ -109,6 +108,6 @@ def _pixels(cells: PixelBox) -> PixelBox:
 
 
 def _cells(mask: Mask, size: tuple[int, ...]) -> Mask:
-    """Those that the mask touches, once it is stretched to this many pixels."""
+    """The cells that a mask touches, once it is stretched to `size` pixels."""
     grid = [side // CELL for side in size]
     return np.asarray(cv2.resize(mask.astype(np.float32), grid, interpolation=cv2.INTER_AREA) > 0)

@@ -11,10 +11,15 @@ import numpy as np
 from numpy.typing import NDArray
 from rasterio.io import MemoryFile
 
-from roofdiff.geo.grid import Grid, PixelBox
-from roofdiff.imagery.access import read_file
+from roofdiff.geo.box import PixelBox
+from roofdiff.geo.grid import Grid
+from roofdiff.imagery.access import expect_plain_images, read_file
+from roofdiff.inference.maps import NOT_ASSESSED, Percent
 
-NOT_ASSESSED = 255
+
+def stacked(percent: Percent) -> NDArray[np.uint8]:
+    """The bands that a run stores: those of change, then any of roofs."""
+    return np.concatenate(list(percent.named().values()))
 
 
 def encode(bands: NDArray[np.uint8] | None, preview: str = "") -> bytes:
@@ -22,6 +27,7 @@ def encode(bands: NDArray[np.uint8] | None, preview: str = "") -> bytes:
     if bands is None:
         return b""
     count, height, width = bands.shape
+    expect_plain_images()
     layout = {"compress": "zstd", "zstd_level": 1, "interleave": "band", "blockysize": 256}
     with MemoryFile() as memory:
         with memory.open("GTiff", width, height, count, dtype="uint8", **layout) as block:
@@ -49,6 +55,7 @@ class BlockStore:
         partial.replace(self._path(window))
 
     def assessed(self) -> list[Path]:
+        """The files of the blocks that hold any assessed pixel."""
         return [path for path in sorted(self.folder.glob("*.tif")) if path.stat().st_size]
 
     def previews(self) -> Iterator[tuple[PixelBox, str]]:
@@ -58,20 +65,20 @@ class BlockStore:
     def discard(self) -> None:
         shutil.rmtree(self.folder, ignore_errors=True)
 
-    def as_raster(self, grid: Grid, bands: Sequence[str]) -> Path:
-        """All blocks as one VRT, with a band for each name."""
+    def as_raster(self, grid: Grid, name: str, bands: Sequence[str], skipped: int = 0) -> Path:
+        """All blocks as one VRT. `bands` names the stored ones that follow the first `skipped`."""
         root = Element("VRTDataset", rasterXSize=str(grid.width), rasterYSize=str(grid.height))
         if grid.crs:
             SubElement(root, "SRS").text = grid.crs
         if not grid.transform.is_identity:
             SubElement(root, "GeoTransform").text = ",".join(map(str, grid.transform.to_gdal()))
         blocks = self.assessed()
-        for index, name in enumerate(bands, start=1):
+        for index, title in enumerate(bands, start=1):
             band = SubElement(root, "VRTRasterBand", dataType="Byte", band=str(index))
-            SubElement(band, "Description").text = name
+            SubElement(band, "Description").text = title
             SubElement(band, "NoDataValue").text = str(NOT_ASSESSED)
-            band.extend(_source(path, index) for path in blocks)
-        ElementTree(root).write(raster := self.folder / "all.vrt", encoding="utf-8")
+            band.extend(_source(path, skipped + index) for path in blocks)
+        ElementTree(root).write(raster := self.folder / f"{name}.vrt", encoding="utf-8")
         return raster
 
     def _path(self, window: PixelBox) -> Path:

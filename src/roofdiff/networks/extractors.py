@@ -3,7 +3,6 @@
 from pathlib import Path
 from typing import Self
 
-import timm
 import torch
 import torchvision
 from safetensors import SafetensorError
@@ -11,11 +10,11 @@ from safetensors.torch import load_file
 from torch import Tensor, nn
 
 from roofdiff.errors import RoofdiffError
-from roofdiff.networks.modules import ImageNetScaling, ResNet18
+from roofdiff.networks.modules import ImageNetScaling, ResNet18, imagenet_model
 
 ALEXNET_FIX = (
-    "Give --option alexnet=FILE, with torchvision's weights as safetensors, "
-    "or --option alexnet=scratch to train it from nothing."
+    "Give `options={'alexnet': 'FILE'}`, with torchvision's weights as safetensors, "
+    "or `options={'alexnet': 'scratch'}` to train it from nothing."
 )
 
 
@@ -47,7 +46,7 @@ def extractor(name: str, pretrained: bool, alexnet: str) -> Plain | ResNet18:
     if name == "resnet":
         return FrozenResNet18(pretrained).requires_grad_(False)
     # Without its classifier, which holds nine tenths of the weights.
-    vgg = timm.create_model(f"{name}.tv_in1k", pretrained=pretrained, features_only=True)
+    vgg = imagenet_model(f"{name}.tv_in1k", pretrained, features_only=True)
     return Plain(vgg, [128, 256, 512, 512], [2, 4, 8, 16]).requires_grad_(False)
 
 

@@ -1,18 +1,44 @@
 """Layers that several networks use."""
 
+from typing import Any
+
 import timm
 import torch
+from huggingface_hub import constants as hub
 from timm.data import IMAGENET_DEFAULT_MEAN, IMAGENET_DEFAULT_STD
 from torch import Tensor, nn
 from torch.nn.functional import interpolate
+
+from roofdiff.errors import RoofdiffError
 
 RESNET = "resnet18.tv_in1k"
 RARE = -3.0  # the logit that a new network gives to change
 
 
-def unit(inputs: int, outputs: int, kernel: int = 3) -> nn.Sequential:
+def imagenet_model(name: str, pretrained: bool, **options: Any) -> nn.Module:
+    """A network from timm, with its ImageNet weights if `pretrained`."""
+    # The download tells the hub nothing about this computer.
+    hub.HF_HUB_DISABLE_TELEMETRY = True
+    try:
+        return timm.create_model(name, pretrained=pretrained, **options)
+    except (OSError, RuntimeError) as error:
+        if not pretrained:
+            raise
+        cause = f"its pretrained weights could not be fetched ({error})"
+        fix = "Connect to huggingface.co once, or start from a model with `start_from='default'`."
+        raise RoofdiffError(name, cause, fix) from error
+
+
+def named(logits: Tensor | dict[str, Tensor]) -> dict[str, Tensor]:
+    """A network's outputs by name. One that returns a bare tensor gives change alone."""
+    return logits if isinstance(logits, dict) else {"change": logits}
+
+
+def unit(inputs: int, outputs: int, kernel: int = 3, dilation: int = 1) -> nn.Sequential:
+    """Convolution, batch normalisation and ReLU, keeping the size."""
+    padding = dilation * (kernel // 2)
     return nn.Sequential(
-        nn.Conv2d(inputs, outputs, kernel, padding=kernel // 2, bias=False),
+        nn.Conv2d(inputs, outputs, kernel, padding=padding, dilation=dilation, bias=False),
         nn.BatchNorm2d(outputs),
         nn.ReLU(inplace=True),
     )
@@ -77,7 +103,7 @@ class ResNet18(ImageNetScaling):
         self, pretrained: bool, blocks: tuple[int, ...] = (2, 2, 2, 2), last_stride: int = 2
     ) -> None:
         super().__init__()
-        layers = dict(timm.create_model(RESNET, pretrained=pretrained).named_children())
+        layers = dict(imagenet_model(RESNET, pretrained).named_children())
         self.stem = nn.Sequential(*(layers[name] for name in ("conv1", "bn1", "act1", "maxpool")))
         self.stages = nn.ModuleList(
             nn.Sequential(*list(layers[f"layer{stage}"].children())[:count])

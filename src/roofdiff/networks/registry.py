@@ -48,12 +48,11 @@ def build(name: str, pretrained: bool, options: Options | None = None) -> nn.Mod
         arguments["pretrained"] = pretrained
     try:
         return maker(**arguments)
-    except (OSError, RuntimeError) as error:
-        raise RoofdiffError(
-            name,
-            f"its encoder's pretrained weights could not be fetched ({error})",
-            "Connect to huggingface.co once, or start from the bundled model with --from default.",
-        ) from error
+    except RoofdiffError:
+        raise
+    except Exception as error:  # a user's network may raise anything
+        cause = f"cannot be built ({type(error).__name__}: {error})"
+        raise RoofdiffError(name, cause, "Check its code and its options.") from error
 
 
 def options_of(name: str) -> dict[str, inspect.Parameter]:
@@ -77,12 +76,13 @@ def _maker(name: str) -> Callable[..., nn.Module]:
     fix = f"Give FILE.py:Class, module:Class, or one of: {', '.join(NETWORKS)}."
     place, colon, attribute = name.rpartition(":")
     if not colon:
-        raise RoofdiffError("--network", f"{name} is unknown", fix)
-    if place.endswith(".py"):  # imported by name, so that other processes can unpickle it
-        file = Path(place).expanduser().absolute()
-        sys.path.insert(0, str(file.parent))
-        place = file.stem
+        raise RoofdiffError("`network`", f"{name} is unknown", fix)
     try:
+        if place.endswith(".py"):  # imported by name, so that other processes can unpickle it
+            file = Path(place).expanduser().absolute()
+            place = file.stem
+            if str(file.parent) not in sys.path:
+                sys.path.insert(0, str(file.parent))
         maker: Callable[..., nn.Module] = pkgutil.resolve_name(f"{place}:{attribute}")
     except (ImportError, AttributeError, ValueError, SyntaxError) as error:
         raise RoofdiffError(name, f"cannot be imported ({error})", fix) from error

@@ -23,11 +23,9 @@ COPY_OPTIONS = {
     ".shp": {"ENCODING": "UTF-8"},
 }
 
-warnings.filterwarnings("ignore", "'crs' was not provided", module=__name__)  # plain images
-
 
 def write_layers(strips: Iterable[Strip], grid: Grid, path: Path) -> float:
-    """Returns the square metres that were assessed."""
+    """Write buildings.gpkg, and return the square metres that were assessed."""
     written, assessed_m2 = 0, 0.0
     for index, batch in enumerate(_batches(strips)):
         buildings = [building for strip in batch for building in strip.buildings]
@@ -74,9 +72,10 @@ def write_table(layers: GeoPackage, path: Path) -> None:
         for feature in layers.buildings():
             middle = np.array(feature.outline.centroid.coords[0])
             place = layers.grid.to_map(middle, LONGITUDE_LATITUDE).round(7).tolist()
-            yield [getattr(feature, name) for name in fields] + place
+            yield [*(getattr(feature, name) for name in fields), *place, feature.scope]
 
-    write_csv(path, fields + (["longitude", "latitude"] if layers.grid.crs else ["x", "y"]), rows())
+    axes = ["longitude", "latitude"] if layers.grid.crs else ["x", "y"]
+    write_csv(path, [*fields, *axes, "scope"], rows())
 
 
 def _write_styles(path: Path) -> None:
@@ -112,6 +111,7 @@ def _fields(buildings: Sequence[Building], written: int) -> dict[str, NDArray[An
         "source": np.full(len(buildings), "model", object),
         "detected": kinds,
         "parcel": np.full(len(buildings), None, object),
+        "scope": np.array([building.scope for building in buildings], object),
     }
 
 
@@ -123,6 +123,8 @@ def _write(
     grid: Grid,
     append: bool,
 ) -> None:
+    if not grid.crs:
+        warnings.filterwarnings("ignore", "'crs' was not provided", module=__name__)
     placed = shapely.transform(np.array(shapes, object), grid.to_map)
     pyogrio.raw.write(
         path,

@@ -13,10 +13,10 @@ from pyogrio.errors import DataLayerError, DataSourceError
 
 from roofdiff._support.spreadsheet import write_csv
 from roofdiff._support.types import StrPath
-from roofdiff.buildings.building import CODES
 from roofdiff.errors import RoofdiffError
 from roofdiff.geo.grid import Grid
 from roofdiff.geo.polygons import LAYER_FIX, Shapes, polygons_in
+from roofdiff.kinds import CODES
 from roofdiff.runs.geopackage import GeoPackage
 
 # Usual names of the identifier, best first, in lower case and without separators.
@@ -30,7 +30,8 @@ class Parcels:
     info: dict[str, Any]
 
     @classmethod
-    def open(cls, source: StrPath, field: str | None, grid: Grid) -> "Parcels":
+    def open(cls, source: StrPath, field: str | None) -> "Parcels":
+        """Open a layer, and find the field that identifies its parcels unless one is given."""
         path = os.fspath(Path(source).expanduser().absolute())
         try:
             info = pyogrio.read_info(path, layer=0)
@@ -41,18 +42,21 @@ class Parcels:
         names = list(info["fields"])
         if (field := field or _identifier(names)) not in names:
             fix = (
-                f"Give --parcel-field with one of its fields: {', '.join(names) or 'it has none'}."
+                f"Give `parcel_field` with one of its fields: {', '.join(names) or 'it has none'}."
             )
             raise RoofdiffError(source, "has no field that is known to identify a parcel", fix)
-        if grid.crs and not info["crs"]:
-            raise RoofdiffError(source, "has no CRS", "Assign its CRS, or add its .prj file.")
-        parcels = cls(path, str(field), info)
-        if not len(parcels._within(shapely.box(*grid.window), grid, max_features=50)[0]):
-            raise RoofdiffError(source, "has no polygon where the images overlap", "Check its CRS.")
-        return parcels
+        return cls(path, str(field), info)
+
+    def require_on(self, grid: Grid) -> None:
+        """Refuse a layer that has no parcel on the grid."""
+        if grid.crs and not self.info["crs"]:
+            raise RoofdiffError(self.path, "has no CRS", "Assign its CRS, or add its .prj file.")
+        if not len(self._within(shapely.box(*grid.window), grid, max_features=50)[0]):
+            cause = "has no polygon where the images overlap"
+            raise RoofdiffError(self.path, cause, "Check its CRS.")
 
     def assign(self, layers: GeoPackage) -> None:
-        """By largest overlap. Only the parcels around one batch of buildings are held at a time."""
+        """Give each building the parcel that it overlaps most, a batch of buildings at a time."""
         for batch in layers.batches():
             outlines = shapely.make_valid([feature.outline for feature in batch])
             shapes, names = self._within(shapely.box(*shapely.total_bounds(outlines)), layers.grid)

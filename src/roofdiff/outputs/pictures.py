@@ -7,12 +7,13 @@ import cv2
 import numpy as np
 import shapely
 
-from roofdiff.buildings.building import CODES
-from roofdiff.geo.grid import PixelBox, apply
+from roofdiff.geo.box import PixelBox
+from roofdiff.geo.grid import apply
 from roofdiff.imagery.access import read_file
 from roofdiff.imagery.pair import Pair
 from roofdiff.imagery.pixels import Image, jpeg
-from roofdiff.inference.store import NOT_ASSESSED
+from roofdiff.inference.maps import NOT_ASSESSED
+from roofdiff.kinds import CODES
 from roofdiff.outputs.style import COLOURS, NOT_ASSESSED_COLOUR
 from roofdiff.outputs.tally import Tally
 from roofdiff.runs.geopackage import Feature

@@ -1,22 +1,22 @@
 """report.html: one file that needs no network."""
 
 from pathlib import Path
-from typing import Any
 
 import jinja2
 import numpy as np
 
+from roofdiff._support.formatting import format_area
 from roofdiff.geo.grid import LONGITUDE_LATITUDE, Grid
 from roofdiff.imagery.pair import Pair
 from roofdiff.imagery.pixels import Image
 from roofdiff.outputs.pictures import close_ups, data_uri
 from roofdiff.outputs.style import COLOURS
 from roofdiff.outputs.tally import Tally
-from roofdiff.outputs.wording import area
+from roofdiff.runs.record import Record
 
 
 def write_report(
-    record: dict[str, Any], grid: Grid, pair: Pair | None, tally: Tally, overview: Image, path: Path
+    record: Record, grid: Grid, pair: Pair | None, tally: Tally, overview: Image, path: Path
 ) -> None:
     largest = []
     for building in tally.largest:
@@ -29,8 +29,8 @@ def write_report(
         autoescape=True,
         undefined=jinja2.StrictUndefined,
     )
-    pages.filters["area"] = area
+    pages.filters["area"] = format_area
     page = pages.get_template("report.html").render(
-        run=record, colours=COLOURS, overview=data_uri(overview), largest=largest
+        run=record.as_dict(), colours=COLOURS, overview=data_uri(overview), largest=largest
     )
     path.write_text(page, "utf-8", errors="replace")

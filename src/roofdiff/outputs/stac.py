@@ -2,34 +2,36 @@
 
 import json
 from pathlib import Path
-from typing import Any
 
 import numpy as np
 import shapely
 
 from roofdiff.geo.grid import LONGITUDE_LATITUDE, Grid
+from roofdiff.runs import names
+from roofdiff.runs.record import Record
 
 COG = "image/tiff; application=geotiff; profile=cloud-optimized"
 ASSETS = {
-    "change.tif": (COG, "data"),
-    "probability.tif": (COG, "data"),
-    "buildings.gpkg": ("application/geopackage+sqlite3", "data"),
-    "buildings.geojson": ("application/geo+json", "data"),
-    "parcels.csv": ("text/csv", "data"),
-    "overview.jpg": ("image/jpeg", "overview"),
-    "report.html": ("text/html", "metadata"),
+    names.CHANGE: (COG, "data"),
+    names.PROBABILITY: (COG, "data"),
+    names.ROOFS: (COG, "data"),
+    names.LAYERS: ("application/geopackage+sqlite3", "data"),
+    names.GEOJSON: ("application/geo+json", "data"),
+    names.PARCELS: ("text/csv", "data"),
+    names.OVERVIEW: ("image/jpeg", "overview"),
+    names.REPORT: ("text/html", "metadata"),
 }
 
 
-def write_item(record: dict[str, Any], grid: Grid, path: Path) -> None:
-    earlier, later = (date["date"] for date in record["inputs"].values())
+def write_item(record: Record, grid: Grid, path: Path) -> None:
+    earlier, later = record.inputs.before.date, record.inputs.after.date
     if not (earlier and later and grid.crs):
         return
     footprint, box = _footprint(grid)
     item = {
         "type": "Feature",
         "stac_version": "1.1.0",
-        "id": f"roofdiff-{earlier}-{later}-{record['id'][:8]}",
+        "id": f"roofdiff-{earlier}-{later}-{record.id[:8]}",
         "geometry": shapely.geometry.mapping(footprint),
         "bbox": box,
         "properties": {
@@ -37,8 +39,8 @@ def write_item(record: dict[str, Any], grid: Grid, path: Path) -> None:
             "datetime": None,
             "start_datetime": f"{earlier}T00:00:00Z",
             "end_datetime": f"{later}T23:59:59Z",
-            "created": record["created"],
-            "gsd": record["grid"]["pixel_size_m"],
+            "created": record.created,
+            "gsd": record.grid.pixel_size_m,
         },
         "links": [],
         "assets": {
@@ -51,7 +53,7 @@ def write_item(record: dict[str, Any], grid: Grid, path: Path) -> None:
 
 
 def _footprint(grid: Grid) -> tuple[shapely.Geometry, list[float]]:
-    """Under RFC 7946, which cuts a shape at 180°."""
+    """The grid's outline and bounding box in degrees, cut at 180° as RFC 7946 requires."""
     edge = shapely.box(*grid.window).segmentize(max(grid.window) / 4)
     points = grid.to_map(shapely.get_coordinates(edge), LONGITUDE_LATITUDE).round(7)
     points[:, 0] = np.unwrap(points[:, 0], period=360)

@@ -2,7 +2,13 @@
 
 from xml.etree.ElementTree import Element, SubElement, tostring
 
-COLOURS = {"new": (0, 200, 255), "demolished": (255, 90, 30), "changed": (240, 225, 60)}
+from roofdiff.kinds import Kind
+
+COLOURS: dict[Kind, tuple[int, int, int]] = {
+    "new": (0, 200, 255),
+    "demolished": (255, 90, 30),
+    "changed": (240, 225, 60),
+}
 NOT_ASSESSED_COLOUR = (128, 128, 128)
 
 
@@ -11,7 +17,7 @@ def qgis_styles() -> dict[str, str]:
     buildings = Element("renderer-v2", type="categorizedSymbol")
     buildings.set("attr", """if("status" = 'rejected', 'rejected', "change")""")
     categories, symbols = SubElement(buildings, "categories"), SubElement(buildings, "symbols")
-    for index, (kind, colour) in enumerate({**COLOURS, "rejected": NOT_ASSESSED_COLOUR}.items()):
+    for index, (kind, colour) in enumerate([*COLOURS.items(), ("rejected", NOT_ASSESSED_COLOUR)]):
         label = kind.capitalize()
         SubElement(
             categories, "category", value=kind, label=label, symbol=str(index), render="true"

@@ -6,11 +6,11 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from roofdiff.api import evaluate as evaluation
+from roofdiff._support.reporting import Reporter
+from roofdiff.api.evaluate import MASKS, RECORD, evaluate
 from roofdiff.datasets.dataset import Dataset
-from roofdiff.inference.model import MODEL_FILE
 from roofdiff.training.data.sources import Sources
-from roofdiff.training.recipe import WORDS, Recipe
+from roofdiff.training.recipe import DESCRIPTIVE, Recipe
 from roofdiff.training.run import RECORD_FILE, run
 
 CROP = 256  # DFANet's protocol, and the usual one on these data sets
@@ -24,7 +24,7 @@ class Measured:
 
     @property
     def masks(self) -> Path:
-        return self.folder / "test" / evaluation.MASKS
+        return self.folder / "test" / MASKS
 
 
 def data_digest(data: Dataset) -> str:
@@ -35,23 +35,25 @@ def data_digest(data: Dataset) -> str:
 
 
 def folder_for(recipe: Recipe, digest: str, output: Path) -> Path:
-    """Named for all that decides it, so that other settings or data are never mixed in."""
-    facts = json.dumps([recipe.model_dump(mode="json", exclude=WORDS), digest], sort_keys=True)
+    """A row's folder, named for its recipe and data so that no other run is mistaken for it."""
+    facts = json.dumps(
+        [recipe.model_dump(mode="json", exclude=DESCRIPTIVE), digest], sort_keys=True
+    )
     return output / "runs" / f"{recipe.network}-{hashlib.sha256(facts.encode()).hexdigest()[:8]}"
 
 
 def finished(folder: Path) -> Measured | None:
-    if not (scores := folder / "test" / evaluation.RECORD).exists():
+    if not (scores := folder / "test" / RECORD).exists():
         return None
     training, scored = (json.loads(p.read_text("utf-8")) for p in (folder / RECORD_FILE, scores))
     return Measured(folder, training, scored["pixels"])
 
 
-def measure(data: Dataset, recipe: Recipe, folder: Path, progress: bool) -> None:
-    """Does whatever is left to do. The network's own masks are scored, as the papers do."""
-    if not (folder / MODEL_FILE).exists():
-        run(Sources([data.root]), recipe, folder, True, progress)
-    evaluation.evaluate(
+def measure(data: Dataset, recipe: Recipe, folder: Path, reporter: Reporter) -> None:
+    """Train the row unless it is trained, and score it. Raw masks are scored, as in the papers."""
+    if not (folder / RECORD_FILE).exists():
+        run(Sources([data.root]), recipe, folder, True, reporter)
+    evaluate(
         data.root,
         model=folder,
         split_by=recipe.split_by,
@@ -63,5 +65,5 @@ def measure(data: Dataset, recipe: Recipe, folder: Path, progress: bool) -> None
         register=False,
         output=folder / "test",
         overwrite=True,
-        progress=progress,
+        progress=reporter,
     )

@@ -6,7 +6,8 @@ import numpy as np
 import shapely
 from pydantic import BaseModel, FiniteFloat
 
-from roofdiff.runs.geopackage import BOXES_MEET, Feature, GeoPackage, Kind, Status
+from roofdiff.kinds import Kind, Status
+from roofdiff.runs.geopackage import BOXES_MEET, Feature, GeoPackage
 
 PAGE = 40
 MOST_OUTLINES = 1500
@@ -35,7 +36,7 @@ class Box(BaseModel):
 
 
 def prepare(layers: GeoPackage) -> None:
-    """An index that holds all that the queue and the totals read."""
+    """Create an index that holds all that the queue and the totals read."""
     columns = "status, change, source, confidence, area_m2"
     layers.database.execute(f"CREATE INDEX IF NOT EXISTS review_queue ON buildings ({columns})")
 

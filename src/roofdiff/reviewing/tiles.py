@@ -2,7 +2,8 @@
 
 from affine import Affine
 
-from roofdiff.geo.grid import Grid, PixelBox
+from roofdiff.geo.box import PixelBox
+from roofdiff.geo.grid import Grid
 from roofdiff.imagery.pair import Pair
 from roofdiff.imagery.pixels import jpeg
 

@@ -17,7 +17,7 @@ AS_STORED = Grid(0, 0, Affine.identity())
 
 
 def carry_decisions(old: Path, new: GeoPackage) -> list[str]:
-    """Returns what the user should know of it."""
+    """Copy the decisions of the old file into the new layer. Returns notes for the user."""
     if not old.exists():
         return []
     try:
@@ -48,6 +48,7 @@ def carry_decisions(old: Path, new: GeoPackage) -> list[str]:
 
 
 def _carry(old: Feature, new: GeoPackage, taken: set[int]) -> bool:
+    """Give one decision to the detection that matches it, or else keep its building as it was."""
     outline = shapely.make_valid(old.outline)
     overlaps = {
         found: (outline & found.outline).area / (outline | found.outline).area

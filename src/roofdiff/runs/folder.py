@@ -1,12 +1,10 @@
 """A finished run, opened again."""
 
-import json
 import sqlite3
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
 
 import numpy as np
 import shapely
@@ -14,35 +12,29 @@ import shapely
 from roofdiff._support.types import StrPath
 from roofdiff.errors import RoofdiffError
 from roofdiff.geo.grid import Grid
-from roofdiff.imagery.layout import Layout, on_common_ground
+from roofdiff.geo.layout import Layout
+from roofdiff.imagery.common_grid import on_common_ground
 from roofdiff.imagery.pair import Pair
-from roofdiff.imagery.registration import Correction, Offset
+from roofdiff.imagery.registration import Correction
 from roofdiff.imagery.scene import Scene
 from roofdiff.imagery.tile import Tile
 from roofdiff.runs import names
 from roofdiff.runs.geopackage import GeoPackage, opened, unreadable
-from roofdiff.runs.record import FORMAT_VERSION
+from roofdiff.runs.record import Input, Record
 
 
 @dataclass(frozen=True)
 class SavedRun:
     folder: Path
-    record: dict[str, Any]
+    record: Record
     grid: Grid
 
     @classmethod
     def open(cls, folder: StrPath) -> "SavedRun":
         folder = Path(folder).expanduser()
-        try:
-            record = json.loads((folder / names.RECORD).read_text("utf-8"))
-            version = int(record["format_version"])
-        except (OSError, ValueError, KeyError, TypeError) as error:
-            cause = f"is not a finished run: its {names.RECORD} is missing or damaged"
-            raise RoofdiffError(folder, cause, "Give a folder that `detect` wrote.") from error
-        if version > FORMAT_VERSION:
-            cause = f"is in run format {version}, from a later roofdiff"
-            raise RoofdiffError(folder, cause, "Upgrade roofdiff.")
-        return cls(folder, record, Tile.open(str(folder / names.PROBABILITY), [1]).grid)
+        return cls(
+            folder, Record.read(folder), Tile.open(str(folder / names.PROBABILITY), [1]).grid
+        )
 
     @contextmanager
     def layers(self, writing: bool = False) -> Iterator[GeoPackage]:
@@ -54,22 +46,22 @@ class SavedRun:
 
     def pair(self, before: StrPath | None = None, after: StrPath | None = None) -> Pair:
         """The imagery as `detect` aligned it: from where it was then, unless told otherwise."""
-        scenes = map(self._scene, self.record["inputs"].values(), (before, after))
-        earlier, later = on_common_ground(next(scenes), next(scenes), [])
-        facts, grid, stored = self.record["grid"], self.grid, self.record["correction"]
-        working = grid.resized(facts["model_pixels"][0] / grid.width)
-        whole = shapely.box(*grid.window)
-        layout = Layout(earlier, later, grid, working, facts["pixel_size_m"], whole, None, ())
-        correction = stored and Correction(**stored | {"nodes": np.array(stored["nodes"])})
-        return Pair(layout, Offset(**self.record["registration"]), correction)
+        record, grid = self.record, self.grid
+        scenes = self._scene(record.inputs.before, before), self._scene(record.inputs.after, after)
+        working = grid.resized(record.grid.model_pixels[0] / grid.width)
+        layout = Layout(grid, working, record.grid.pixel_size_m, shapely.box(*grid.window))
+        stored, correction = record.correction, None
+        if stored:
+            correction = Correction(np.array(stored.nodes), stored.cell, stored.origin)
+        return Pair(*on_common_ground(*scenes, []), layout, record.registration, correction)
 
-    def _scene(self, facts: dict[str, Any], source: StrPath | None) -> Scene:
-        bands = facts["rgb_bands"] if facts["bands_chosen_by"] == "option" else None
+    def _scene(self, facts: Input, source: StrPath | None) -> Scene:
+        bands = facts.rgb_bands if facts.bands_chosen_by == "option" else None
         try:
-            return Scene.open(source or facts["location"], bands)
+            return Scene.open(source or facts.location, bands)
         except RoofdiffError as error:
             if source:
                 raise
-            cause = f"its imagery cannot be read ({error.args[0]}: {error.args[1]})"
-            fix = "Give its place now with --before and --after."
+            cause = f"its imagery cannot be read ({error.subject}: {error.cause})"
+            fix = "Give its place now with `before` and `after`."
             raise RoofdiffError(self.folder, cause, fix) from error

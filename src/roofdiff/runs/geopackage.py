@@ -5,20 +5,18 @@ import struct
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import closing, contextmanager
 from dataclasses import dataclass
-from functools import partial
+from functools import cached_property, partial
 from pathlib import Path
-from typing import Any, Literal, NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 import shapely
 
 from roofdiff.errors import RoofdiffError
 from roofdiff.geo.grid import Grid
+from roofdiff.kinds import Kind, Scope
 
-Status = Literal["unreviewed", "accepted", "rejected"]
-Kind = Literal["new", "demolished", "changed"]
-
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2  # version 1 had no `scope`
 BOXES_MEET = "maxx >= ? AND maxy >= ? AND minx <= ? AND miny <= ?"  # in the spatial index
 BATCH = 10_000
 NOT_REJECTED = "status IS NOT 'rejected'"
@@ -31,15 +29,18 @@ COLUMNS = """fid, geom,
 
 
 class Feature(NamedTuple):
+    """A row of the `buildings` layer."""
+
     id: int
     outline: shapely.Polygon  # in the grid's pixels
-    change: str
+    change: Kind
     area_m2: float
     confidence: float | None
     status: str
     source: str
     detected: str | None  # the kind that the model gave it
     parcel: str | None
+    scope: Scope | None
 
 
 @dataclass(frozen=True)
@@ -48,7 +49,7 @@ class GeoPackage:
     grid: Grid
 
     def batches(self, where: str = "1", values: Sequence[object] = ()) -> Iterator[list[Feature]]:
-        query = f"SELECT {COLUMNS} FROM buildings WHERE geom NOT NULL AND ({where})"
+        query = f"SELECT {COLUMNS}, {self._scope} FROM buildings WHERE geom NOT NULL AND ({where})"
         cursor = self.database.execute(query, values)
         while rows := cursor.fetchmany(BATCH):
             shapes = self._in_pixels([row[1] for row in rows])
@@ -97,10 +98,15 @@ class GeoPackage:
         self.database.execute(query, statuses)
 
     def copy_to(self, path: Path) -> None:
-        """Through SQLite, which also sees edits that an open GIS still holds in its journal."""
+        """Copy through SQLite, which also sees the edits in an open GIS's journal."""
         with closing(sqlite3.connect(path)) as copy:
             self.database.backup(copy)
             copy.execute("PRAGMA journal_mode = DELETE")
+
+    @cached_property
+    def _scope(self) -> str:
+        columns = self.database.execute("SELECT name FROM pragma_table_info('buildings')")
+        return "scope" if ("scope",) in columns.fetchall() else "NULL"
 
     def _in_pixels(self, blobs: list[bytes]) -> list[shapely.Polygon]:
         shapes = shapely.from_wkb(np.array([_wkb(blob) for blob in blobs], object))
@@ -109,7 +115,7 @@ class GeoPackage:
 
 @contextmanager
 def opened(path: Path, grid: Grid, writing: bool = False) -> Iterator[GeoPackage]:
-    """As one transaction, which is on disk when the block ends."""
+    """Open the file for one transaction, which is on disk when the `with` block ends."""
     address = f"{path.absolute().as_uri()}?mode=rw"
     with closing(sqlite3.connect(address, timeout=10, isolation_level=None, uri=True)) as database:
         # The triggers of the spatial index call these.

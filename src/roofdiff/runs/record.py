@@ -1,102 +1,126 @@
 """run.json: what went in, what was done to it, and what came out."""
 
-import platform
-import uuid
-from collections.abc import Sequence
-from dataclasses import asdict
-from datetime import UTC, datetime
-from importlib.metadata import version
+import json
 from pathlib import Path
 from typing import Any
 
-import onnxruntime
-import rasterio
+from pydantic import BaseModel, Field
 
-from roofdiff.buildings.tracing import BLOCK
-from roofdiff.geo.grid import Grid, parsed
-from roofdiff.imagery.discovery import is_url
-from roofdiff.imagery.layout import Layout
-from roofdiff.imagery.pair import Pair
-from roofdiff.imagery.scene import Scene
-from roofdiff.inference.model import Model
-from roofdiff.outputs.wording import alignment
+from roofdiff._support.versions import Migrations, migrated
+from roofdiff.errors import RoofdiffError
+from roofdiff.imagery.registration import Offset
+from roofdiff.imagery.stretch import Stretch
+from roofdiff.kinds import Kind
+from roofdiff.runs.names import RECORD
 
 FORMAT_VERSION = 1
+MIGRATIONS: Migrations = {}
 
 
-def describe_pair(
-    pair: Pair, dates: tuple[str, str] | None = None, notes: Sequence[str] = ()
-) -> dict[str, Any]:
-    layout, grid = pair.layout, pair.layout.output
-    earlier, later = dates or (None, None)
-    return {
-        "inputs": {"before": _scene(layout.before, earlier), "after": _scene(layout.after, later)},
-        "grid": {
-            "crs": _crs_name(grid),
-            "width": grid.width,
-            "height": grid.height,
-            "transform": grid.transform[:6],
-            "pixel_size_m": round(layout.pixel_size, 4),
-            "model_pixels": layout.working.window[2:],
-            "model_pixel_size_m": round(layout.pixel_size * grid.width / layout.working.width, 4),
-        },
-        "registration": asdict(pair.offset),
-        "notes": [*notes, *layout.notes, alignment(pair.offset)],
-    }
+class Input(BaseModel):
+    """One date's imagery, and how it was read."""
+
+    source: str  # as the user gave it
+    location: str  # where to find it again
+    date: str | None
+    files: int
+    crs: str | None
+    pixel_size_m: list[float] | None
+    data_type: str
+    rgb_bands: tuple[int, ...]
+    bands_chosen_by: str
+    validity_from: list[str]
+    stretch: Stretch | None
 
 
-def describe_run(model: Model, settings: dict[str, Any]) -> dict[str, Any]:
-    facts = model.description.model_dump(include={"network", "precision", "terms"})
-    facts["first_look"] = model.look is not None
-    return {
-        "format_version": FORMAT_VERSION,
-        "id": uuid.uuid4().hex,
-        "created": datetime.now(UTC).isoformat(timespec="seconds"),
-        "model": {"name": model.name, "sha256": model.sha256, "device": model.device, **facts},
-        "settings": settings,
-        "versions": {
-            "roofdiff": version("roofdiff"),
-            "python": platform.python_version(),
-            "gdal": rasterio.__gdal_version__,
-            "onnxruntime": onnxruntime.__version__,
-        },
-    }
+class Inputs(BaseModel):
+    before: Input
+    after: Input
+
+    @property
+    def both(self) -> tuple[Input, Input]:
+        return self.before, self.after
 
 
-def describe_ground(assessed_m2: float, layout: Layout) -> dict[str, Any]:
-    grid_m2 = sum(w.area * layout.pixel_area(w) for w in layout.output.window.blocks(BLOCK))
-    areas = {"assessed": assessed_m2, "not_assessed": max(grid_m2 - assessed_m2, 0)}
-    return {"areas_m2": {name: round(float(area), 2) for name, area in areas.items()}}
+class GridFacts(BaseModel):
+    crs: str | None
+    width: int
+    height: int
+    transform: tuple[float, ...]
+    pixel_size_m: float
+    model_pixels: tuple[int, int]  # the width and height of the working grid
+    model_pixel_size_m: float
 
 
-def describe_correction(pair: Pair) -> dict[str, Any]:
-    """So that review and training can align the imagery again."""
-    moved = pair.correction
-    return {"correction": moved and asdict(moved) | {"nodes": moved.nodes.round(3).tolist()}}
+class PairFacts(BaseModel):
+    """The part of the record that `inspect` shows too."""
+
+    inputs: Inputs
+    grid: GridFacts
+    registration: Offset
+    notes: list[str]
 
 
-def _scene(scene: Scene, date: str | None) -> dict[str, Any]:
-    grid, bands = scene.grid, scene.tiles[len(scene.tiles) // 2].bands
-    masks = {"nodata": bands.nodata is not None, "alpha": bands.alpha, "mask": bands.has_mask}
-    return {
-        "source": scene.name,
-        "location": scene.name
-        if is_url(scene.name)
-        else str(Path(scene.name).expanduser().absolute()),
-        "date": date,
-        "files": len(scene.tiles),
-        "crs": _crs_name(grid),
-        "pixel_size_m": [round(side, 4) for side in grid.ground_size()] if grid.crs else None,
-        "data_type": bands.dtype,
-        "rgb_bands": bands.rgb,
-        "bands_chosen_by": bands.chosen_by,
-        "validity_from": [name for name, used in masks.items() if used],
-        "stretch": asdict(scene.stretch) if scene.stretch else None,
-    }
+class ModelFacts(BaseModel):
+    name: str
+    sha256: str
+    device: str
+    network: str
+    precision: str
+    terms: str
+    first_look: bool
 
 
-def _crs_name(grid: Grid) -> str | None:
-    if grid.crs is None:
-        return None
-    code = parsed(grid.crs).to_authority()
-    return ":".join(code) if code else parsed(grid.crs).name
+class Settings(BaseModel):
+    threshold: float
+    min_area_m2: float
+    pixel_size_m: float | None
+    aoi: str | None
+    parcels: str | None
+    parcel_field: str | None
+    square: bool
+    register_: bool = Field(alias="register")  # BaseModel has a `register` of its own
+    block_size: int
+    threads: int
+    scheduler: str | None
+
+
+class StoredCorrection(BaseModel):
+    """The fields of a `Correction`, so that review and training can align the imagery again."""
+
+    nodes: list[list[tuple[float, float]]]
+    cell: tuple[float, float]
+    origin: tuple[float, float]
+
+
+class Record(PairFacts):
+    format_version: int = FORMAT_VERSION
+    id: str
+    created: str
+    model: ModelFacts
+    settings: Settings
+    versions: dict[str, str]
+    correction: StoredCorrection | None
+    # The rest is filled in as the run goes on.
+    blocks_computed: int = 0
+    timings_s: dict[str, float] = {}
+    areas_m2: dict[str, float] = {}  # assessed, not_assessed, and each kind of change
+    counts: dict[Kind, int] = {}
+    statuses: dict[str, int] = {}
+    files: list[str] = []
+
+    @classmethod
+    def read(cls, folder: Path) -> "Record":
+        try:
+            fields = json.loads((folder / RECORD).read_text("utf-8"))
+            return cls.model_validate(migrated(fields, FORMAT_VERSION, MIGRATIONS, folder))
+        except (OSError, ValueError, KeyError, TypeError) as error:
+            cause = f"is not a finished run: its {RECORD} is missing or damaged"
+            fix = "Give a folder that `roofdiff detect` wrote."
+            raise RoofdiffError(folder, cause, fix) from error
+
+    def write(self, folder: Path) -> None:
+        (folder / RECORD).write_text(json.dumps(self.as_dict(), indent=2) + "\n", "utf-8")
+
+    def as_dict(self) -> dict[str, Any]:
+        return self.model_dump(mode="json", by_alias=True)

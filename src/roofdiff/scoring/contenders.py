@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from roofdiff._support.types import StrPath
+from roofdiff._support.types import Device, StrPath
 from roofdiff.buildings.tracing import Rules
 from roofdiff.datasets.folders import by_stem
 from roofdiff.datasets.masks import read_mask
@@ -14,13 +14,16 @@ from roofdiff.errors import RoofdiffError, require_range
 from roofdiff.imagery.access import read_file
 from roofdiff.imagery.bands import extent
 from roofdiff.imagery.pixels import Mask
-from roofdiff.inference.blocks import Percent
+from roofdiff.inference.maps import Percent
 from roofdiff.inference.model import Model
+from roofdiff.kinds import DEFAULT_MIN_AREA
 from roofdiff.scoring.scenes import building_mask, predict
 
 
 @dataclass(frozen=True)
 class Answer:
+    """What a contender found in one pair."""
+
     found: Mask
     percent: Percent | None = None
     pixel_size: float | None = None
@@ -28,14 +31,35 @@ class Answer:
 
 @dataclass(frozen=True)
 class ModelRun:
+    """A model, with the settings that it is scored under."""
+
     model: Model
     rules: Rules
     pixel_size: float | None
     register: bool
     crop: int | None
 
+    @classmethod
+    def load(
+        cls,
+        model: StrPath,
+        device: Device,
+        pixel_size: float | None,
+        crop: int | None,
+        *,
+        threshold: float | None = None,
+        min_area: float = DEFAULT_MIN_AREA,
+        square: bool = True,
+        register: bool = True,
+        first_look: bool = True,
+    ) -> "ModelRun":
+        """The defaults are those of `detect`."""
+        loaded = Model.load(model, device, first_look)
+        rules = Rules.of(loaded.description, threshold, min_area, square)
+        return cls(loaded, rules, pixel_size, register, crop)
+
     def __post_init__(self) -> None:
-        require_range("--crop", self.crop, 32, 8192)
+        require_range("crop", self.crop, 32, 8192)
 
     def answer(self, labelled: LabelledPair) -> Answer:
         sizes = self.model.description.pixel_sizes
@@ -60,6 +84,8 @@ class ModelRun:
 
 @dataclass(frozen=True)
 class Masks:
+    """A folder of masks from another tool, named like the labels."""
+
     folder: Path
     files: dict[str, Path]
 

@@ -7,7 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from roofdiff.imagery.pixels import Mask, label_patches
-from roofdiff.inference.blocks import Percent
+from roofdiff.inference.maps import Percent
 
 MATCH_IOU = 0.5
 
@@ -75,7 +75,7 @@ def histogram(percent: Percent | None, truth: Mask, known: Mask) -> NDArray[np.i
     """How often each probability occurs on unchanged pixels, and on changed ones."""
     if percent is None:
         return np.zeros((2, 256), np.int64)
-    levels = percent.max(axis=0) + truth * np.uint16(256)
+    levels = percent.change.max(axis=0) + truth * np.uint16(256)
     return np.bincount(levels[known], minlength=512).reshape(2, 256)
 
 

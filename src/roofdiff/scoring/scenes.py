@@ -4,25 +4,31 @@ from dataclasses import replace
 
 import numpy as np
 
+from roofdiff.buildings.building import Building
 from roofdiff.buildings.outlines import painted
 from roofdiff.buildings.tracing import Rules, trace
-from roofdiff.imagery.layout import Layout
+from roofdiff.datasets.examples import Label
+from roofdiff.geo.box import PixelBox
+from roofdiff.geo.layout import Layout
 from roofdiff.imagery.pair import Pair
 from roofdiff.imagery.pixels import Mask
-from roofdiff.inference.blocks import Percent, Plan, predict_block
+from roofdiff.inference.blocks import Plan, predict_block
+from roofdiff.inference.maps import NOT_ASSESSED, Maps, Percent
 from roofdiff.inference.model import Predictor
-from roofdiff.inference.store import NOT_ASSESSED
 
 
 def predict(pair: Pair, model: Predictor, crop: int | None = None) -> Percent:
-    """On the output grid. With `crop`, the model sees each square of that side alone."""
+    """The model's maps on the output grid. With `crop`, it sees each square of that side alone."""
     whole = pair.layout.output.window
-    percent = np.full((len(model.description.directions), *whole.shape), NOT_ASSESSED, np.uint8)
+    blank = model.description.blank(whole.shape)
+    percent = Maps(blank.change, blank.roofs).map(
+        lambda b: np.full(b.shape, NOT_ASSESSED, np.uint8)
+    )
     plan = Plan.of(pair, model)
     if crop:
         for window in whole.blocks(crop):
             alone = replace(plan, pair=pair.cropped(window))  # with the whole scene's extremes
-            _fill(percent[:, *window.within(whole)], alone)
+            _fill(percent.part(window.within(whole)), alone)
     else:
         _fill(percent, plan)
     return percent
@@ -32,11 +38,28 @@ def _fill(percent: Percent, plan: Plan) -> None:
     whole = plan.pair.layout.output.window
     for block in plan.blocks():
         if (values := predict_block(plan, block)) is not None:
-            percent[:, *plan.pair.output_window(block).within(whole)] = values
+            percent.part(plan.pair.output_window(block).within(whole)).fill_from(values)
+
+
+def buildings_in(percent: Percent, layout: Layout, rules: Rules) -> list[Building]:
+    whole = layout.output.window
+    strips = trace(lambda window: percent.part(window.within(whole)), layout, rules)
+    return [building for strip in strips for building in strip.buildings]
+
+
+def is_real(building: Building, label: Label) -> bool | None:
+    """Whether at least half of it is labelled as changed; None if most of it has no label."""
+    whole = PixelBox(0, 0, *label.classes.shape[::-1])
+    box = PixelBox.around(*building.outline.bounds).clipped(whole)
+    under = Label(label.classes[box.within(whole)][painted([building.outline], [1], box) > 0], "")
+    known = np.count_nonzero(under.known)
+    return (
+        bool(2 * np.count_nonzero(under.changed) >= known)
+        if 2 * known > under.classes.size
+        else None
+    )
 
 
 def building_mask(percent: Percent, layout: Layout, rules: Rules) -> Mask:
-    whole = layout.output.window
-    strips = trace(lambda window: percent[:, *window.within(whole)], layout, rules)
-    shapes = [building.outline for strip in strips for building in strip.buildings]
-    return painted(shapes, [1] * len(shapes), whole) > 0
+    shapes = [building.outline for building in buildings_in(percent, layout, rules)]
+    return painted(shapes, [1] * len(shapes), layout.output.window) > 0

@@ -3,13 +3,13 @@
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass
+from typing import ClassVar
 
 import numpy as np
 
 from roofdiff.scoring.counts import Counts
 
 RESAMPLES = 10_000
-FEWEST_SCENES = 5  # with fewer, even a win on every scene is likelier than 5% by chance
 
 
 @dataclass(frozen=True)
@@ -33,6 +33,9 @@ class McNemar:
 class Bootstrap:
     """The first's pooled F1 minus the second's, over scenes drawn with replacement."""
 
+    # With fewer, even a win on every scene is likelier than 5% by chance.
+    FEWEST_SCENES: ClassVar[int] = 5
+
     difference: float
     low: float  # of the 95% interval
     high: float
@@ -42,7 +45,7 @@ class Bootstrap:
 
     @property
     def significant(self) -> bool:
-        return self.scenes >= FEWEST_SCENES and not self.low <= 0 <= self.high
+        return self.scenes >= self.FEWEST_SCENES and not self.low <= 0 <= self.high
 
 
 def paired_bootstrap(first: Sequence[Counts], second: Sequence[Counts]) -> Bootstrap:

@@ -1,8 +1,7 @@
-"""The Lightning module: one step of training, the budget, and the best weights so far."""
+"""The Lightning modules: a step of training, the budget, and the best weights so far."""
 
 import time
 from dataclasses import asdict, dataclass, field
-from statistics import mean
 from typing import Any
 
 import torch
@@ -12,15 +11,17 @@ from torch.utils.data import DataLoader
 
 from roofdiff._support.parallel import usable_cores
 from roofdiff.inference.description import Description
-from roofdiff.training.data.corpus import Part
+from roofdiff.networks.modules import named
+from roofdiff.training.data.corpus import Subset
 from roofdiff.training.data.sampling import Batch, Batches
 from roofdiff.training.export.deployed import TorchPredictor
+from roofdiff.training.hardware import Hardware
 from roofdiff.training.loss import Loss, Reading
 from roofdiff.training.optimiser import optimiser_for, set_rate
-from roofdiff.training.recipe import Recipe
-from roofdiff.training.validation import validate
+from roofdiff.training.validation import Validation, merit, pixel_f1
 
 DIRECTION_STEPS = 500  # after these, a new network has learned which way a change goes
+MOST_WORKERS = 16  # that cut crops for one GPU
 
 
 @dataclass
@@ -29,32 +30,29 @@ class State:
 
     steps: int = 0
     seconds: float = 0.0
-    history: list[dict[str, float]] = field(default_factory=list)  # step, threshold, f1
+    history: list[dict[str, float]] = field(default_factory=list)  # step, threshold, f1, merit
     best_weights: dict[str, Tensor] = field(default_factory=dict)
 
     @property
     def best(self) -> dict[str, float]:
-        return max(reversed(self.history), key=lambda validation: validation["f1"])
+        return max(reversed(self.history), key=lambda validation: validation["merit"])
 
 
-class Learner(LightningModule):
-    def __init__(
-        self,
-        network: nn.Module,
-        description: Description,
-        recipe: Recipe,
-        parts: list[Part],
-        batches: Batches,
-        tuning: bool,
-    ) -> None:
+class Budgeted(LightningModule):
+    """Trains a network on a stream of batches until its recipe's budget is spent."""
+
+    def __init__(self, network: nn.Module, batches: Batches, hardware: Hardware) -> None:
         super().__init__()
         self.network = network.to(memory_format=torch.channels_last)
-        self.description = description
-        self.recipe, self.parts, self.tuning = recipe, parts, tuning
-        self.batches = batches
-        self.loss = Loss.of(recipe, batches.changed_share)
+        self.batches, self.recipe, self.hardware = batches, batches.recipe, hardware
         self.state = State()
-        self.first_weights = self._weights() if recipe.keep else {}
+
+    def loss_of(self, batch: Batch) -> Tensor:
+        raise NotImplementedError
+
+    def after_step(self) -> None:
+        """May update the state's history and best weights. Its time is not in the budget."""
+        raise NotImplementedError
 
     @property
     def progress(self) -> float:
@@ -62,85 +60,45 @@ class Learner(LightningModule):
         budget = self.recipe.budget
         if budget.minutes:
             return self.state.seconds / (60 * budget.minutes)
-        return self.state.steps / (
-            budget.steps or (budget.epochs or 0) * self.batches.steps_per_epoch
-        )
+        steps = budget.steps or (budget.epochs or 0) * self.batches.steps_per_epoch
+        return self.state.steps / steps
 
     def configure_optimizers(self) -> torch.optim.Optimizer:
-        return optimiser_for(self.network, self.recipe)
+        return optimiser_for(self.network, self.recipe, self.hardware.dtype)
 
     def train_dataloader(self) -> DataLoader[Batch]:
         self.batches.first_step, self.batches.rank = self.state.steps, self.global_rank
-        on_gpu = self.trainer.strategy.root_device.type == "cuda"
-        workers = min(usable_cores() // self.recipe.devices, 8) if on_gpu else 0
+        on_gpu = self.hardware.device == "cuda"
+        workers = min(usable_cores() // self.recipe.devices, MOST_WORKERS) if on_gpu else 0
         return DataLoader(self.batches, batch_size=None, num_workers=workers, pin_memory=on_gpu)
 
     def on_train_start(self) -> None:
-        self._take_steps()
-
-    def _take_steps(self) -> None:
-        """A budget in minutes counts the steps alone."""
         self.network.train()
         self._started = time.monotonic() - self.state.seconds
 
     def training_step(self, batch: Batch) -> Tensor:
         set_rate(self.trainer.optimizers[0], self.recipe, self.progress)
-        reading: Reading = "new" if self.state.steps < DIRECTION_STEPS else "mostly new"
-        logits = self.network(batch.before, batch.after).float()
-        return self.loss(logits, batch, "either" if self.tuning else reading)
+        return self.loss_of(batch)
 
     def on_train_batch_end(self, *_: Any) -> None:
-        state, validations = self.state, self.recipe.validations
-        state.steps += 1
+        self.state.steps += 1
         # All processes go by the first one's clock, or they would stop at different steps.
-        state.seconds = self.trainer.strategy.broadcast(time.monotonic() - self._started)
-        if validations == "epoch":
-            due = state.steps / self.batches.steps_per_epoch
-        else:
-            due = self.progress * validations
-        if self.progress >= 1 or due >= len(state.history) + 1:
-            self._validate()
-            self._take_steps()
+        self.state.seconds = self.trainer.strategy.broadcast(time.monotonic() - self._started)
+        self.after_step()
+        self._started = time.monotonic() - self.state.seconds
         self.trainer.should_stop = self.progress >= 1
 
-    def _validate(self) -> None:
-        trained = self._weights()
-        # Part of the way back to the start keeps what a few labels would make it forget.
-        blended = trained | {
-            name: trained[name].lerp(first, self.recipe.keep)
-            for name, first in self.first_weights.items()
-            if first.is_floating_point()
-        }
-        self.network.eval().load_state_dict(blended)
-        threshold, scores = validate(
-            TorchPredictor(self.network, self.description), self.parts, self.recipe.thresholds
-        )
-        self.network.load_state_dict(trained)
-        self.state.history.append(
-            {"step": self.state.steps, "threshold": threshold, "f1": mean(scores)}
-        )
-        if self.state.best is self.state.history[-1]:
-            self.state.best_weights = blended
+    def weights(self) -> dict[str, Tensor]:
+        return {k: value.to("cpu", copy=True) for k, value in self.network.state_dict().items()}
 
-    def _weights(self) -> dict[str, Tensor]:
+    def finish(self) -> dict[str, Any]:
+        """Put the best weights back into the network, and return facts about the run."""
+        self.network.cpu().eval().load_state_dict(self.state.best_weights)
         return {
-            name: value.to("cpu", copy=True) for name, value in self.network.state_dict().items()
+            "steps": self.state.steps,
+            "minutes": round(self.state.seconds / 60, 1),
+            "precision": self.hardware.precision,
         }
-
-    def finish(self) -> Description:
-        """Put the best weights back into the network, and describe the run."""
-        state = self.state
-        self.network.cpu().eval().load_state_dict(state.best_weights)
-        training = self.description.training | {
-            "steps": state.steps,
-            "minutes": round(state.seconds / 60, 1),
-            "precision": precision(),
-            "best_step": state.best["step"],
-            "history": state.history,
-        }
-        return self.description.model_copy(
-            update={"threshold": state.best["threshold"], "training": training}
-        )
 
     def on_save_checkpoint(self, checkpoint: dict[str, Any]) -> None:
         checkpoint["state"] = asdict(self.state)
@@ -149,10 +107,55 @@ class Learner(LightningModule):
         self.state = State(**checkpoint["state"])
 
 
-def precision() -> Any:
-    """bfloat16 only where hardware has it: emulated, it is slower than float32."""
-    if torch.cuda.is_available():
-        native = torch.cuda.is_bf16_supported(including_emulation=False)
-    else:
-        native = torch.cpu._is_avx512_bf16_supported()
-    return "bf16-mixed" if native else "32-true"
+class Learner(Budgeted):
+    """Learns from labels, and keeps the weights that validate best."""
+
+    def __init__(
+        self,
+        network: nn.Module,
+        description: Description,
+        subsets: list[Subset],
+        batches: Batches,
+        hardware: Hardware,
+        tuning: bool,
+    ) -> None:
+        super().__init__(network, batches, hardware)
+        self.description, self.subsets, self.tuning = description, subsets, tuning
+        self.loss = Loss.of(self.recipe, batches.changed_share)
+        self.first_weights = self.weights() if self.recipe.keep else {}
+
+    def loss_of(self, batch: Batch) -> Tensor:
+        reading: Reading = "new" if self.state.steps < DIRECTION_STEPS else "mostly new"
+        outputs = named(self.network(*batch.dates()))
+        return self.loss(outputs, batch, "either" if self.tuning else reading)
+
+    def after_step(self) -> None:
+        if (validations := self.recipe.validations) == "epoch":
+            due = self.state.steps / self.batches.steps_per_epoch
+        else:
+            due = self.progress * validations
+        if self.progress >= 1 or due >= len(self.state.history) + 1:
+            self._validate()
+
+    def _validate(self) -> None:
+        trained, state = self.weights(), self.state
+        # Part of the way back to the start keeps what a few labels would make it forget.
+        blended = trained | {
+            name: trained[name].lerp(first, self.recipe.keep)
+            for name, first in self.first_weights.items()
+            if first.is_floating_point()
+        }
+        self.network.eval().load_state_dict(blended)
+        validation = Validation.of(TorchPredictor(self.network, self.description), self.subsets)
+        self.network.train().load_state_dict(trained)
+        scores = validation.scores(rules := validation.best_rules(self.recipe))
+        facts = {"f1": pixel_f1(scores), "merit": merit(scores, self.recipe)}
+        state.history.append({"step": state.steps, "threshold": rules.threshold} | facts)
+        if state.best is state.history[-1]:
+            state.best_weights = blended
+
+    def finish(self) -> dict[str, Any]:
+        return super().finish() | {
+            "best_step": self.state.best["step"],
+            "history": self.state.history,
+        }

@@ -2,41 +2,35 @@
 
 import logging
 import warnings
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager
 from pathlib import Path
 from typing import Any
 
 import torch
 from lightning import Callback, LightningModule, Trainer
-from rich.progress import Progress, TimeElapsedColumn
 
-from roofdiff._support.progress import console, say
-from roofdiff.errors import RoofdiffError
-from roofdiff.training.learner import Learner, precision
+from roofdiff._support.reporting import Reporter
+from roofdiff.training.learner import Budgeted
 
 CHECKPOINT_SECONDS = 30
 
 
-def fit(learner: Learner, checkpoint: Path, progress: bool) -> None:
-    """Afterwards the learner holds the final state, whichever processes did the work."""
+def fit(learner: Budgeted, checkpoint: Path, title: str, reporter: Reporter) -> None:
+    """Train to the end of the budget, from the checkpoint if there is one."""
     _restore(learner, checkpoint)
     if learner.progress >= 1:
         return
-    for library in ("lightning.pytorch", "lightning.fabric"):
-        logging.getLogger(library).setLevel(logging.ERROR)
-    devices, gpus = learner.recipe.devices, torch.cuda.device_count()
-    if 0 < gpus < devices:
-        raise RoofdiffError("--devices", f"there are only {gpus} GPU(s)", "Give fewer.")
-    with warnings.catch_warnings():
-        # Its advice on data loaders does not apply.
-        warnings.filterwarnings("ignore", module="lightning")
+    devices, keeper = learner.recipe.devices, _Keeper(learner, checkpoint, title, reporter)
+    with _quiet(), keeper.open_stage:
         trainer = Trainer(
-            accelerator="cuda" if gpus else "cpu",
+            accelerator=learner.hardware.device,
             devices=devices,
             # Plain ddp would run the whole command again in each process.
             strategy="ddp_spawn" if devices > 1 else "auto",
-            precision=precision(),
+            precision=learner.hardware.precision,
             max_epochs=-1,
-            callbacks=[_Keeper(learner, checkpoint, progress)],
+            callbacks=[keeper],
             default_root_dir=checkpoint.parent,
             logger=False,
             enable_checkpointing=False,
@@ -49,44 +43,51 @@ def fit(learner: Learner, checkpoint: Path, progress: bool) -> None:
             )
         except SystemExit as stop:  # Lightning's answer to Ctrl-C and to SIGTERM
             raise KeyboardInterrupt from stop
-    _restore(learner, checkpoint)
+    _restore(learner, checkpoint)  # other processes may have done the work
 
 
-def _restore(learner: Learner, checkpoint: Path) -> None:
+def _restore(learner: Budgeted, checkpoint: Path) -> None:
     if checkpoint.exists():
         learner.on_load_checkpoint(torch.load(checkpoint, "cpu", weights_only=True))
+
+
+@contextmanager
+def _quiet() -> Iterator[None]:
+    """Lightning's notices and its advice on data loaders are not meant for our users."""
+    with ExitStack() as stack, warnings.catch_warnings():
+        warnings.filterwarnings("ignore", module="lightning")
+        for logger in map(logging.getLogger, ("lightning.pytorch", "lightning.fabric")):
+            stack.callback(logger.setLevel, logger.level)
+            logger.setLevel(logging.ERROR)
+        yield
 
 
 class _Keeper(Callback):
     """Reports each step, and saves often enough that a kill costs little."""
 
-    def __init__(self, learner: Learner, checkpoint: Path, shown: bool) -> None:
-        self.learner, self.checkpoint, self.shown = learner, checkpoint, shown
+    def __init__(self, learner: Budgeted, checkpoint: Path, title: str, reporter: Reporter) -> None:
+        self.learner, self.checkpoint = learner, checkpoint
+        self.title, self.reporter, self.open_stage = title, reporter, ExitStack()
         self.saved_at, self.reported = learner.state.seconds, len(learner.state.history)
-        self.bar: Progress | None = None
 
     def on_train_start(self, trainer: Trainer, module: LightningModule) -> None:
-        self.shown &= trainer.is_global_zero
+        if not trainer.is_global_zero:
+            self.reporter = Reporter()
         if steps := self.learner.state.steps:
-            say(f"Resuming at step {steps}", self.shown)
-        if self.shown:
-            columns = (*Progress.get_default_columns(), TimeElapsedColumn())
-            self.bar = Progress(*columns, console=console, refresh_per_second=1)
-            self.task = self.bar.add_task("Training", total=1)
-            self.bar.start()
+            self.reporter.note(f"Resuming at step {steps}")
+        self.advance = self.open_stage.enter_context(self.reporter.stage(self.title, 1))
 
     def on_train_batch_start(self, trainer: Trainer, *_: Any) -> None:
-        if self._report() or self.learner.state.seconds - self.saved_at > CHECKPOINT_SECONDS:
+        state = self.learner.state
+        validated = len(state.history) > self.reported
+        if validated or state.seconds - self.saved_at > CHECKPOINT_SECONDS:
             self._save(trainer)
+        self._report()
 
     def on_train_end(self, trainer: Trainer, module: LightningModule) -> None:
-        self._report()
         self._save(trainer)
-        self.on_exception()
-
-    def on_exception(self, *_: Any) -> None:
-        if self.bar:
-            self.bar.stop()
+        self._report()
+        self.open_stage.close()
 
     def _save(self, trainer: Trainer) -> None:
         partial = self.checkpoint.with_suffix(".partial")
@@ -95,14 +96,10 @@ class _Keeper(Callback):
             partial.replace(self.checkpoint)
         self.saved_at = self.learner.state.seconds
 
-    def _report(self) -> bool:
-        """Whether there was a validation to tell of."""
-        state = self.learner.state
-        if self.bar:
-            description = f"Step {state.steps}"
-            self.bar.update(self.task, completed=self.learner.progress, description=description)
-        news, self.reported = state.history[self.reported :], len(state.history)
+    def _report(self) -> None:
+        history = self.learner.state.history
+        self.advance(min(self.learner.progress, 1))
+        news, self.reported = history[self.reported :], len(history)
         for row in news:
             score = f"validation F1 {100 * row['f1']:.2f} at threshold {row['threshold']}"
-            say(f"Step {row['step']}: {score}", self.shown)
-        return bool(news)
+            self.reporter.note(f"Step {row['step']}: {score}; merit {100 * row['merit']:.2f}")

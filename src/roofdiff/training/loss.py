@@ -5,12 +5,16 @@ from typing import Literal
 
 import torch
 from torch import Tensor
-from torch.nn.functional import softplus
+from torch.nn.functional import binary_cross_entropy_with_logits as cross_entropy
+from torch.nn.functional import interpolate, max_pool2d, softplus
 
 from roofdiff.training.data.sampling import Batch
 from roofdiff.training.recipe import Recipe
 
 DIRECTION_WEIGHT = 0.5
+ROOFS_WEIGHT = 0.5
+HIDDEN_WEIGHT = 0.5
+IMPLIED_ROOFS = 0.3  # the weight of a roof that is known only because it changed
 
 # How a label that gives no direction is read. Most labels mark construction, so a young network
 # is told that all do. Later either output may answer for a label, and labels that mark demolition
@@ -34,29 +38,48 @@ class Loss:
         changed, unchanged = recipe.class_weights or by_share
         return cls(changed, unchanged)
 
-    def __call__(self, logits: Tensor, batch: Batch, reading: Reading) -> Tensor:
-        label, known = batch.label, batch.known
+    def __call__(self, outputs: dict[str, Tensor], batch: Batch, reading: Reading) -> Tensor:
+        logits = {name: output.float() for name, output in outputs.items()}
+        guess = (logits["change"][:, 0] >= logits["change"][:, -1]) | (reading == "new")
+        is_new = torch.where(batch.direction != 0, batch.direction > 0, guess)
+        loss = self._change(logits["change"], batch, is_new, nudged=reading != "either")
+        if "roofs" in logits:
+            loss = loss + ROOFS_WEIGHT * _roofs(logits["roofs"], batch, is_new)
+        if "hidden" in logits:
+            loss = loss + HIDDEN_WEIGHT * cross_entropy(logits["hidden"][:, 0], batch.hidden)
+        return loss
 
-        def mean(values: Tensor) -> Tensor:
-            return (values * known).sum() / known.sum().clamp(min=1)
-
+    def _change(self, logits: Tensor, batch: Batch, is_new: Tensor, nudged: bool) -> Tensor:
+        label, weight = batch.changed, batch.weight
         appeared, disappeared = logits[:, 0], logits[:, -1]
-        stated = batch.direction != 0
-        guess = (appeared >= disappeared) | (reading == "new")
-        is_new = torch.where(stated, batch.direction > 0, guess)
         change = torch.where(is_new, appeared, disappeared)
-
         missed, invented = label * softplus(-change), (1 - label) * softplus(change)
-        loss = mean(self.changed_weight * missed + self.unchanged_weight * invented)
-        if self.dice:
-            found = change.sigmoid()
-            loss = loss + 1 - (2 * mean(found * label) + 1e-3) / (mean(found + label) + 1e-3)
-        if logits.shape[1] == 1:
-            return loss
-        loss = loss + mean(softplus(torch.where(is_new, disappeared, appeared)))
-        if reading == "either":
-            return loss
-        nudge = (
-            label * ~stated * (disappeared - appeared).sigmoid()
-        )  # lets go of a clear demolition
-        return loss + DIRECTION_WEIGHT * mean(nudge)
+        errors = self.changed_weight * missed + self.unchanged_weight * invented
+        if logits.shape[1] == 2:
+            errors = errors + softplus(torch.where(is_new, disappeared, appeared))
+            if nudged:  # a sigmoid saturates, and so lets go of a clear demolition
+                unstated = label * (batch.direction == 0)
+                errors = errors + DIRECTION_WEIGHT * unstated * (disappeared - appeared).sigmoid()
+        loss = _mean(errors, weight)
+        return loss + _dice(change, label, weight) if self.dice else loss
+
+
+def _roofs(logits: Tensor, batch: Batch, is_new: Tensor) -> Tensor:
+    """Where roofs have no labels, a change still tells which date has one, and where it ends."""
+    labelled, changed = batch.roofs_weight > 0, batch.changed[:, None]
+    nearby = interpolate(max_pool2d(max_pool2d(changed, 4), 3, 1, 1), changed.shape[2:]) > 0.5
+    implied = changed * torch.stack([~is_new, is_new], dim=1)
+    label = torch.where(labelled, batch.roofs, implied)
+    trust = IMPLIED_ROOFS * nearby * batch.weight[:, None]
+    weight = torch.where(labelled, batch.roofs_weight, trust)
+    errors = cross_entropy(logits, label, reduction="none")
+    return _mean(errors, weight) + _dice(logits, label, weight)
+
+
+def _dice(logits: Tensor, label: Tensor, weight: Tensor) -> Tensor:
+    found = logits.sigmoid()
+    return 1 - (2 * _mean(found * label, weight) + 1e-3) / (_mean(found + label, weight) + 1e-3)
+
+
+def _mean(values: Tensor, weight: Tensor) -> Tensor:
+    return (values * weight).sum() / weight.sum().clamp(min=1)

@@ -15,9 +15,12 @@ ROWS = range(9, 257)
 
 
 class Muon(torch.optim.Optimizer):
-    def __init__(self, groups: list[dict[str, Any]], momentum: float, weight_decay: float) -> None:
+    def __init__(
+        self, groups: list[dict[str, Any]], momentum: float, weight_decay: float, dtype: torch.dtype
+    ) -> None:
+        """`dtype` is that of the orthogonalisation, which needs little precision."""
         super().__init__(groups, {"lr": 0.0, "weight_decay": weight_decay})
-        self.momentum = momentum
+        self.momentum, self.dtype = momentum, dtype
 
     def step(self, closure: Callable[[], Any] | None = None) -> Any:
         loss = closure() if closure else None
@@ -38,7 +41,7 @@ class Muon(torch.optim.Optimizer):
         if weight.ndim > 1 and len(weight) in ROWS and weight.shape[1] > 1:  # nor depthwise ones
             matrix = gradient.lerp(mean, self.momentum).flatten(1)
             size: float = 0.2 * max(matrix.shape) ** 0.5  # that of an AdamW step
-            return _orthogonalised(matrix).view(weight.shape) * size
+            return _orthogonalised(matrix.to(self.dtype)).view(weight.shape) * size
         square: Tensor = state["square"].lerp_(gradient.square(), 0.01)
         spread = square.div(1 - 0.99 ** state["steps"]).sqrt_().add_(1e-8)
         return torch.div(mean, spread.mul_(1 - self.momentum ** state["steps"]))

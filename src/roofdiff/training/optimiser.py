@@ -1,5 +1,6 @@
 """The recipe's optimiser, and its rate over the course of a run."""
 
+import torch
 from torch import nn
 from torch.optim import SGD, Adam, Optimizer
 
@@ -10,7 +11,7 @@ WARM_UP = 0.02
 DECAY = 0.7
 
 
-def optimiser_for(network: nn.Module, recipe: Recipe) -> Optimizer:
+def optimiser_for(network: nn.Module, recipe: Recipe, dtype: torch.dtype) -> Optimizer:
     weights = [(name, p) for name, p in network.named_parameters() if p.requires_grad]
     groups = [
         {"params": [p for name, p in weights if name.startswith("encoder") == inside], "peak": rate}
@@ -20,7 +21,7 @@ def optimiser_for(network: nn.Module, recipe: Recipe) -> Optimizer:
         return SGD(groups, momentum=recipe.momentum, weight_decay=recipe.weight_decay)
     if recipe.optimiser == "adam":
         return Adam(groups, betas=(recipe.momentum, 0.999), weight_decay=recipe.weight_decay)
-    return Muon(groups, recipe.momentum, recipe.weight_decay)
+    return Muon(groups, recipe.momentum, recipe.weight_decay, dtype)
 
 
 def set_rate(optimiser: Optimizer, recipe: Recipe, progress: float) -> None:

@@ -6,13 +6,12 @@ from typing import Annotated, Any, Literal, Self
 
 from pydantic import BaseModel, ConfigDict, Field, ValidationError, model_validator
 
-from roofdiff._support.types import StrPath
-from roofdiff.datasets.dataset import SplitBy
+from roofdiff._support.types import SplitBy, StrPath
 from roofdiff.errors import RoofdiffError
-from roofdiff.imagery.layout import PixelSizes
+from roofdiff.geo.layout import PixelSizes
 
 RECIPES = Path(__file__).with_name("recipes")
-WORDS = {"terms", "known_failures"}  # settings that describe a model, and do not shape it
+DESCRIPTIVE = {"terms", "known_failures"}  # settings that describe a model, and do not shape it
 THRESHOLDS = (0.5, 0.4, 0.6, 0.3, 0.7, 0.2, 0.8)
 
 Positive = Annotated[float, Field(gt=0, allow_inf_nan=False)]
@@ -30,6 +29,8 @@ class Folder(Strict):
     weight: Positive | None = None  # its share of the crops; by default, its share of the pixels
     pixel_size: Positive | None = None
     credit: str = ""
+    use: Literal["both", "training", "validation"] = "both"
+    unlabelled_weight: Share = 1  # in the loss, of ground where its labels mark no building
 
 
 class Budget(Strict):
@@ -72,7 +73,11 @@ class Recipe(Strict):
     turns: Literal["any", "flips", "none"] = "any"
     interpolation: Literal["linear", "cubic"] = "linear"
     paste: Share = 0
-    recolour: Share = 0
+    additions: Share = 0
+    demolitions: Share = 0
+    lean: Share = 0.25
+    weather: Share = 0
+    clouds: Share = 0
 
     loss: Literal["cross-entropy+dice", "cross-entropy", "weighted-cross-entropy"] = (
         "cross-entropy+dice"
@@ -87,6 +92,9 @@ class Recipe(Strict):
     keep: Annotated[float, Field(ge=0, lt=1)] = 0
     weight_decay: Annotated[float, Field(ge=0)] = 0.05
 
+    look_steps: Annotated[int, Field(ge=0)] = 0
+
+    choose_by: Literal["buildings", "pixels"] = "buildings"
     validations: Count | Literal["epoch"] = 4
     # A tie goes to the earlier.
     thresholds: Annotated[tuple[Threshold, ...], Field(min_length=1)] = THRESHOLDS
@@ -97,8 +105,8 @@ class Recipe(Strict):
         sizes = self.pixel_sizes
         if not 0 < sizes.finest <= sizes.preferred <= sizes.coarsest:
             raise ValueError("pixel_sizes must hold 0 < finest <= preferred <= coarsest")
-        if len({folder.weight is None for folder in self.folders}) > 1:
-            raise ValueError("give a weight to every folder, or to none")
+        if len({f.weight is None for f in self.folders if f.use != "validation"}) > 1:
+            raise ValueError("give a weight to every folder that is trained on, or to none")
         if self.batch % self.devices:
             raise ValueError("batch must be a multiple of devices, which share it")
         return self

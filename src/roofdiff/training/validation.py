@@ -1,43 +1,105 @@
-"""Scores on the validation pairs, which alone choose the checkpoint and the threshold."""
+"""Scores on the validation pairs, which alone choose the checkpoint and the rules."""
 
 from collections.abc import Sequence
-from dataclasses import replace
+from dataclasses import dataclass, replace
+from statistics import mean
+from typing import NamedTuple
 
 import numpy as np
 
 from roofdiff._support.parallel import on_threads
-from roofdiff.buildings.tracing import DEFAULT_MIN_AREA, Rules
-from roofdiff.datasets.survey import Item
+from roofdiff.buildings.confidence import calibrate
+from roofdiff.buildings.tracing import Rules
+from roofdiff.datasets.examples import Label
+from roofdiff.datasets.survey import SurveyedPair
+from roofdiff.geo.layout import Layout
+from roofdiff.inference.maps import Percent
 from roofdiff.inference.model import Predictor
-from roofdiff.scoring.counts import PixelCounts, count_pixels
-from roofdiff.scoring.scenes import building_mask, predict
-from roofdiff.training.data.corpus import Part
+from roofdiff.kinds import DEFAULT_MIN_AREA
+from roofdiff.scoring.counts import Counts, PixelCounts, count_objects, count_pixels
+from roofdiff.scoring.scenes import building_mask, buildings_in, is_real, predict
+from roofdiff.training.data.corpus import Subset
+from roofdiff.training.recipe import Recipe
+
+FALSE_ALARMS = 100  # a km², which halve the score of a place where nothing changed
 
 
-def validate(
-    model: Predictor, parts: list[Part], thresholds: Sequence[float], threads: int = 1
-) -> tuple[float, list[float]]:
-    """The threshold with the best mean pixel F1, and each validating folder's F1 at it."""
-    f1 = np.array([[one.f1 for one in part] for part in count(model, parts, thresholds, threads)])
-    best = int(f1.mean(axis=0).argmax())
-    return thresholds[best], f1[:, best].tolist()
+class Scene(NamedTuple):
+    """A validation pair that a model has run on."""
+
+    percent: Percent
+    layout: Layout
+    label: Label
 
 
-def count(
-    model: Predictor, parts: list[Part], thresholds: Sequence[float], threads: int
-) -> list[list[PixelCounts]]:
-    """By validating folder, and threshold."""
+@dataclass(frozen=True)
+class PlaceScore:
+    """The counts on one validating data set."""
 
-    def of_item(item: Item) -> list[PixelCounts]:
-        example = replace(item, sizes=model.description.pixel_sizes).open(register=True)
-        label = example.label
-        percent = predict(example.pair, model)
-        rules = (Rules(threshold, DEFAULT_MIN_AREA) for threshold in thresholds)
-        masks = (building_mask(percent, example.pair.layout, rule) for rule in rules)
-        return [count_pixels(mask, label.changed, label.known) for mask in masks]
+    pixels: PixelCounts
+    buildings: Counts
+    area_km2: float
 
-    def of_part(part: Part) -> list[PixelCounts]:
-        by_threshold = zip(*on_threads(of_item, part.val, threads), strict=True)
-        return [sum(counts, PixelCounts()) for counts in by_threshold]
+    @property
+    def has_change(self) -> bool:
+        return self.pixels.tp + self.pixels.fn > 0
 
-    return [of_part(part) for part in parts if part.val]
+    def merit(self, by_buildings: bool) -> float:
+        """From 0 to 1: F1 or, if nothing changed, how free of false alarms it is."""
+        if not self.has_change:
+            return 1 / (1 + self.buildings.fp / self.area_km2 / FALSE_ALARMS)
+        return (self.pixels.f1 + self.buildings.f1) / 2 if by_buildings else self.pixels.f1
+
+
+@dataclass(frozen=True)
+class Validation:
+    """A model's maps of the validation pairs, by data set, to be scored under any rules."""
+
+    places: list[list[Scene]]
+
+    @classmethod
+    def of(cls, model: Predictor, subsets: list[Subset], threads: int = 1) -> "Validation":
+        def run(pair: SurveyedPair) -> Scene:
+            example = replace(pair, sizes=model.description.pixel_sizes).open(register=True)
+            return Scene(predict(example.pair, model), example.pair.layout, example.label)
+
+        return cls([list(on_threads(run, s.val, threads)) for s in subsets if s.val])
+
+    def scores(self, rules: Rules) -> list[PlaceScore]:
+        return [_scored(scenes, rules) for scenes in self.places]
+
+    def best_rules(self, recipe: Recipe) -> Rules:
+        """The recipe's best threshold, with a calibration if the model sees roofs."""
+        calibration = self._calibration() if self.places[0][0].percent.roofs is not None else None
+        choices = [Rules(t, DEFAULT_MIN_AREA, calibration=calibration) for t in recipe.thresholds]
+        return max(choices, key=lambda rules: merit(self.scores(rules), recipe))
+
+    def _calibration(self) -> dict[str, float]:
+        found = [
+            (building, real)
+            for place in self.places
+            for percent, layout, label in place
+            for building in buildings_in(percent, layout, Rules(0.5, DEFAULT_MIN_AREA))
+            if (real := is_real(building, label)) is not None
+        ]
+        return calibrate([building for building, _ in found], [real for _, real in found])
+
+
+def merit(scores: Sequence[PlaceScore], recipe: Recipe) -> float:
+    """Each place counts the same, whatever its size."""
+    return mean(score.merit(recipe.choose_by == "buildings") for score in scores)
+
+
+def pixel_f1(scores: Sequence[PlaceScore]) -> float:
+    """The mean over the places that have change."""
+    return mean(score.pixels.f1 for score in scores if score.has_change)
+
+
+def _scored(scenes: list[Scene], rules: Rules) -> PlaceScore:
+    pixels, buildings, area_m2 = PixelCounts(), Counts(), 0.0
+    for percent, layout, label in scenes:
+        found, known, changed = building_mask(percent, layout, rules), label.known, label.changed
+        pixels += count_pixels(found, changed, known)
+        buildings += count_objects(found & known, changed)
+        area_m2 += np.count_nonzero(known) * layout.pixel_size**2
+    return PlaceScore(pixels, buildings, area_m2 / 1e6)

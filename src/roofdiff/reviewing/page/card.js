@@ -42,6 +42,7 @@ export async function showCard(building) {
   $("facts").textContent = [
     `${number(building.area_m2)} m²`,
     building.confidence === null ? "drawn" : `confidence ${building.confidence.toFixed(2)}`,
+    building.scope === "part" && "part of a standing building",
     building.source === "earlier run" && "from an earlier run",
     building.parcel && `parcel ${building.parcel}`,
   ].filter(Boolean).join(" · ");

@@ -37,21 +37,27 @@ def cut(image: Image, view: NDArray[np.float64], size: int, interpolation: str =
     return np.asarray(crop, np.uint8)
 
 
-def relight(rng: Generator, image: Image, strength: float, blur: float) -> NDArray[np.float32]:
-    """Another day and another camera: exposure, colour, haze, sharpness and noise; 0 to 1."""
+def relight(rng: Generator, image: Image, strength: float, blur: float) -> Image:
+    """Another day and another camera: exposure, colour, contrast, sharpness and noise."""
 
-    def factor(spread: float, count: int = 1) -> NDArray[np.float32]:
-        return np.exp(rng.uniform(-1, 1, count) * spread * strength).astype(np.float32)
+    def factor(spread: float, count: int = 1) -> NDArray[np.float64]:
+        return np.exp(rng.uniform(-1, 1, count) * spread * strength)
 
-    pixels = (image.astype(np.float32) / 255) ** factor(0.3)
-    grey, mean = pixels @ np.full((3, 1), 1 / 3, np.float32), pixels.mean()
-    pixels = grey + (pixels - grey) * factor(0.5)
-    pixels = (mean + (pixels - mean) * factor(0.3)) * factor(0.25) * factor(0.08, 3)
+    gamma = (255 * np.linspace(0, 1, 256) ** factor(0.3)).round().astype(np.uint8)
+    pixels = cv2.LUT(image, gamma)
+    saturation, contrast, gain = factor(0.5), factor(0.3), factor(0.25) * factor(0.08, 3)
+    mixing = contrast * (saturation * np.eye(3) + (1 - saturation) / 3)
+    lift = np.full(3, (1 - contrast) * np.mean(cv2.mean(pixels)[:3]))
+    pixels = cv2.transform(pixels, np.column_stack([mixing, lift]) * gain[:, None])
     if rng.random() < 0.3 * strength:  # a positive share blurs, a negative one sharpens
-        blurred = cv2.GaussianBlur(pixels, (0, 0), rng.uniform(0.6, 1.3))
-        pixels += (blurred - pixels) * rng.uniform(-1.2, 1)
+        blurred, share = (
+            cv2.GaussianBlur(pixels, (0, 0), rng.uniform(0.6, 1.3)),
+            rng.uniform(-1.2, 1),
+        )
+        pixels = cv2.addWeighted(blurred, share, pixels, 1 - share, 0)
     if blur and rng.random() < blur:
         pixels = cv2.GaussianBlur(pixels, (0, 0), rng.uniform(0.1, 1))
     if rng.random() < 0.15 * strength:
-        pixels += rng.standard_normal(pixels.shape, np.float32) * rng.uniform(0, 0.025)
-    return np.asarray(pixels.clip(0, 1), np.float32)
+        noise, level = rng.integers(256, size=pixels.shape, dtype=np.uint8), rng.uniform(0, 0.09)
+        pixels = cv2.addWeighted(pixels, 1, np.asarray(noise), level, -127.5 * level)
+    return np.asarray(pixels, np.uint8)

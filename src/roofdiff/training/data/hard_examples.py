@@ -1,4 +1,4 @@
-"""Where the model that a run starts from is wrong: crops from there teach it the most."""
+"""Hard-example mining: where the model that a run starts from is wrong."""
 
 from pathlib import Path
 
@@ -7,39 +7,41 @@ import numpy as np
 from numpy.typing import NDArray
 
 from roofdiff._support.parallel import on_threads, usable_cores
-from roofdiff._support.progress import track
+from roofdiff._support.reporting import Reporter
 from roofdiff._support.types import StrPath
-from roofdiff.datasets.survey import Item, spots_of
+from roofdiff.datasets.survey import SurveyedPair, spots_of
+from roofdiff.inference.maps import NOT_ASSESSED
 from roofdiff.inference.model import Model
-from roofdiff.inference.store import NOT_ASSESSED
 from roofdiff.scoring.scenes import predict
-from roofdiff.training.data.corpus import Part
+from roofdiff.training.data.corpus import Subset
 
 WRONG = 40  # percent between a probability and its label
 SLIVER_M = 2  # errors no wider than this lie along outlines, where the labels are unsure too
 
 # For each training item: the wrong area in m2, then some places in it as shares of the sides.
-Mistakes = list[tuple[float, NDArray[np.float64]]]
+HardExamples = list[tuple[float, NDArray[np.float64]]]
 
 
-def find_mistakes(model: StrPath, parts: list[Part], kept: Path, progress: bool) -> Mistakes:
-    """They stay in the file `kept`, so that a resumed run need not look again."""
-    items = [None if part.footprints else item for part in parts for item in part.train]
+def find_hard_examples(
+    model: StrPath, subsets: list[Subset], kept: Path, reporter: Reporter
+) -> HardExamples:
+    """Run the model on all training pairs. The file `kept` saves a resumed run from doing so."""
+    items = [None if subset.footprints else item for subset in subsets for item in subset.train]
     if not kept.exists():
         loaded = Model.load(model, first_look=False)
         found = on_threads(lambda item: _in_item(loaded, item), items, usable_cores())
-        areas, spots = zip(*track(found, "Finding mistakes", len(items), progress), strict=True)
+        areas, spots = zip(*reporter.track(found, "Finding mistakes", len(items)), strict=True)
         np.savez(partial := kept.with_name("partial.npz"), *spots, areas=areas)
         partial.replace(kept)
     with np.load(kept) as saved:
         return [(area, saved[f"arr_{index}"]) for index, area in enumerate(saved["areas"])]
 
 
-def _in_item(model: Model, item: Item | None) -> tuple[float, NDArray[np.float64]]:
+def _in_item(model: Model, item: SurveyedPair | None) -> tuple[float, NDArray[np.float64]]:
     if item is None:
         return 0, np.empty((0, 2))
     example = item.open()
-    label, percent = example.label, predict(example.pair, model).max(axis=0)
+    label, percent = example.label, predict(example.pair, model).change.max(axis=0)
     judged = label.known & (percent != NOT_ASSESSED)
     wrong = judged & (np.abs(percent - 100.0 * label.changed) > WRONG)
     square = np.ones((int(SLIVER_M / item.pixel_size) + 1,) * 2, np.uint8)

@@ -1,13 +1,14 @@
 """Where a run's labels come from."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 from roofdiff._support.types import StrPath
 from roofdiff.datasets.reviewed import labelled_by_review
 from roofdiff.datasets.vectors import labelled_by_layer
 from roofdiff.errors import RoofdiffError
+from roofdiff.imagery.pair import ImageryOptions
 from roofdiff.training.data.corpus import Listing, list_folders
 from roofdiff.training.recipe import Folder, Recipe
 
@@ -20,6 +21,7 @@ class Sources:
     labels: StrPath | None = None
     labelled_area: StrPath | None = None
     reviewed: StrPath | None = None
+    imagery: ImageryOptions = field(default_factory=ImageryOptions)  # for `before` and `after`
 
     def listings(self, recipe: Recipe) -> list[Listing]:
         found, anywhere = list_folders(self.datasets, recipe), Folder(path=".")
@@ -29,15 +31,21 @@ class Sources:
                 Listing(f"a review of {Path(self.reviewed).resolve().name}", anywhere, blocks)
             )
         elif self.reviewed:
-            raise RoofdiffError("--labels", "cannot go with --reviewed", "Give one of them.")
+            raise RoofdiffError("`labels`", "cannot go with `reviewed`", "Give one of them.")
         elif self.before and self.after and self.labels:
+            imagery = replace(self.imagery, pixel_size=recipe.pixel_size)
             files = self.before, self.after, self.labels, self.labelled_area
-            blocks = labelled_by_layer(*files, recipe.pixel_sizes, recipe.pixel_size)
+            blocks = labelled_by_layer(*files, recipe.pixel_sizes, imagery)
             found.append(Listing(Path(self.labels).name, anywhere, blocks))
         elif self.before or self.after or self.labels or self.labelled_area:
             cause = "go together, and one is missing"
-            raise RoofdiffError("--before, --after and --labels", cause, "Give all three.")
+            raise RoofdiffError("`before`, `after` and `labels`", cause, "Give all three.")
+        if self.imagery != ImageryOptions() and not self.labels:
+            cause = "applies to two rasters with a layer of labels"
+            raise RoofdiffError(
+                "`bands`", cause, "Omit it, or give `before`, `after` and `labels`."
+            )
         if not found:
-            fix = "Give a folder of pairs, or --before, --after and --labels, or --reviewed."
-            raise RoofdiffError("DATASET", "none was given", fix)
+            fix = "Give a folder of pairs, or `before`, `after` and `labels`, or `reviewed`."
+            raise RoofdiffError("`datasets`", "none was given", fix)
         return found

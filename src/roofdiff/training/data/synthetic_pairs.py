@@ -1,92 +1,171 @@
-"""Changes that never happened, made of real roofs and real ground."""
+"""Changes that never happened, made of real roofs and real ground. Each edits a crop in place."""
 
-from typing import NamedTuple
+import math
 
 import cv2
 import numpy as np
 from numpy.random import Generator
 from numpy.typing import NDArray
 
-from roofdiff.imagery.pixels import Image, label_patches
+from roofdiff.imagery.pixels import Mask, label_patches
+from roofdiff.training.data.crops import Crop, Shares, blended, disc, grown, moved, smooth_noise
+from roofdiff.training.data.retouching import (
+    bare,
+    reroofed,
+    wing,
+    with_solar_panels,
+    with_trees,
+    with_walls,
+)
 
-Shares = NDArray[np.float32]  # one a pixel, from 0 to 1
-
-YARD = 7  # a disc of this width around a roof takes in its walls and some shadow
-
-
-class Crop(NamedTuple):
-    before: Image
-    after: Image
-    label: Shares
-    known: Shares
-    direction: Shares  # 1 new, -1 demolished, 0 not stated
+YARD = 3  # pixels around a roof that take in its walls and some shadow
+HOUSE = 200  # pixels; a smaller building gets no addition and no solar panels
+LEAN = 4, 30  # pixels between a tall building's roofs on the two dates
+DRAWN_EDGE = 0.3  # the weight of a footprint's edge, which is often a pixel or two off
 
 
-def from_footprints(rng: Generator, tile: Crop, other: Crop) -> Crop:
-    """A pair from two tiles of one date each, whose labels mark every building.
+class Buildings:
+    """The patches of a mask, to choose among."""
 
-    Before, a random part of the ground showed the other tile. There, this tile's buildings are
-    new and the other's are demolished. Elsewhere nothing has changed, whatever the roofs' colour.
+    def __init__(self, roofs: Shares) -> None:
+        self.numbers, count = label_patches(roofs > 0.5)
+        self.areas = np.bincount(self.numbers.ravel(), minlength=count)
+        self.areas[0] = 0  # the ground
+
+    def where(self, chosen: NDArray[np.bool_]) -> Mask:
+        return np.asarray((chosen & (self.areas > 0)).take(self.numbers))
+
+    def at_random(self, rng: Generator, chance: float) -> NDArray[np.bool_]:
+        return rng.random(len(self.areas)) < chance
+
+    def touching(self, mask: Mask) -> NDArray[np.bool_]:
+        return np.bincount(self.numbers[mask], minlength=len(self.areas)) > 0
+
+    def some_houses(self, rng: Generator, among: NDArray[np.bool_], most: int) -> list[Mask]:
+        houses = rng.permutation(np.flatnonzero(among & (self.areas >= HOUSE)))
+        return [self.numbers == number for number in houses[:most]]
+
+
+def from_footprints(rng: Generator, crop: Crop, other: Crop, shift: float, lean: float) -> None:
+    """Invent a later date for a tile whose labels mark every building.
+
+    Some buildings go and some lose a wing. Those that stand may get a new roof or solar panels, or
+    lean. A random part of the ground becomes that of `other`, and may bring its buildings along.
     """
-    size = len(tile.label)
-    noise = cv2.resize(rng.random((3, 3), np.float32), (size, size), interpolation=cv2.INTER_CUBIC)
-    part = noise > rng.uniform(-0.1, 0.7)
-    buildings, count = label_patches(tile.label > 0.5)
-    taken = np.bincount(buildings.flat, part.flat, count) > np.bincount(buildings.flat) / 2
-    taken[0] = False
-    kept = (buildings > 0) & ~taken[buildings]
-    replaced = np.maximum(part, _grown(taken[buildings], YARD)) * (1 - _grown(kept, YARD))
+    image, roofs, buildings = crop.images[0], crop.roofs[0], Buildings(crop.roofs[0])
+    stands = ~buildings.at_random(rng, rng.choice([0, 0.15, 0.4, 0.9]))
+    standing, wings = buildings.where(stands), np.zeros(roofs.shape, bool)
+    if rng.random() < 0.35:
+        for house in buildings.some_houses(rng, stands, 3):
+            wings |= wing(rng, house)
+    standing &= ~wings
+    demolished = roofs * (grown(standing, 1) == 0) + wings * grown(standing, 1)
+    tall, offset = _leaning(rng, buildings, stands & ~buildings.touching(wings), lean)
 
-    new, demolished = tile.label * replaced, other.label * replaced
-    # A roof on both dates may be the same one, and drawn footprints are a pixel or two off.
-    outline = _grown(new + demolished, 3) + _grown(1 - new - demolished, 3) - 1
-    doubtful = np.maximum(_grown(np.minimum(new, demolished), YARD), outline).clip(0, 1)
-    before = recoloured(rng, tile.before, kept) if rng.random() < 0.3 else tile.before
-    return Crop(
-        _blended(before, other.after, replaced),
-        tile.after,
-        np.maximum(new, demolished),
-        np.float32(1 - doubtful) * tile.known * other.known,
-        new - demolished,
+    # The later ground, and the buildings that come with it.
+    vacated = grown((demolished > 0.5) | tall, YARD + int(rng.integers(3))) > 0
+    built = grown(roofs > 0.5, YARD) > 0
+    later = blended(image, bare(rng, image, built | vacated), vacated)
+    foreign = smooth_noise(rng, crop.size, 3) > rng.uniform(-0.4, 0.9)
+    theirs = Buildings(other.roofs[0])
+    occupied = built | moved(tall.view(np.uint8), offset).view(bool)
+    new = theirs.where(~theirs.touching(occupied | ~foreign))
+    unwanted = (grown((other.roofs[0] > 0.5) & ~new, YARD + 1) > 0) & (grown(new, 1) == 0)
+    later = blended(later, bare(rng, other.images[0], unwanted), foreign, feather=1.5)
+
+    # The buildings that stand on both dates.
+    restyled = image
+    if rng.random() < 0.5:
+        restyled = reroofed(rng, image, buildings.where(buildings.at_random(rng, 0.5)))
+    if rng.random() < 0.15:
+        for house in buildings.some_houses(rng, stands, 2):
+            restyled = with_solar_panels(rng, restyled, house)
+    low = standing & ~tall
+    yards = np.maximum(low, grown(low, YARD) * (1 - grown(demolished + new, YARD).clip(0, 1)))
+    later = blended(later, restyled, yards)
+    later_roofs = np.maximum(roofs * grown(low, 1) * ~wings, new)
+    if tall.any():
+        displaced = moved(tall.view(np.uint8), offset).view(bool)
+        later = with_walls(rng, later, displaced, -offset * rng.uniform(0.4, 1))
+        later = blended(later, moved(restyled, offset), grown(displaced, 1))
+        if rng.random() < 0.5:
+            crop.images[0] = with_walls(rng, image, tall, offset * rng.uniform(0.2, 0.6))
+        later_roofs = np.maximum(later_roofs, displaced)
+        crop.weight *= 1 - displaced * demolished
+    if rng.random() < 0.5:
+        crop.images[0] = reroofed(rng, crop.images[0], wings)
+    if rng.random() < 0.2:
+        later = with_trees(rng, later)
+
+    misregistration = rng.triangular(-1, 0, 1, 2) * shift
+    crop.images[1], crop.roofs[1] = (
+        moved(later, misregistration),
+        moved(later_roofs, misregistration),
     )
+    appeared = moved(new.astype(np.float32), misregistration)
+    crop.changed, crop.direction = np.maximum(appeared, demolished), appeared - demolished
+    edge = cv2.morphologyEx(crop.changed, cv2.MORPH_GRADIENT, disc(1))
+    crop.weight *= (1 - (1 - DRAWN_EDGE) * edge) * np.maximum(other.weight, ~foreign)
+    crop.roofs_weight[1] = 0.5 * crop.roofs_weight[0]  # it repeats the earlier date
 
 
-def pasted(rng: Generator, crop: Crop, donor: Crop) -> Crop:
-    """The donor's changed buildings, as they were on both dates, on the crop's ground."""
-    yards = _grown(donor.label, YARD + 2 * int(rng.integers(4)))
+def _leaning(
+    rng: Generator, buildings: Buildings, among: NDArray[np.bool_], chance: float
+) -> tuple[Mask, NDArray[np.float64]]:
+    """The roofs of buildings that are to be tall, and how far they move."""
+    length, angle = math.exp(rng.uniform(*np.log(LEAN))), rng.uniform(0, math.tau)
+    # A roof that moved by more than its own width would be another building.
+    chosen = among & (buildings.areas > max(length**2, HOUSE)) & buildings.at_random(rng, 0.7)
+    offset = length * np.array([math.cos(angle), math.sin(angle)])
+    return buildings.where(chosen & (rng.random() < chance)), offset
+
+
+def demolish(rng: Generator, crop: Crop) -> None:
+    """Remove standing buildings from the later date of a real pair whose roofs are labelled."""
+    standing = crop.roofs.min(axis=0) > 0.5
+    buildings = Buildings(crop.roofs[0])
+    chosen = buildings.touching(standing) & ~buildings.touching(crop.changed > 0.5)
+    gone = buildings.where(chosen & buildings.at_random(rng, 0.35))
+    # Outlines fit the earlier date, so the later roof is taken with a wide margin.
+    cleared = grown(gone, 2 * YARD) * (1 - grown((crop.roofs[0] > 0.5) & ~gone, 1))
+    built = grown(crop.roofs.max(axis=0) > 0.5, 2 * YARD) > 0
+    crop.images[1] = blended(crop.images[1], bare(rng, crop.images[1], built), cleared)
+    crop.roofs[1] *= 1 - cleared
+    crop.changed, crop.direction = np.maximum(crop.changed, gone), crop.direction - gone
+
+
+def make_additions(rng: Generator, crop: Crop) -> None:
+    """Copy most of some new houses into the earlier date, so that only a wing of each is new."""
+    buildings = Buildings(crop.changed * (crop.direction >= 0))
+    houses, wings = np.zeros((2, crop.size, crop.size), bool)
+    for house in buildings.some_houses(rng, buildings.at_random(rng, 0.7), 6):
+        houses |= house
+        wings |= wing(rng, house) & (rng.random() < 0.8)  # the others stood whole
+    old = houses & ~wings
+    copied = np.maximum(old, grown(old, int(rng.integers(YARD))) * (1 - grown(wings, YARD)))
+    source = reroofed(rng, crop.images[1], old) if rng.random() < 0.4 else crop.images[1]
+    offset = rng.triangular(-3, 0, 3, 2)
+    crop.images[0] = blended(crop.images[0], moved(source, offset), moved(copied, offset), 0.5)
+    near = grown(houses, 1)
+    crop.roofs[0] = np.maximum(crop.roofs[0], moved(old.astype(np.float32), offset))
+    crop.roofs[1] = np.maximum(crop.roofs[1], crop.changed * near)
+    crop.roofs_weight = np.maximum(crop.roofs_weight, 0.5 * near)
+    crop.changed = crop.changed * (1 - near) + wings
+    crop.direction = crop.direction * (1 - near) + wings
+
+
+def paste(rng: Generator, crop: Crop, donor: Crop) -> None:
+    """Put the donor's changed buildings, as they were on both dates, on the crop's ground."""
+    yards = grown(donor.changed, YARD + int(rng.integers(4)))
     # Patches of like shape come from its other ground too, or a seam would give a change away.
-    yards = np.maximum(yards, yards.T) * donor.known
-    label, known, direction = (
-        own + (given - own) * yards for own, given in zip(crop[2:], donor[2:], strict=True)
-    )
-    dates = map(_blended, crop[:2], donor[:2], [yards] * 2)
-    return Crop(next(dates), next(dates), label, known, direction)
+    yards = np.maximum(yards, yards.T) * (donor.weight > 0)
+    for date in range(2):
+        crop.images[date] = blended(crop.images[date], donor.images[date], yards)
+    for name in ("changed", "weight", "direction", "roofs", "roofs_weight"):
+        own = getattr(crop, name)
+        own += (getattr(donor, name) - own) * yards
 
 
-def recoloured(rng: Generator, image: Image, roofs: NDArray[np.generic]) -> Image:
-    """The same roofs in another material; half of the time, one near the colour of the ground."""
-    if not (inside := roofs.astype(np.float32) > 0.5).any():
-        return image
-    own = image[inside].mean(axis=0) + 1
-    colour = image.mean(axis=(0, 1)) if rng.random() < 0.5 else own * np.exp(rng.normal(0, 0.3))
-    warmth, green = rng.normal(0.05, 0.15), rng.normal(0, 0.04)
-    tint = (colour / own * np.exp([warmth, green, -warmth])).astype(np.float32)
-    return _blended(image, (image * tint).clip(0, 255), inside)
-
-
-def gaps(label: Shares) -> Shares:
+def gaps(changed: Shares) -> Shares:
     """The narrow ground between neighbouring buildings."""
-    return np.asarray(cv2.morphologyEx(label, cv2.MORPH_BLACKHAT, _disc(YARD)), np.float32)
-
-
-def _blended(under: Image, over: NDArray[np.generic], share: NDArray[np.generic]) -> Image:
-    feathered = cv2.GaussianBlur(share.astype(np.float32), (0, 0), 0.8)[..., None]
-    return np.asarray((under + (over.astype(np.float32) - under) * feathered).round(), np.uint8)
-
-
-def _grown(mask: NDArray[np.generic], width: int) -> Shares:
-    return np.asarray(cv2.dilate(mask.astype(np.float32), _disc(width)), np.float32)
-
-
-def _disc(width: int) -> NDArray[np.uint8]:
-    return np.asarray(cv2.getStructuringElement(cv2.MORPH_ELLIPSE, (width, width)), np.uint8)
+    return np.asarray(cv2.morphologyEx(changed, cv2.MORPH_BLACKHAT, disc(YARD)), np.float32)

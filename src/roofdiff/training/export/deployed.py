@@ -1,24 +1,26 @@
 """A network as it is deployed: raw pixels in, probabilities out."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 
-import numpy as np
 import torch
-from numpy.typing import NDArray
 from torch import Tensor, nn
 
 from roofdiff.imagery.pixels import Image
 from roofdiff.inference.description import Description
+from roofdiff.inference.maps import Maps, Probabilities
 from roofdiff.inference.model import as_batch
+from roofdiff.networks.modules import named
 
 
 class Deployed(nn.Module):
-    def __init__(self, network: nn.Module) -> None:
+    def __init__(self, network: nn.Module, outputs: Sequence[str]) -> None:
         super().__init__()
-        self.network = network
+        self.network, self.outputs = network, outputs
 
-    def forward(self, before: Tensor, after: Tensor) -> Tensor:
-        return torch.sigmoid(self.network(before.float() / 255, after.float() / 255))
+    def forward(self, before: Tensor, after: Tensor) -> list[Tensor]:
+        logits = named(self.network(before.float() / 255, after.float() / 255))
+        return [torch.sigmoid(logits[name]) for name in self.outputs]
 
 
 @dataclass(frozen=True)
@@ -29,8 +31,9 @@ class TorchPredictor:
     description: Description
     look: None = None
 
-    def __call__(self, before: Image, after: Image) -> NDArray[np.float32]:
-        device = next(self.network.parameters()).device
+    def __call__(self, before: Image, after: Image) -> Probabilities:
+        device, outputs = next(self.network.parameters()).device, self.description.outputs
         images = (torch.from_numpy(as_batch(image)).to(device) for image in (before, after))
         with torch.no_grad():
-            return np.asarray(Deployed(self.network)(*images)[0].cpu(), np.float32)
+            batches = Deployed(self.network, outputs)(*images)
+        return Maps(**{name: b[0].cpu().numpy() for name, b in zip(outputs, batches, strict=True)})

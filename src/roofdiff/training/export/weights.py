@@ -29,7 +29,9 @@ def load_weights(model: StrPath, name: str | None = None) -> tuple[nn.Module, De
         own = description.network
         if Path(name).name != own if name else own not in NETWORKS:
             fix = (
-                "Omit --network." if own in NETWORKS else f"Give --network {own}, with its folder."
+                "Omit `network`."
+                if own in NETWORKS
+                else f"Give `network='{own}'`, with its folder."
             )
             raise RoofdiffError(model, f"is a {own}", fix)
         network = build(name or own, False, description.options)

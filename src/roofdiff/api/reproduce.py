@@ -5,11 +5,11 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from roofdiff._support.progress import say
-from roofdiff._support.types import StrPath
-from roofdiff._support.workspace import claim
+from roofdiff._support.reporting import Progress, Reporter
+from roofdiff._support.types import SplitBy, StrPath
+from roofdiff._support.workspace import Results, claim
 from roofdiff.api.compare import compare
-from roofdiff.datasets.dataset import Dataset, SplitBy
+from roofdiff.datasets.dataset import Dataset
 from roofdiff.errors import RoofdiffError
 from roofdiff.networks.registry import build, cost, options_of
 from roofdiff.reproduction.rows import CROP, data_digest, finished, folder_for, measure
@@ -20,6 +20,8 @@ from roofdiff.training.recipe import Recipe, load_recipe, overrides
 
 @dataclass(frozen=True)
 class Reproduction:
+    """A reproduced table."""
+
     files: list[Path]  # Markdown, CSV, plot
     rows: list[Row]
 
@@ -40,40 +42,56 @@ def reproduce(
     split_by: SplitBy | None = None,
     ignore: int | None = None,
     devices: int | None = None,
-    progress: bool = False,
+    progress: Progress = False,
 ) -> Reproduction:
-    """By the paper's recipe and budget, unless others are given. The same call continues.
+    """Train and score the rows of a paper's table. The same call continues an interrupted one.
 
-    `only` names the rows to train; `options` go to every network that takes them.
+    Args:
+        table: A published table, such as "dfanet-1".
+        dataset: A folder of labelled pairs.
+        output: The folder to write into.
+        recipe: A recipe for every row. By default, the paper's.
+        only: The rows to train. By default, all.
+        options: Arguments for every network that takes them.
+        steps: A budget in steps.
+        epochs: A budget in epochs.
+        minutes: A budget in minutes.
+        seed: Decides the first weights and the crops.
+        pixel_size: Metres a pixel, for images with no CRS.
+        split_by: How two large rasters are split: by "area", or into random "tiles".
+        ignore: The label value that means unknown.
+        devices: How many GPUs, or CPU processes, share each batch.
+        progress: True for bars on standard error, a callback that takes events, or a `Reporter`.
     """
     published, output = table_named(table), Path(output).expanduser()
+    reporter = Reporter.of(progress)
     methods = [name for name in published.published if name in METHODS]
     if unknown := set(only) - set(methods):
         cause = f"{table} has no row {', '.join(unknown)} that can be trained"
-        raise RoofdiffError("--only", cause, f"Give some of: {'; '.join(methods)}.")
+        raise RoofdiffError("`only`", cause, f"Give some of: {'; '.join(methods)}.")
     reading = {"pixel_size": pixel_size, "split_by": split_by, "ignore": ignore}
     shared = overrides(steps, epochs, minutes, seed=seed, devices=devices, **reading)
     recipe = recipe or published.recipe
     recipes = {name: _recipe(recipe, shared | METHODS[name], options or {}) for name in methods}
     if unused := set(options or {}).difference(*(r.options for r in recipes.values())):
         cause = f"no network of {table} takes {', '.join(unused)}"
-        raise RoofdiffError("--option", cause, "docs/networks.md lists the options.")
+        raise RoofdiffError("`options`", cause, "docs/networks.md lists the options.")
 
     base = recipes[published.reference]
     data = Dataset.open(dataset, base.split_by, base.ignore)
     if not {"train", "test"} <= data.splits.keys():
         raise RoofdiffError(dataset, "lacks a train or a test split", "Give a set that has both.")
-    digest, names = data_digest(data), [f"{table}.{end}" for end in ("csv", "png", "md")]
+    digest, results = data_digest(data), Results((f"{table}.csv", f"{table}.png"), f"{table}.md")
     folders = {name: folder_for(settings, digest, output) for name, settings in recipes.items()}
-    with claim(output, names, overwrite=True) as space:
+    with claim(output, results, overwrite=True) as space:
         why_not = dict.fromkeys(methods, "left out")
         for name in sorted(only or methods, key=lambda name: name != published.reference):
             if not finished(folders[name]):
-                say(f"Row {name}", progress)
-                if name != published.reference and not _loads(recipes[name], progress):
+                reporter.note(f"Row {name}")
+                if name != published.reference and not _loads(recipes[name], reporter):
                     why_not[name] = "its pretrained weights could not be fetched"
                     continue
-                measure(data, recipes[name], folders[name], progress)
+                measure(data, recipes[name], folders[name], reporter)
 
         rows = list(_rows(published, data, recipes, folders, why_not))
         ((unit, amount),) = base.budget.model_dump(exclude_none=True).items()
@@ -83,7 +101,7 @@ def reproduce(
         )
         write_sheet(published, rows, data.name, method, space.staging / table)
         space.publish()
-    return Reproduction([output / name for name in reversed(names)], rows)
+    return Reproduction([output / name for name in reversed(results.names)], rows)
 
 
 def _rows(
@@ -110,11 +128,11 @@ def _recipe(recipe: StrPath, settings: dict[str, Any], options: Mapping[str, Any
     return load_recipe(recipe, settings | {"options": taken | settings.get("options", {})})
 
 
-def _loads(recipe: Recipe, progress: bool) -> bool:
-    """A rival whose weights are out of reach costs one row, and not the table."""
+def _loads(recipe: Recipe, reporter: Reporter) -> bool:
+    """Whether the network can be built. One whose weights cannot be fetched loses only its row."""
     try:
         build(recipe.network, recipe.pretrained, recipe.options)
     except RoofdiffError as error:
-        say(str(error), progress)
+        reporter.note(str(error))
         return False
     return True

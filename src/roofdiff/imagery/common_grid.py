@@ -1,17 +1,18 @@
-"""Choosing the grid that two scenes are compared on."""
+"""Choosing the grid that scenes are compared on."""
 
 import math
-from collections.abc import Callable
-from dataclasses import dataclass, replace
+from collections.abc import Sequence
+from dataclasses import replace
 
 import numpy as np
 import shapely
 from affine import Affine
-from pyproj import CRS
 
 from roofdiff._support.types import StrPath
 from roofdiff.errors import RoofdiffError, require_range
-from roofdiff.geo.grid import LONGITUDE_LATITUDE, Grid, PixelBox, Points, apply, parsed
+from roofdiff.geo.box import PixelBox
+from roofdiff.geo.grid import LONGITUDE_LATITUDE, Grid, apply, parsed, utm_zone
+from roofdiff.geo.layout import Layout, PixelSizes
 from roofdiff.geo.polygons import read_area
 from roofdiff.imagery.scene import Scene
 
@@ -19,98 +20,48 @@ MAX_PIXELS = 50 * 10**9
 COARSEST = 3  # times the model's pixel size; coarser pixels show no house
 
 
-@dataclass(frozen=True)
-class PixelSizes:
-    """Ground metres a pixel: the range that a model knows, and the size that it prefers."""
-
-    finest: float
-    preferred: float
-    coarsest: float
-
-    def __contains__(self, size: float) -> bool:
-        return self.finest * 0.999 <= size <= self.coarsest * 1.001
-
-
-ANY_SIZE = PixelSizes(0, math.inf, math.inf)  # for reading plain images with no model in mind
-
-
-@dataclass(frozen=True)
-class Layout:
-    before: Scene
-    after: Scene
-    output: Grid
-    working: Grid  # what the model sees; differs only for plain images at another pixel size
-    pixel_size: float  # of the output grid, in metres
-    overlap: shapely.Geometry  # in output pixels
-    aoi: shapely.Geometry | None  # likewise
-    notes: tuple[str, ...]
-
-    def pixel_area(self, window: PixelBox) -> float:
-        """Square metres an output pixel, which varies across a Web Mercator grid."""
-        return math.prod(self.output.ground_size(window)) if self.output.crs else self.pixel_size**2
-
-    def cropped(self, window: PixelBox) -> "Layout":
-        """A window of the output grid, on its own."""
-        output = self.output.cropped(window)
-        working = output.resized(self.working.width / self.output.width)
-        overlap, aoi = _within(window, self.overlap & shapely.box(*window), self.aoi)
-        return replace(self, output=output, working=working, overlap=overlap, aoi=aoi)
-
-    def with_earlier_moved(
-        self, correction: Callable[[Points], Points]
-    ) -> tuple["Layout", PixelBox]:
-        """Moving the earlier date moves the overlap. Also returns the new grid's place in this."""
-        earlier = _covered(self.before, self.output).segmentize(256)
-        earlier = shapely.transform(earlier, lambda points: 2 * points - correction(points))
-        overlap = earlier.buffer(0) & _covered(self.after, self.output)
-        if self.aoi is not None:
-            overlap &= self.aoi
-        if overlap.area < 1:
-            return self, self.output.window
-        window = PixelBox.around(*overlap.bounds)
-        grid = self.output.cropped(window)
-        overlap, aoi = _within(window, overlap, self.aoi)
-        return replace(self, output=grid, working=grid, overlap=overlap, aoi=aoi), window
-
-
 def lay_out(
-    before: Scene, after: Scene, sizes: PixelSizes, pixel_size: float | None, aoi: StrPath | None
+    scenes: Sequence[Scene],
+    sizes: PixelSizes,
+    pixel_size: float | None,
+    aoi: StrPath | None,
+    notes: list[str],
 ) -> Layout:
-    require_range("--pixel-size", pixel_size, 0.001, 1000)
-    notes: list[str] = []
-    before, after = on_common_ground(before, after, notes)
-    if after.grid.crs:
+    """The grid over the scenes' overlap, in the last one's CRS. Assumptions go into `notes`."""
+    require_range("pixel_size", pixel_size, 0.001, 1000)
+    latest = scenes[-1]
+    if latest.grid.crs:
         if pixel_size:
             notes.append("The stated pixel size was not used: the georeference gives it.")
-        for scene in (before, after):
+        for scene in scenes:
             _check_sharp(scene, max(_ground_size(scene)), sizes)
-        lattice = _lattice(after, sizes)
+        lattice = _lattice(latest, sizes)
         pixel_size = math.sqrt(math.prod(lattice.ground_size()))
     else:
-        lattice = after.grid
-        pixel_size = pixel_size or _assumed_size(after, sizes, notes)
-        _check_sharp(after, pixel_size, sizes)
+        lattice = latest.grid
+        pixel_size = pixel_size or _assumed_size(latest, sizes, notes)
+        _check_sharp(latest, pixel_size, sizes)
 
-    overlap = _covered(before, lattice) & _covered(after, lattice)
+    overlap = shapely.intersection_all([scene.footprint(lattice) for scene in scenes])
     if overlap.area < 1:
-        cause = f"does not overlap {before.name}"
-        raise RoofdiffError(after.name, cause, "Give two images of one place, and check each CRS.")
+        cause = f"does not overlap {scenes[0].name}"
+        raise RoofdiffError(latest.name, cause, "Give two images of one place, and check each CRS.")
     area = None if aoi is None else read_area(aoi, lattice)
     if area is not None and (overlap := overlap & area).area < 1:
         raise RoofdiffError(aoi, "lies outside the overlap of the images", "Check its CRS.")
 
     window = PixelBox.around(*overlap.bounds)
-    output = lattice.cropped(window)
-    known = output.crs is not None or pixel_size in sizes
-    working = output if known else output.resized(pixel_size / sizes.preferred)
-    if (pixels := max(window.area, working.window.area)) > MAX_PIXELS:
+    layout = Layout(lattice, lattice, pixel_size, overlap, area).cropped(window)
+    if not lattice.crs and pixel_size not in sizes:
+        layout = replace(layout, working=layout.output.resized(pixel_size / sizes.preferred))
+    if (pixels := max(window.area, layout.working.window.area)) > MAX_PIXELS:
         cause = f"needs {pixels / 1e9:,.0f} gigapixels, past the limit of {MAX_PIXELS // 10**9}"
-        raise RoofdiffError(after.name, cause, "Split the work with --aoi.")
-    overlap, area = _within(window, overlap, area)
-    return Layout(before, after, output, working, pixel_size, overlap, area, tuple(notes))
+        raise RoofdiffError(latest.name, cause, "Split the work with `aoi`.")
+    return layout
 
 
 def on_common_ground(before: Scene, after: Scene, notes: list[str]) -> tuple[Scene, Scene]:
+    """Both scenes with the same kind of georeference, where one can lend it to the other."""
     return _borrow_place(before, after, notes), _borrow_place(after, before, notes)
 
 
@@ -158,7 +109,7 @@ def _assumed_size(scene: Scene, sizes: PixelSizes, notes: list[str]) -> float:
         size, reason = sizes.preferred, "the model's size"
     elif not 0.02 <= size <= COARSEST * sizes.preferred:
         cause = f"has no CRS, and its pixels of {size:g} units are too coarse or fine to be metres"
-        raise RoofdiffError(scene.name, cause, "Assign its CRS, or give --pixel-size.")
+        raise RoofdiffError(scene.name, cause, "Assign its CRS, or give `pixel_size`.")
     notes.append(
         f"The images have no CRS, so pixels were taken to be {size:g} m ({reason}). "
         "Give --pixel-size if they are not."
@@ -175,9 +126,7 @@ def _lattice(after: Scene, sizes: PixelSizes) -> Grid:
         kept = all(side in sizes for side in ground)
         crs, step = grid.crs, drawn if kept else drawn / ground * sizes.preferred
     else:
-        lon, lat = grid.to_map(np.divide(grid.window[2:], 2), LONGITUDE_LATITUDE)
-        zone = int((lon + 180) % 360 // 6) + 1
-        crs = CRS.from_epsg((32600 if lat >= 0 else 32700) + zone).to_wkt()
+        crs = utm_zone(*grid.to_map(np.divide(grid.window[2:], 2), LONGITUDE_LATITUDE))
         step = np.full(2, sizes.preferred)
     corners = grid.to_map(shapely.get_coordinates(shapely.box(*grid.window)), crs)
     west, north = corners[:, 0].min(), corners[:, 1].max()
@@ -186,11 +135,3 @@ def _lattice(after: Scene, sizes: PixelSizes) -> Grid:
     transform = Affine(step[0], 0, west, 0, -step[1], north)
     width, height = np.ceil(apply(~transform, corners).max(axis=0)).astype(int).tolist()
     return Grid(width, height, transform, crs)
-
-
-def _covered(scene: Scene, grid: Grid) -> shapely.Geometry:
-    return shapely.union_all(scene.on(grid).outlines.geometries)
-
-
-def _within(window: PixelBox, *shapes: shapely.Geometry | None) -> list[shapely.Geometry]:
-    return list(shapely.transform(shapes, lambda points: points - window[:2]))

@@ -25,12 +25,21 @@ def review(
     after: StrPath | None = None,
     on_ready: Callable[[str], object] = print,
 ) -> None:
-    """Serve the review page until Ctrl-C. `on_ready` is given its address."""
+    """Serve the review page to this computer, until Ctrl-C.
+
+    Args:
+        run: A folder that `detect` wrote.
+        port: The port on 127.0.0.1. By default 8765, or any free one.
+        browser: Whether to open the page in a browser.
+        before: Where the earlier imagery is now, if it has moved.
+        after: Where the later imagery is now, if it has moved.
+        on_ready: Called with the page's address once it is served.
+    """
     import uvicorn  # slow to import, and no other command needs it
 
-    from roofdiff.reviewing.app import application
+    from roofdiff.reviewing.routes import application
 
-    require_range("--port", port, 0, 65535)
+    require_range("port", port, 0, 65535)
     saved = SavedRun.open(run)
     # While the folder is held, no `detect` can replace the layer that decisions go into.
     with held(saved.folder), gdal_settings(), _listening(port) as listener:
@@ -50,6 +59,6 @@ def _listening(port: int | None) -> socket.socket:
         if port is None:
             return _listening(0)
         cause = f"{port} cannot be used ({error.strerror})"
-        raise RoofdiffError("--port", cause, "Give another, or omit it.") from error
+        raise RoofdiffError("`port`", cause, "Give another, or omit it.") from error
     listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
     return listener

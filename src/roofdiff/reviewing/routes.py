@@ -15,10 +15,10 @@ from starlette.responses import FileResponse, JSONResponse, PlainTextResponse, R
 from starlette.routing import Mount, Route
 from starlette.staticfiles import StaticFiles
 
-from roofdiff.errors import RoofdiffError
+from roofdiff.errors import DecisionError, MissingBuildingError, RoofdiffError
 from roofdiff.imagery.pair import Pair
 from roofdiff.outputs.style import COLOURS
-from roofdiff.reviewing import decisions, queries
+from roofdiff.reviewing import edits, queries
 from roofdiff.reviewing.guard import Guard
 from roofdiff.reviewing.tiles import ZOOMS, Tiles
 from roofdiff.runs.folder import SavedRun
@@ -43,12 +43,11 @@ def application(run: SavedRun, pair: Pair) -> Starlette:
         queries.prepare(layers)
 
     def describe(_: Request) -> Response:
-        inputs = run.record["inputs"].values()
         return JSONResponse(
             {
-                "id": run.record["id"],
+                "id": run.record.id,
                 "name": run.folder.resolve().name,
-                "dates": [date["date"] or Path(date["source"]).name for date in inputs],
+                "dates": [one.date or Path(one.source).name for one in run.record.inputs.both],
                 "size": run.grid.window[2:],
                 "pixel_size_m": pair.layout.pixel_size,
                 "zooms": [ZOOMS[0], ZOOMS[-1]],
@@ -67,7 +66,7 @@ def application(run: SavedRun, pair: Pair) -> Starlette:
                 return act(layers, message)
 
         async def respond(request: Request) -> Response:
-            if request.path_params["run"] != run.record["id"]:  # its ids mean other buildings
+            if request.path_params["run"] != run.record.id:  # its ids mean other buildings
                 raise HTTPException(409, "The run has been replaced. Reload this page.")
             if writes:
                 message = form.model_validate_json(await request.body())
@@ -85,14 +84,16 @@ def application(run: SavedRun, pair: Pair) -> Starlette:
             route("queue", queries.Queue, queries.queue, writes=False),
             route("totals", queries.Queue, lambda layers, _: queries.totals(layers), writes=False),
             route("view", queries.Box, queries.in_view, writes=False),
-            route("decide", decisions.Verdict, decisions.decide, writes=True),
-            route("draw", decisions.Drawing, partial(decisions.draw, layout=pair.layout), True),
-            route("erase", decisions.Erasure, decisions.erase, writes=True),
+            route("decide", edits.Decision, edits.decide, writes=True),
+            route("draw", edits.Drawing, partial(edits.draw, layout=pair.layout), True),
+            route("erase", edits.Erasure, edits.erase, writes=True),
             Mount("/", StaticFiles(directory=Path(__file__).with_name("page"), html=True)),
         ],
         middleware=[Middleware(Guard)],
         exception_handlers={
             ValidationError: lambda _, error: PlainTextResponse(str(error), 400),
+            MissingBuildingError: lambda _, error: PlainTextResponse(str(error), 404),
+            DecisionError: lambda _, error: PlainTextResponse(str(error), 400),
             RoofdiffError: lambda _, error: PlainTextResponse(str(error), 503),
         },
     )

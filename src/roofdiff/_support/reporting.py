@@ -1,0 +1,106 @@
+"""One channel for progress, notes and cancellation."""
+
+import json
+import logging
+import threading
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import contextmanager
+from dataclasses import asdict, dataclass
+from typing import Any, TextIO, TypeVar
+
+from rich.console import Console
+from rich.progress import Progress as Bars
+
+from roofdiff.errors import CancelledError
+
+T = TypeVar("T")
+
+logger = logging.getLogger("roofdiff")
+
+
+@dataclass(frozen=True)
+class Event:
+    """The progress of a stage of work or, if `total` is None, a note."""
+
+    text: str
+    done: float = 0
+    total: float | None = None
+
+
+Listener = Callable[[Event], object]
+
+
+class Reporter:
+    """Passes events to its listeners. Notes also go to the `roofdiff` logger, at level INFO."""
+
+    def __init__(self, *listeners: Listener, terminal: bool = False) -> None:
+        self._listeners = listeners
+        self._console = _standard_error() if terminal else None
+        self._cancelled = threading.Event()
+
+    @classmethod
+    def of(cls, progress: "Progress") -> "Reporter":
+        """The reporter that a public function's `progress` argument asks for."""
+        if isinstance(progress, Reporter):
+            return progress
+        return cls(progress) if callable(progress) else cls(terminal=progress)
+
+    @classmethod
+    def json_lines(cls, stream: TextIO) -> "Reporter":
+        """A reporter that writes each event to a stream, as one line of JSON."""
+        return cls(lambda event: print(json.dumps(asdict(event)), file=stream, flush=True))
+
+    def cancel(self) -> None:
+        """Make the work raise `CancelledError` at its next event. Any thread may call this."""
+        self._cancelled.set()
+
+    def note(self, text: str) -> None:
+        logger.info("%s", text)
+        if self._console:
+            self._console.print(text)
+        self._send(Event(text))
+
+    @contextmanager
+    def stage(self, title: str, total: float) -> Iterator[Callable[[float], None]]:
+        """A stage of work. Yields the function that takes how much of `total` is done."""
+        bars = Bars(console=self._console, refresh_per_second=4)
+        bar = bars.add_task(title, total=total)
+
+        def advance(done: float) -> None:
+            bars.update(bar, completed=done)
+            self._send(Event(title, done, total))
+
+        logger.debug("%s", title)
+        if self._console:
+            bars.start()
+        try:
+            yield advance
+        finally:
+            if self._console:
+                bars.stop()
+
+    def track(self, items: Iterable[T], title: str, total: int) -> Iterator[T]:
+        """The items, each reported as done when the next is asked for."""
+        with self.stage(title, total) as advance:
+            advance(0)
+            for done, item in enumerate(items, start=1):
+                yield item
+                advance(done)
+
+    def _send(self, event: Event) -> None:
+        for listener in self._listeners:
+            listener(event)
+        if self._cancelled.is_set():
+            raise CancelledError(event.text, "was cancelled", "Repeat the call to continue.")
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        """Another process keeps the terminal. It could not reach this one's listeners."""
+        return Reporter.of, (self._console is not None,)
+
+
+Progress = bool | Listener | Reporter
+
+
+def _standard_error() -> Console:
+    """Standard output is left to results."""
+    return Console(stderr=True, markup=False, highlight=False, emoji=False, soft_wrap=True)

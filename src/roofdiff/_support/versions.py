@@ -1,0 +1,19 @@
+"""Bringing what an earlier release stored up to the current format."""
+
+from collections.abc import Callable, Mapping
+from typing import Any
+
+from roofdiff.errors import RoofdiffError
+
+Fields = dict[str, Any]
+Migrations = Mapping[int, Callable[[Fields], Fields]]  # each takes its version to the next
+
+
+def migrated(fields: Fields, current: int, migrations: Migrations, file: object) -> Fields:
+    """Raises KeyError or TypeError if the fields have no usable `format_version`."""
+    if (stored := fields["format_version"]) > current:
+        cause = f"is in format {stored}, from a later roofdiff"
+        raise RoofdiffError(file, cause, "Upgrade roofdiff.")
+    for version in range(stored, current):
+        fields = migrations[version](fields) | {"format_version": version + 1}
+    return fields

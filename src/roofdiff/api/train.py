@@ -1,0 +1,95 @@
+"""`train`, from labelled imagery to a model file."""
+
+import os
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+from roofdiff._support.reporting import Progress, Reporter
+from roofdiff._support.types import Device, SplitBy, StrPath
+from roofdiff.imagery.pair import ImageryOptions
+from roofdiff.training.data.sources import Sources
+from roofdiff.training.recipe import load_recipe, overrides
+from roofdiff.training.run import Trained, run
+
+
+def train(
+    datasets: StrPath | Sequence[StrPath],
+    output: StrPath,
+    *,
+    before: StrPath | None = None,
+    after: StrPath | None = None,
+    labels: StrPath | None = None,
+    labelled_area: StrPath | None = None,
+    bands: Sequence[int] | None = None,
+    before_bands: Sequence[int] | None = None,
+    after_bands: Sequence[int] | None = None,
+    reviewed: StrPath | None = None,
+    network: str | None = None,
+    options: Mapping[str, Any] | None = None,
+    recipe: StrPath | None = None,
+    start_from: StrPath | None = None,
+    first_look: StrPath | None = None,
+    steps: int | None = None,
+    epochs: float | None = None,
+    minutes: float | None = None,
+    seed: int | None = None,
+    pixel_size: float | None = None,
+    split_by: SplitBy | None = None,
+    ignore: int | None = None,
+    device: Device = "auto",
+    devices: int | None = None,
+    overwrite: bool = False,
+    progress: Progress = False,
+) -> Trained:
+    """Train a model, and leave `model.onnx` in `output`.
+
+    The labels are folders of pairs, a polygon layer over two rasters, or a reviewed run. The same
+    call continues an interrupted run.
+
+    Args:
+        datasets: Folders of labelled pairs or footprints, or the data root of a recipe. May be
+            empty.
+        output: The folder to write into.
+        before: With `labels` or `reviewed`: the earlier date, as `detect` takes it.
+        after: The later date, likewise.
+        labels: A polygon layer of the buildings that changed between `before` and `after`.
+        labelled_area: Where `labels` is complete. By default, around its convex hull.
+        bands: The red, green and blue bands, numbered from 1; or one band, read as grey.
+        before_bands: Like `bands`, for the earlier date alone.
+        after_bands: Like `bands`, for the later date alone.
+        reviewed: A run whose review decisions are the labels.
+        network: A name from `models`, or "FILE.py:Class".
+        options: Arguments for the network.
+        recipe: A recipe's name or TOML file. The keywords that follow override it.
+        start_from: A model whose weights are the start, such as "default".
+        first_look: A coarser model that says where the new one need run.
+        steps: A budget in steps.
+        epochs: A budget in epochs.
+        minutes: A budget in minutes.
+        seed: Decides the first weights and the crops.
+        pixel_size: Metres a pixel, for images with no CRS.
+        split_by: How two large rasters are split: by "area", or into random "tiles".
+        ignore: The label value that means unknown.
+        device: "cpu", "cuda", or "auto" for a GPU if one works.
+        devices: How many GPUs, or CPU processes, share each batch.
+        overwrite: Whether to replace finished results in `output`.
+        progress: True for bars on standard error, a callback that takes events, or a `Reporter`.
+    """
+    given = overrides(
+        steps,
+        epochs,
+        minutes,
+        network=network,
+        options=options,
+        seed=seed,
+        pixel_size=pixel_size,
+        split_by=split_by,
+        ignore=ignore,
+        devices=devices,
+    )
+    settings = load_recipe(recipe or ("adapt" if start_from else "quick"), given)
+    folders = [datasets] if isinstance(datasets, str | os.PathLike) else datasets
+    imagery = ImageryOptions(None, bands, before_bands, after_bands)
+    sources = Sources(folders, before, after, labels, labelled_area, reviewed, imagery)
+    reporter = Reporter.of(progress)
+    return run(sources, settings, output, overwrite, reporter, start_from, first_look, device)

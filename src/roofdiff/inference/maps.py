@@ -1,0 +1,41 @@
+"""What a model says of each pixel, by name."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Generic, TypeVar
+
+import numpy as np
+from numpy.typing import NDArray
+
+T = TypeVar("T", bound=np.generic)
+U = TypeVar("U", bound=np.generic)
+
+NOT_ASSESSED = 255  # in place of a percentage
+ROOF_BANDS = "before", "after"
+
+
+@dataclass(frozen=True)
+class Maps(Generic[T]):
+    """Each array is band, height, width. A model may give change alone."""
+
+    change: NDArray[T]  # a band for each of the model's directions
+    roofs: NDArray[T] | None = None  # before, after
+    hidden: NDArray[T] | None = None  # one band: ground under cloud on either date
+
+    def named(self) -> dict[str, NDArray[T]]:
+        return {name: array for name, array in vars(self).items() if array is not None}
+
+    def map(self, function: Callable[[NDArray[T]], NDArray[U]]) -> "Maps[U]":
+        return Maps(**{name: function(array) for name, array in self.named().items()})
+
+    def part(self, where: tuple[slice, slice]) -> "Maps[T]":
+        """A view of these rows and columns."""
+        return self.map(lambda array: array[:, *where])
+
+    def fill_from(self, other: "Maps[T]") -> None:
+        for name, array in self.named().items():
+            array[:] = getattr(other, name)
+
+
+Probabilities = Maps[np.float32]
+Percent = Maps[np.uint8]  # whole percent, rounded down, or NOT_ASSESSED; as runs store them

@@ -1,0 +1,109 @@
+"""Filling in a run's record from the imagery and the model that it uses."""
+
+import platform
+import uuid
+from collections.abc import Sequence
+from dataclasses import asdict
+from datetime import UTC, datetime
+from importlib.metadata import version
+from pathlib import Path
+
+import onnxruntime
+import rasterio
+
+from roofdiff.geo.grid import Grid, parsed
+from roofdiff.imagery.discovery import is_url
+from roofdiff.imagery.pair import Pair
+from roofdiff.imagery.scene import Scene
+from roofdiff.inference.model import Model
+from roofdiff.runs.record import (
+    GridFacts,
+    Input,
+    Inputs,
+    ModelFacts,
+    PairFacts,
+    Record,
+    Settings,
+    StoredCorrection,
+)
+
+
+def describe_pair(
+    pair: Pair, dates: tuple[str, str] | None = None, notes: Sequence[str] = ()
+) -> PairFacts:
+    layout, grid = pair.layout, pair.layout.output
+    earlier, later = dates or (None, None)
+    return PairFacts(
+        inputs=Inputs(before=_input(pair.earlier, earlier), after=_input(pair.later, later)),
+        grid=GridFacts(
+            crs=_crs_name(grid),
+            width=grid.width,
+            height=grid.height,
+            transform=grid.transform[:6],
+            pixel_size_m=round(layout.pixel_size, 4),
+            model_pixels=layout.working.window[2:],
+            model_pixel_size_m=round(layout.pixel_size * grid.width / layout.working.width, 4),
+        ),
+        registration=pair.offset,
+        notes=[*notes, *pair.notes, pair.offset.summary],
+    )
+
+
+def new_record(
+    pair: Pair,
+    model: Model,
+    settings: Settings,
+    dates: tuple[str, str] | None,
+    notes: Sequence[str],
+) -> Record:
+    """The record of a run that is about to start."""
+    correction = None
+    if moved := pair.correction:
+        correction = StoredCorrection(**asdict(moved) | {"nodes": moved.nodes.round(3).tolist()})
+    return Record(
+        **dict(describe_pair(pair, dates, notes)),
+        id=uuid.uuid4().hex,
+        created=datetime.now(UTC).isoformat(timespec="seconds"),
+        model=ModelFacts(
+            name=model.name,
+            sha256=model.sha256,
+            device=model.device,
+            first_look=model.look is not None,
+            **model.description.model_dump(include={"network", "precision", "terms"}),
+        ),
+        settings=settings,
+        versions={
+            "roofdiff": version("roofdiff"),
+            "python": platform.python_version(),
+            "gdal": rasterio.__gdal_version__,
+            "onnxruntime": onnxruntime.__version__,
+        },
+        correction=correction,
+    )
+
+
+def _input(scene: Scene, date: str | None) -> Input:
+    grid, bands = scene.grid, scene.tiles[len(scene.tiles) // 2].bands
+    masks = {"nodata": bands.nodata is not None, "alpha": bands.alpha, "mask": bands.has_mask}
+    return Input(
+        source=scene.name,
+        location=scene.name
+        if is_url(scene.name)
+        else str(Path(scene.name).expanduser().absolute()),
+        date=date,
+        files=len(scene.tiles),
+        crs=_crs_name(grid),
+        pixel_size_m=[round(side, 4) for side in grid.ground_size()] if grid.crs else None,
+        data_type=bands.dtype,
+        rgb_bands=bands.rgb,
+        bands_chosen_by=bands.chosen_by,
+        validity_from=[name for name, used in masks.items() if used],
+        stretch=scene.stretch,
+    )
+
+
+def _crs_name(grid: Grid) -> str | None:
+    if grid.crs is None:
+        return None
+    code = parsed(grid.crs).to_authority()
+    return ":".join(code) if code else parsed(grid.crs).name

@@ -1,0 +1,85 @@
+"""Giving a model a first look, if that costs it almost no recall."""
+
+from dataclasses import replace
+from pathlib import Path
+from statistics import mean
+
+import cv2
+import numpy as np
+import onnx
+from torch import nn
+
+from roofdiff._support.parallel import usable_cores
+from roofdiff._support.types import StrPath
+from roofdiff.buildings.tracing import Rules
+from roofdiff.errors import RoofdiffError
+from roofdiff.imagery.pixels import Image
+from roofdiff.inference.description import Description
+from roofdiff.inference.model import Model
+from roofdiff.training.data.corpus import Subset
+from roofdiff.training.data.sampling import Batches
+from roofdiff.training.distillation import CROP, SMALL
+from roofdiff.training.export.graphs import graphs_of, saved
+from roofdiff.training.export.model_file import calibration_samples
+from roofdiff.training.start import joined_terms
+from roofdiff.training.validation import PlaceScore, Validation
+
+CANDIDATES = 0.1, 0.05, 0.03, 0.02, 0.01  # thresholds for the look, from the quickest to the safest
+MAX_PIXEL_COST = 0.001  # in recall, averaged over the validating data sets
+MAX_BUILDING_COST = 0.005  # in recall, on any one of them
+LEAST_COARSENESS = 1.5  # a finer look would cost about as much as it saves
+
+
+def require_local(*models: Description) -> None:
+    if any(not model.local or model.min_max for model in models):
+        cause = "works only between networks that see nearby pixels alone, such as roofnet"
+        raise RoofdiffError("A first look", cause, "Omit `first_look`, and the setting look_steps.")
+
+
+def load_look(model: StrPath, description: Description) -> Model:
+    """A model to use as the first look of the one described: its own look, if it has one."""
+    look = (loaded := Model.load(model)).look or loaded
+    require_local(description, look.description)
+    least = LEAST_COARSENESS * description.pixel_sizes.preferred
+    if look.description.pixel_sizes.preferred < least:
+        fix = f"Give a model that was trained for {least:g} m a pixel or more."
+        raise RoofdiffError(model, "is too fine for a first look", fix)
+    return look
+
+
+def export_look(network: nn.Module, look: Description, batches: Batches, path: Path) -> Model:
+    """A distilled first look, in int8."""
+    scale = SMALL / CROP
+
+    def shrunk(image: Image) -> Image:
+        return np.asarray(cv2.resize(image, None, None, scale, scale, cv2.INTER_AREA), np.uint8)
+
+    samples = [(shrunk(a), shrunk(b)) for a, b in calibration_samples(batches, local=True)]
+    graph = graphs_of(network, look, samples, path)[0]["int8"]
+    return saved(graph, look.model_copy(update={"precision": "int8"}), path)
+
+
+def with_look(
+    model: Model, alone: list[PlaceScore], look: Model, subsets: list[Subset], path: Path
+) -> Model:
+    """Write the model again, with the look if it costs little beside the scores `alone`."""
+    description, own = model.description, look.description
+    for candidate in CANDIDATES:
+        own = own.model_copy(update={"candidate": candidate})
+        tried = replace(model, look=replace(look, description=own))
+        screened = Validation.of(tried, subsets, usable_cores())
+        both = list(zip(alone, screened.scores(Rules.of(description, square=False)), strict=True))
+        pixels = mean(a.pixels.recall - b.pixels.recall for a, b in both if a.has_change)
+        buildings = max(a.buildings.recall - b.buildings.recall for a, b in both)
+        if kept := pixels <= MAX_PIXEL_COST and buildings <= MAX_BUILDING_COST:
+            break
+    costs = {"recall_cost": pixels, "building_recall_cost": buildings}
+    facts = {"kept": kept, **costs, "candidate": candidate, "training": own.training}
+    changes: dict[str, object] = {"training": description.training | {"first_look": facts}}
+    packed = None
+    if kept:
+        changes["data"] = tuple(dict.fromkeys(description.data + own.data))
+        changes["terms"] = joined_terms(description.terms, own.terms)
+        packed = saved(onnx.load_from_string(look.graph), own, path)
+    graph = onnx.load_from_string(model.graph)
+    return saved(graph, description.model_copy(update=changes), path, packed)

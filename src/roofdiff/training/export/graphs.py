@@ -1,0 +1,126 @@
+"""A PyTorch network as ONNX graphs, in float32 and in int8."""
+
+import base64
+import logging
+import warnings
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from pathlib import Path
+
+import numpy as np
+import onnx
+import torch
+from numpy.typing import NDArray
+from onnxruntime import quantization
+from torch import nn
+
+from roofdiff.imagery.pixels import Image
+from roofdiff.inference.description import FIRST_LOOK_KEY, GRAPH_OUTPUTS, Description
+from roofdiff.inference.maps import Probabilities
+from roofdiff.inference.model import Model, as_batch
+from roofdiff.training.export.deployed import Deployed, TorchPredictor
+
+MAX_EXPORT_ERROR = 1e-3  # in probability
+# Attention and gates span ranges that eight bits cannot hold.
+KEPT_IN_FLOAT = {
+    *("Gelu", "Gemm", "LayerNormalization", "MatMul", "Mul", "Sigmoid", "Softmax", "Split", "Tanh")
+}
+
+Images = tuple[Image, Image]  # before, after
+
+
+def graphs_of(
+    network: nn.Module, description: Description, samples: list[Images], path: Path
+) -> tuple[dict[str, onnx.ModelProto], float]:
+    """The graphs by precision, and how far float32 differs from PyTorch. `path` is scratch."""
+    with _quiet():
+        graph = as_onnx(network, description.outputs)
+        model, reference = saved(graph, description, path), TorchPredictor(network, description)
+        error = max(_difference(model(*pair), reference(*pair)) for pair in samples[:4])
+        if not error <= MAX_EXPORT_ERROR:
+            raise RuntimeError(f"The exported model differs from PyTorch by {error:.2g}")
+        return {"float32": graph, "int8": _quantised(path, samples)}, error
+
+
+def saved(
+    graph: onnx.ModelProto, description: Description, path: Path, look: Model | None = None
+) -> Model:
+    """Write a model file, and load it as `detect` would."""
+    packed = {FIRST_LOOK_KEY: base64.b64encode(look.graph).decode()} if look else {}
+    onnx.helper.set_model_props(graph, description.as_metadata() | packed)
+    onnx.save(graph, path)
+    return Model.load(path)
+
+
+def as_onnx(network: nn.Module, outputs: Sequence[str]) -> onnx.ModelProto:
+    before, after = torch.zeros((2, 1, 3, 128, 128), dtype=torch.uint8).unbind()
+    sides = {2: "height", 3: "width"}
+    program = torch.onnx.export(
+        Deployed(network, outputs).eval(),
+        (before.clone(), after.clone()),
+        output_names=[GRAPH_OUTPUTS[name] for name in outputs],
+        dynamic_shapes=(sides, sides),
+        opset_version=20,
+        verbose=False,
+    )
+    assert program is not None
+    model: onnx.ModelProto = program.model_proto
+    graph = model.graph
+    values = *graph.input, *graph.output, *graph.value_info, *graph.initializer
+    for subset in (graph, *graph.node, *values):
+        del subset.metadata_props[:]  # stack traces, with the paths of this computer
+    return model
+
+
+def _quantised(path: Path, samples: list[Images]) -> onnx.ModelProto:
+    """Static int8. The last convolutions, which give the logits, stay in float."""
+
+    class Reader(quantization.CalibrationDataReader):  # type: ignore[misc]
+        remaining = ({"before": as_batch(a), "after": as_batch(b)} for a, b in samples)
+
+        def get_next(self) -> dict[str, NDArray[np.uint8]] | None:
+            return next(self.remaining, None)
+
+    body = _before_a_convolution(onnx.load(path).graph.node)
+    quantization.quantize_static(
+        path,
+        path,
+        Reader(),
+        nodes_to_quantize=[node.name for node in body if node.op_type not in KEPT_IN_FLOAT],
+        per_channel=True,
+        activation_type=quantization.QuantType.QUInt8,
+        reduce_range=True,  # 8-bit weights can overflow on x86 processors without VNNI
+        # The mean of the batches' ranges ignores rare extremes, which would coarsen every step.
+        extra_options={"CalibMovingAverage": True},
+    )
+    return onnx.load(path)
+
+
+def _before_a_convolution(nodes: Sequence[onnx.NodeProto]) -> list[onnx.NodeProto]:
+    """The nodes, from the first convolution on, whose results reach a convolution."""
+    first = next((i for i, node in enumerate(nodes) if node.op_type == "Conv"), len(nodes))
+    body, needed = [], set[str]()
+    for node in reversed(nodes[first:]):
+        if feeds := not needed.isdisjoint(node.output):
+            body.append(node)
+        if feeds or node.op_type == "Conv":
+            needed.update(node.input)
+    return body
+
+
+def _difference(ours: Probabilities, theirs: Probabilities) -> float:
+    return float(
+        np.max([np.abs(a - theirs.named()[name]).max() for name, a in ours.named().items()])
+    )
+
+
+@contextmanager
+def _quiet() -> Iterator[None]:
+    """The exporter and the quantiser give advice that is not meant for our users."""
+    earlier = logging.root.manager.disable
+    logging.disable(logging.WARNING)
+    try:
+        with warnings.catch_warnings(action="ignore"):
+            yield
+    finally:
+        logging.disable(earlier)

@@ -1,0 +1,77 @@
+"""A trained network to one ONNX file: in int8 if that costs little, with its rules and scores."""
+
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from torch import nn
+
+from roofdiff._support.parallel import usable_cores
+from roofdiff.buildings.tracing import Rules
+from roofdiff.inference.description import Description
+from roofdiff.inference.model import Model
+from roofdiff.training.data.corpus import Subset
+from roofdiff.training.data.sampling import Batches
+from roofdiff.training.export.graphs import Images, graphs_of, saved
+from roofdiff.training.validation import PlaceScore, Validation, pixel_f1
+
+CALIBRATION_BATCHES = 16
+MAX_INT8_COST = 0.003  # in F1
+
+
+def export(
+    network: nn.Module,
+    description: Description,
+    batches: Batches,
+    subsets: list[Subset],
+    path: Path,
+    parent: Model | None,
+) -> tuple[Model, list[PlaceScore]]:
+    """Write the model with the rules that validate best, and return it with its scores."""
+    samples = list(calibration_samples(batches, description.local))
+    graphs, error = graphs_of(network, description, samples, path)
+    rules, scores = {}, {}
+    for precision, graph in graphs.items():
+        validation = Validation.of(saved(graph, description, path), subsets, usable_cores())
+        rules[precision] = validation.best_rules(batches.recipe)
+        scores[precision] = validation.scores(rules[precision])
+    cost = pixel_f1(scores["float32"]) - pixel_f1(scores["int8"])
+    precision = "int8" if cost <= MAX_INT8_COST else "float32"
+    if parent:
+        validation = Validation.of(parent, subsets, usable_cores())
+        scores["before"] = validation.scores(Rules.of(parent.description, square=False))
+    facts = {
+        "precision": precision,
+        "threshold": rules[precision].threshold,
+        "calibration": rules[precision].calibration,
+        "scores": list(_by_place(subsets, scores)),
+        "training": description.training | {"export_error": error},
+    }
+    return saved(graphs[precision], description.model_copy(update=facts), path), scores[precision]
+
+
+def calibration_samples(batches: Batches, local: bool) -> Iterator[Images]:
+    """Each training batch as one tall image; or single crops, for a network that pools."""
+    for step in range(CALIBRATION_BATCHES):
+        before, after = batches.batch(step).images.transpose(0, 1).numpy()
+        if local:
+            yield np.concatenate(before), np.concatenate(after)
+        else:
+            yield from zip(before[:2], after[:2], strict=True)
+
+
+def _by_place(
+    subsets: list[Subset], scores: dict[str, list[PlaceScore]]
+) -> Iterator[dict[str, Any]]:
+    for index, subset in enumerate(subset for subset in subsets if subset.val):
+        own = {name: places[index] for name, places in scores.items()}
+        yield {
+            "data": subset.name,
+            "split": "val",
+            "pairs": len(subset.val),
+            "has_change": own["float32"].has_change,
+            "f1": {name: score.pixels.f1 for name, score in own.items()},
+            "building_f1": {name: score.buildings.f1 for name, score in own.items()},
+            "false_buildings": {name: score.buildings.fp for name, score in own.items()},
+        }

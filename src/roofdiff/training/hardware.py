@@ -1,0 +1,41 @@
+"""Where a run trains, and in which precision."""
+
+from dataclasses import dataclass
+from typing import Literal, get_args
+
+import torch
+
+from roofdiff._support.types import Device
+from roofdiff.errors import RoofdiffError
+
+
+@dataclass(frozen=True)
+class Hardware:
+    device: Literal["cpu", "cuda"]
+
+    @classmethod
+    def chosen(cls, device: Device, count: int) -> "Hardware":
+        """`count` GPUs, or that many processes on the CPU."""
+        if device not in get_args(Device):
+            raise RoofdiffError("`device`", f"{device} is unknown", "Give auto, cpu or cuda.")
+        gpus = 0 if device == "cpu" else torch.cuda.device_count()
+        if device == "cuda" and not gpus:
+            fix = "Install PyTorch for CUDA and a current driver, or give `device='cpu'`."
+            raise RoofdiffError("`device='cuda'`", "PyTorch found no GPU", fix)
+        if 0 < gpus < count:
+            raise RoofdiffError("`devices`", f"there are only {gpus} GPU(s)", "Give fewer.")
+        return cls("cuda" if gpus else "cpu")
+
+    @property
+    def dtype(self) -> torch.dtype:
+        """bfloat16 only where the hardware has it: emulated, it is slower than float32."""
+        if self.device == "cuda":
+            native = torch.cuda.is_bf16_supported(including_emulation=False)
+        else:
+            native = torch.cpu._is_avx512_bf16_supported()
+        return torch.bfloat16 if native else torch.float32
+
+    @property
+    def precision(self) -> Literal["bf16-mixed", "32-true"]:
+        """In Lightning's words."""
+        return "bf16-mixed" if self.dtype == torch.bfloat16 else "32-true"
