@@ -29,6 +29,19 @@ NEW = ((40, 50, 24, 32), (116, 110, 24, 32), (200, 240, 24, 32))
 DEMOLISHED = ((190, 60, 24, 32),)
 STANDING = ((60, 200, 24, 32),)
 COMMAND = (sys.executable, "-m", "roofdiff")
+TINY_NETWORK = """
+import torch
+
+class Tiny(torch.nn.Module):
+    def __init__(self, width: int = 4):
+        super().__init__()
+        self.layers = torch.nn.Sequential(
+            torch.nn.Conv2d(3, width, 1), torch.nn.ReLU(), torch.nn.Conv2d(width, 1, 1)
+        )
+
+    def forward(self, before, after):
+        return self.layers(8 * (after - before).abs())
+"""
 
 
 def toy_model(path, directions=("new", "demolished"), blind=False, **facts):

@@ -23,6 +23,7 @@ def test_rasters_and_layers_hold_the_same_buildings(detect, pair):
     assert set(layer["status"]) == {"unreviewed"}
     assert list(layer["area_m2"]) == list(shapely.area(layer["geometry"])) == [192] * 4
     assert all(layer["confidence"] > 0.9)
+    assert list(layer["scope"]) == [None] * 4
     shapes = zip(layer["geometry"], 1 + (layer["change"] == "demolished"), strict=True)
     assert np.array_equal(rasterize(shapes, (256, 320), transform=ORIGIN), classes())
     assert [shape.area for shape in run.layer("assessed")["geometry"]] == [128 * 160]
@@ -114,7 +115,7 @@ def test_plain_images_at_another_pixel_size_keep_their_grid(detect, tmp_path, si
 def test_a_finished_run_is_replaced_only_on_request(detect, pair):
     run = detect(*pair)
     files = run.contents()
-    with pytest.raises(RoofdiffError, match="--overwrite"):
+    with pytest.raises(RoofdiffError, match="overwrite=True"):
         detect(*pair, run.folder, min_area=500)
     assert run.contents() == files
     (run.folder / "change.tif.aux.xml").write_text("<PAMDataset/>")
@@ -151,6 +152,7 @@ def test_decisions_made_in_a_gis_survive_an_overwrite(detect, pair):
         gis.execute("UPDATE buildings SET status = 'accepted' WHERE id = 2")
         gis.commit()
     detect(*pair, run.folder, overwrite=True)
+    assert list(run.layer()["status"]) == ["unreviewed", "accepted", "unreviewed", "unreviewed"]
     (kept,) = run.folder.glob("reviewed-*.gpkg")
     with closing(sqlite3.connect(kept)) as copy:
         assert copy.execute("SELECT id FROM buildings WHERE status = 'accepted'").fetchall() == [
@@ -169,16 +171,16 @@ def test_file_names_stay_text_in_the_report(detect, pair):
 @pytest.mark.parametrize(
     ("options", "cause"),
     [
-        ({"threshold": 50}, "--threshold"),
-        ({"threshold": float("nan")}, "--threshold"),
-        ({"min_area": -1}, "--min-area"),
-        ({"pixel_size": 0}, "--pixel-size"),
-        ({"threads": 0}, "--threads"),
-        ({"block_size": 100}, "--block-size"),
+        ({"threshold": 50}, "`threshold`"),
+        ({"threshold": float("nan")}, "`threshold`"),
+        ({"min_area": -1}, "`min_area`"),
+        ({"pixel_size": 0}, "`pixel_size`"),
+        ({"threads": 0}, "`threads`"),
+        ({"block_size": 100}, "`block_size`"),
         ({"bands": (1, 2, 9)}, "has 3 band"),
         ({"dates": ("2024-01-01", "2019-01-01")}, "later than"),
-        ({"dates": ("01/02/2019", "2024-01-01")}, "--dates"),
-        ({"device": "tpu"}, "--device"),
+        ({"dates": ("01/02/2019", "2024-01-01")}, "`dates`"),
+        ({"device": "tpu"}, "`device`"),
     ],
 )
 def test_bad_settings_are_refused_and_leave_nothing(detect, pair, tmp_path, options, cause):

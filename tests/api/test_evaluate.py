@@ -28,7 +28,7 @@ def test_it_scores_what_detect_writes(toy, detect, tmp_path, options):
 
 
 def test_a_missing_split_lists_those_there_are(toy, tmp_path):
-    with pytest.raises(roofdiff.RoofdiffError, match="--split train or val"):
+    with pytest.raises(roofdiff.RoofdiffError, match="`split` as train or val"):
         roofdiff.evaluate(save_dataset(tmp_path, ["train", "val"]), model=toy)
 
 

@@ -1,9 +1,13 @@
 import json
+import re
 import subprocess
 import sys
 
 import pytest
 from support import command, save_dataset
+from typer.testing import CliRunner
+
+from roofdiff.cli.app import app
 
 
 def test_detect_prints_a_summary(toy, pair, tmp_path):
@@ -80,3 +84,10 @@ main()
     )
     assert result.returncode == 2, result.stderr
     assert 'pip install ".[train]"' in result.stderr
+
+
+@pytest.mark.parametrize("name", [info.callback.__name__ for info in app.registered_commands])
+def test_help_shows_no_python_types(name):
+    text = CliRunner().invoke(app, [name, "--help"]).output
+    assert "Usage" in text
+    assert not re.search(r"<(bool|list|str|path|int|float)", text, re.IGNORECASE)

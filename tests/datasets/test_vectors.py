@@ -5,6 +5,7 @@ from support import NEW, SIZES, box_on_map, built, decide, save_layer
 from roofdiff import RoofdiffError
 from roofdiff.datasets.reviewed import labelled_by_review
 from roofdiff.datasets.vectors import labelled_by_layer
+from roofdiff.imagery.pair import ImageryOptions
 
 
 def classes_of(blocks):
@@ -19,16 +20,18 @@ def test_a_layer_in_degrees_labels_its_area_alone(pair, tmp_path):
     labels = save_layer(tmp_path / "labels.geojson", map(box_on_map, NEW), crs="EPSG:4326")
     area = save_layer(tmp_path / "area.shp", [box_on_map((0, 0, 160, 180))], crs="EPSG:3857")
     expected = built(built(np.full((256, 320), 255), [(0, 0, 160, 180)], 0), NEW[:2], 3)
-    assert np.array_equal(classes_of(labelled_by_layer(*pair, labels, area, SIZES, None)), expected)
+    assert np.array_equal(
+        classes_of(labelled_by_layer(*pair, labels, area, SIZES, ImageryOptions())), expected
+    )
 
-    hull = classes_of(labelled_by_layer(*pair, labels, None, SIZES, None))
+    hull = classes_of(labelled_by_layer(*pair, labels, None, SIZES, ImageryOptions()))
     assert ((hull == 3).sum(), hull[100, 100], hull[250, 5], hull[5, 315]) == (3 * 768, 0, 255, 255)
 
 
 def test_labels_elsewhere_are_refused(pair, tmp_path):
     labels = save_layer(tmp_path / "labels.gpkg", [box_on_map((900, 900, 9, 9))])
     with pytest.raises(RoofdiffError, match="no polygon where the images overlap"):
-        labelled_by_layer(*pair, labels, None, SIZES, None)
+        labelled_by_layer(*pair, labels, None, SIZES, ImageryOptions())
 
 
 def test_a_review_labels_what_was_decided_and_nothing_else(pair, detect):

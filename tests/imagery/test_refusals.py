@@ -49,7 +49,7 @@ CASES = [
     (lambda f: save(f / "a.tif", IMAGE, crs="EPSG:32633"), "does not overlap"),
     (lambda f: save(f / "a.tif", IMAGE, crs="EPSG:4326"), "do not fit its CRS"),
     (lambda f: save(f / "a.tif", IMAGE, ORIGIN @ Affine.scale(20)), "10 m pixels.*0.5 m"),
-    (lambda f: save(f / "a.tif", IMAGE[..., [0, 1, 2] * 2]), "6 bands.*--bands"),
+    (lambda f: save(f / "a.tif", IMAGE[..., [0, 1, 2] * 2]), "6 bands.*`bands="),
     (lambda f: save(f / "a.tif", IMAGE, None, gcps=POINTS), "not rectified"),
     (lambda f: save(f / "a.tif", np.zeros_like(IMAGE), nodata=0), "no valid pixel"),
     (lambda f: save_plain(f / "a.png", IMAGE[:100]), "no georeference.*320 × 100"),

@@ -4,9 +4,7 @@ import pytest
 from affine import Affine
 from support import ORIGIN, SIZES, built, ground, save
 
-from roofdiff.imagery.common_grid import lay_out
-from roofdiff.imagery.pair import Pair
-from roofdiff.imagery.scene import Scene
+from roofdiff.imagery.pair import ImageryOptions, open_pair
 
 SHAPE = (1024, 1024)
 LAND = built(
@@ -16,7 +14,7 @@ LAND = built(
 
 def opened(tmp_path, before, place=ORIGIN):
     paths = save(tmp_path / "a.tif", before, place), save(tmp_path / "b.tif", LAND)
-    return Pair.aligned(lay_out(*map(Scene.open, paths), SIZES, None, None), True, threads=2)
+    return open_pair(*paths, SIZES, ImageryOptions())
 
 
 def residual(pair):

@@ -13,7 +13,7 @@ from roofdiff import RoofdiffError
 from roofdiff._support.workspace import claim
 from roofdiff.inference.model import Model
 from roofdiff.inference.store import BlockStore
-from roofdiff.runs.names import FILES
+from roofdiff.runs.names import RESULTS
 
 
 @pytest.fixture
@@ -29,7 +29,7 @@ def interrupted(detect, pair, tmp_path, monkeypatch):
     with monkeypatch.context() as patch, pytest.raises(RoofdiffError, match="No space left"):
         patch.setattr(BlockStore, "put", put_four)
         detect(*pair, folder)
-    assert not any((folder / name).exists() for name in FILES)
+    assert not any((folder / name).exists() for name in RESULTS.names)
     return folder
 
 
@@ -38,7 +38,7 @@ def test_a_run_continues_from_its_finished_blocks(detect, pair, interrupted):
     assert run.record["blocks_computed"] == 2
     assert np.array_equal(run.raster(), classes())
     assert sorted(path.name for path in interrupted.iterdir()) == sorted(
-        {*FILES} - {"item.json", "parcels.csv"}
+        {*RESULTS.names} - {"item.json", "parcels.csv", "roofs.tif"}
     )
 
 
@@ -68,7 +68,7 @@ def test_new_rules_do_not_run_the_network_again(detect, pair, monkeypatch):
 
 
 def test_a_second_run_into_the_same_folder_is_refused(detect, pair, tmp_path):
-    with claim(tmp_path / "out", FILES, overwrite=False) as space:
+    with claim(tmp_path / "out", RESULTS, overwrite=False) as space:
         with pytest.raises(RoofdiffError, match="another run"):
             detect(*pair, space.folder, overwrite=True)
         assert space.staging.is_dir()

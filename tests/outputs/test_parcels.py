@@ -34,7 +34,7 @@ def test_each_building_gets_its_parcel_with_the_identifier_intact(
 
 def test_an_unknown_identifier_or_place_is_refused_before_any_work(pair, detect, tmp_path):
     path = save_layer(tmp_path / "a.gpkg", LOTS, {"owner": ["x"] * 3, "flur": np.arange(3)})
-    with pytest.raises(RoofdiffError, match=r"--parcel-field .* owner, flur"):
+    with pytest.raises(RoofdiffError, match=r"`parcel_field` .* owner, flur"):
         detect(*pair, parcels=path)
     assert list(detect(*pair, parcels=path, parcel_field="flur").layer()["parcel"][:3]) == [
         "0",

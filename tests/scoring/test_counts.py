@@ -2,6 +2,7 @@ import numpy as np
 import pytest
 from support import built
 
+from roofdiff.inference.maps import Maps
 from roofdiff.scoring.counts import (
     Counts,
     PixelCounts,
@@ -47,6 +48,6 @@ def test_the_curve_has_the_counts_at_each_threshold():
         np.array([[[90, 60, 60, 10, 255]]], np.uint8),
         np.array([[1, 1, 0, 0, 1]], bool),
     )
-    counts = curve(histogram(percent, truth, np.ones_like(truth)))
+    counts = curve(histogram(Maps(percent), truth, np.ones_like(truth)))
     at = [counts[level - 1] for level in (10, 60, 61, 100)]
     assert at == [Counts(2, 2, 1), Counts(2, 1, 1), Counts(1, 0, 2), Counts(0, 0, 3)]

@@ -3,30 +3,27 @@
 import json
 
 import pytest
-from support import NEW, box_on_map, command, decide, save_dataset, save_layer
+from support import (
+    NEW,
+    TINY_NETWORK,
+    box_on_map,
+    command,
+    dates,
+    decide,
+    save,
+    save_dataset,
+    save_layer,
+)
 
 import roofdiff
 
-NETWORK = """
-import torch
-
-class Tiny(torch.nn.Module):
-    def __init__(self, width: int = 4):
-        super().__init__()
-        self.layers = torch.nn.Sequential(
-            torch.nn.Conv2d(3, width, 1), torch.nn.ReLU(), torch.nn.Conv2d(width, 1, 1)
-        )
-
-    def forward(self, before, after):
-        return self.layers(8 * (after - before).abs())
-"""
 RECIPE = "crop = 32\nbatch = 4\nrate = 0.05\nrelight = 0\nshift = 0\nbudget = { steps = 80 }\n"
 
 
 @pytest.fixture(scope="module")
 def tiny(tmp_path_factory):
     folder = tmp_path_factory.mktemp("own")
-    (folder / "tiny_network.py").write_text(NETWORK)
+    (folder / "tiny_network.py").write_text(TINY_NETWORK)
     (folder / "recipe.toml").write_text(RECIPE)
     return {"network": f"{folder}/tiny_network.py:Tiny", "recipe": folder / "recipe.toml"}
 
@@ -45,18 +42,22 @@ def test_a_network_of_ones_own_trains_on_two_processes_and_detects(
     assert str(tiny["recipe"].parent) not in json.dumps(record)
     assert detect(*pair, model=out).record["counts"] == {"new": 0, "demolished": 0, "changed": 4}
 
-    with pytest.raises(roofdiff.RoofdiffError, match=r"Give --network tiny_network\.py:Tiny"):
+    with pytest.raises(roofdiff.RoofdiffError, match=r"Give `network='tiny_network\.py:Tiny"):
         roofdiff.train(data, tmp_path / "tuned", start_from=out)
     tuned = command("train", data, "-o", tmp_path / "tuned", *options, "--from", out, "--steps", 1)
     assert "F1 was 100.00 before" in tuned.stdout
     assert "no better" in tuned.stdout
 
 
-def test_two_rasters_and_a_layer(tiny, pair, tmp_path):
+def test_two_rasters_and_a_layer(tiny, tmp_path):
+    pair = [
+        save(tmp_path / f"{i}.tif", image[..., [1, 1, 1, 0, 1, 2]])
+        for i, image in enumerate(dates())
+    ]
     labels = save_layer(tmp_path / "new.geojson", map(box_on_map, NEW[:2]), crs="EPSG:4326")
     area = save_layer(tmp_path / "area.gpkg", [box_on_map((0, 0, 170, 320))])
     files = {"before": pair[0], "after": pair[1], "labels": labels, "labelled_area": area}
-    trained = roofdiff.train([], tmp_path / "model", **files, **tiny)
+    trained = roofdiff.train([], tmp_path / "model", **files, **tiny, bands=(4, 5, 6))
     # The changes outside the area are found too, and are no false alarms.
     assert trained.description.scores[0]["f1"]["float32"] == 1
     (held,) = json.loads((tmp_path / "model" / "training.json").read_text())["held_out"]

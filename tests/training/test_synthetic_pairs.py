@@ -146,7 +146,7 @@ def test_a_folder_of_footprints_trains_beside_pairs_and_never_validates(tmp_path
     for index, crop in enumerate([crop_of(NEW, NEW), crop_of(DEMOLISHED, DEMOLISHED, 1)]):
         save_plain(tmp_path / "roofs" / "image" / f"{index}.png", crop.images[0])
         save_plain(tmp_path / "roofs" / "label" / f"{index}.png", crop.roofs[0].astype(np.uint8))
-    shares = dict.fromkeys(("paste", "additions", "weather", "clouds"), 0.5)
+    shares = dict.fromkeys(("paste", "additions", "vehicles", "weather", "clouds"), 0.5)
     recipe = Recipe(**shares, gap_weight=1, batch=32)
     folders = [tmp_path / "roofs", save_dataset(tmp_path / "pairs", ["train"], pairs=1)]
     subsets = gather(list_folders(folders, recipe), recipe, Reporter())

@@ -2,9 +2,10 @@
 
 import gc
 import sys
-from typing import Annotated
+from typing import Annotated, Any
 
 import typer
+from typer.core import TyperArgument, TyperCommand
 
 import roofdiff
 from roofdiff.cli.compare import compare
@@ -19,7 +20,23 @@ from roofdiff.cli.reproduce import reproduce
 from roofdiff.cli.review import review
 from roofdiff.cli.train import train
 
-app = typer.Typer(no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False)
+
+class Command(TyperCommand):
+    """Its help leaves out the Python type that Typer would show beside each argument."""
+
+    def format_help(self, *arguments: Any) -> None:
+        for parameter in self.params:
+            if isinstance(parameter, TyperArgument):
+                vars(parameter)["display_type_rich"] = lambda ctx: None
+        super().format_help(*arguments)
+
+
+app = typer.Typer(
+    no_args_is_help=True,
+    add_completion=False,
+    rich_markup_mode=None,
+    pretty_exceptions_enable=False,
+)
 for command in (
     detect,
     demo,
@@ -33,7 +50,7 @@ for command in (
     explain,
     models,
 ):
-    app.command()(command)
+    app.command(cls=Command)(command)
 
 
 def _show_version(wanted: bool) -> None:

@@ -51,7 +51,7 @@ ParcelField = Annotated[
 RunFolder = Annotated[Path, Argument(help="A folder that detect wrote.")]
 Moved = Annotated[str | None, Option(metavar="R", help="This date's imagery, if it has moved.")]
 DatasetFolder = Annotated[Path, Argument(help="A labelled data set.")]
-Split = Annotated[str, Option(help="train, val or test.")]
+Split = Annotated[str, Option(metavar="train|val|test", help="The split to score.")]
 SplitRasters = Annotated[
     SplitBy | None,
     Option(help="How to split two large rasters; tiles is DFANet's way.", show_default="area"),

@@ -84,6 +84,36 @@ def with_trees(rng: Generator, image: Image) -> Image:
     return blended(shaded, np.asarray(foliage, np.uint8), crowns, feather=1)
 
 
+def with_car_park(rng: Generator, image: Image, free: Mask) -> Image:
+    """Rows of cars, vans or lorries on the free ground, which is often paved for them."""
+    size, scale = len(image), 2  # drawn at twice the size, for smooth edges
+    park = np.zeros((size * scale, size * scale, 4), np.uint8)  # RGBA
+    width, length = scale * rng.uniform(3.6, 5.2), scale * rng.choice([9, 9, 13, 18, 26])
+    across, aisle = width + scale * rng.uniform(0.8, 3), length + scale * rng.uniform(2, 12)
+    columns, rows = int(rng.integers(3, 16)), int(rng.integers(1, 5))
+    if rng.random() < 0.6:
+        paving = (rng.uniform(60, 190) * np.exp(rng.normal(0, 0.03, 3))).clip(0, 255)
+        park[: int(rows * aisle) + 24, : int(columns * across) + 24] = (
+            *paving,
+            rng.uniform(170, 255),
+        )
+    white, taken = rng.random(), rng.uniform(0.5, 1)
+    for place in np.argwhere(rng.random((columns, rows)) < taken):
+        x, y = (place * (across, aisle) + 12 + rng.normal(0, (0.7, 3))).astype(int).clip(3)
+        right, bottom = x + int(width), y + int(length * rng.uniform(0.8, 1.1))
+        colour = rng.uniform(25, 190) * np.exp(rng.normal(0, 0.25, 3))
+        colour = np.full(3, rng.uniform(205, 255)) if rng.random() < white else colour.clip(0, 255)
+        park[y - 3 : bottom - 1, x - 2 : right - 1] = 25, 25, 30, 255  # its shadow
+        park[y:bottom, x:right] = *colour, 255
+        park[y + 4 : y + 6, x:right, :3] //= 2  # its windscreen
+    middle = np.array([columns * across, rows * aisle]) / 2 / scale
+    turn = cv2.getRotationMatrix2D(middle.tolist(), rng.uniform(0, 360), 1)
+    turn[:, 2] += rng.uniform(0.2, 0.8, 2) * size - middle
+    small = cv2.resize(park, (size, size), interpolation=cv2.INTER_AREA)
+    placed = np.asarray(cv2.warpAffine(small, turn, (size, size)), np.uint8)
+    return blended(image, np.ascontiguousarray(placed[..., :3]), free * placed[..., 3] / 255, 0.3)
+
+
 def with_walls(rng: Generator, image: Image, roofs: Mask, foot: NDArray[np.float64]) -> Image:
     """The walls that an oblique view shows, from the roofs to their feet at this offset."""
     storeys = max(round(math.hypot(*foot) / 1.5), 1)

@@ -83,6 +83,8 @@ class Batches(IterableDataset[Batch]):
             crop = self._from_footprints(rng, place)
         else:
             crop = self._from_pair(rng, place)
+        if rng.random() < recipe.vehicles:
+            synthetic_pairs.park_vehicles(rng, crop)
         for date, image in enumerate(crop.images):
             image = relight(rng, image, recipe.relight, recipe.blur)
             crop.images[date] = (

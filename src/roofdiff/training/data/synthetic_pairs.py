@@ -13,6 +13,7 @@ from roofdiff.training.data.retouching import (
     bare,
     reroofed,
     wing,
+    with_car_park,
     with_solar_panels,
     with_trees,
     with_walls,
@@ -152,6 +153,13 @@ def make_additions(rng: Generator, crop: Crop) -> None:
     crop.roofs_weight = np.maximum(crop.roofs_weight, 0.5 * near)
     crop.changed = crop.changed * (1 - near) + wings
     crop.direction = crop.direction * (1 - near) + wings
+
+
+def park_vehicles(rng: Generator, crop: Crop) -> None:
+    """Add a car park to one date, clear of the known buildings. It is no change."""
+    date = rng.integers(2)
+    free = grown(np.maximum(crop.changed, crop.roofs.max(axis=0)), YARD) < 0.5
+    crop.images[date] = with_car_park(rng, crop.images[date], free)
 
 
 def paste(rng: Generator, crop: Crop, donor: Crop) -> None:
