@@ -17,7 +17,7 @@ import onnx
 from common import arguments, tiled_pair
 from speed import SIDE
 
-from roofdiff import detection
+from roofdiff.api import detect as detection
 from roofdiff.imagery.pair import Pair
 from roofdiff.inference import model
 from roofdiff.networks.registry import cost
@@ -67,7 +67,7 @@ def main() -> None:
     data = arguments(__doc__).parse_args().data
     subprocess.run([sys.executable, "-c", "import roofdiff.cli.app, roofdiff.api.detect"])
     seconds["start"] = sum(resource.getrusage(resource.RUSAGE_CHILDREN)[:2])
-    timed(Pair, "aligned", "registration", time.process_time)
+    timed(Pair, "registered", "registration", time.process_time)
     timed(model.Model, "__call__", which_network, time.thread_time)
     timed(detection, "fill", "reading, shrinking and storing blocks", time.process_time)
     timed(detection, "deliver", "polygons, layers, COGs and the report", time.process_time)

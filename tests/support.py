@@ -1,8 +1,12 @@
 """Made-up imagery, and a model simple enough that the right answer is known exactly."""
 
+import sqlite3
+import struct
 import subprocess
 import sys
+from contextlib import closing, contextmanager
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 
 import cv2
@@ -18,6 +22,7 @@ from rasterio.warp import Resampling, calculate_default_transform, reproject
 from roofdiff.geo import grid
 from roofdiff.geo.layout import PixelSizes
 from roofdiff.inference.description import Description
+from roofdiff.runs import geopackage
 from roofdiff.runs.folder import SavedRun
 
 UTM = "EPSG:32614"
@@ -163,7 +168,7 @@ def box_on_map(box):
     return shapely.affinity.affine_transform(box_in_pixels(box), ORIGIN.to_shapely())
 
 
-def save_layer(path, shapes, fields=None, crs=UTM):
+def save_layer(path, shapes, fields=None, crs=UTM, **options):
     """Shapes in UTM, saved in `crs`. None in a field is null."""
     shapes = shapely.transform(list(shapes), lambda points: grid.reproject(points, UTM, crs))
     fields = fields or {}
@@ -176,8 +181,23 @@ def save_layer(path, shapes, fields=None, crs=UTM):
         [np.array([value is None for value in values]) for values in fields.values()],
         geometry_type="Polygon",
         crs=crs,
+        **options,
     )
     return path
+
+
+@contextmanager
+def gis(folder):
+    """The run's layer as another program opens it. Yields the connection."""
+    with closing(sqlite3.connect(folder / "buildings.gpkg", isolation_level=None)) as database:
+        database.create_function("ST_IsEmpty", 1, lambda blob: blob and bool(blob[3] & 16))
+        for side, name in enumerate(("ST_MinX", "ST_MinY", "ST_MaxX", "ST_MaxY")):
+            database.create_function(name, 1, partial(geopackage._edge, side))
+        yield database
+
+
+def as_blob(shape):
+    return struct.pack("<2sBBi", b"GP", 0, 1 + 16 * shape.is_empty, 32614) + shape.wkb
 
 
 def decide(folder, decisions, drawn=(), checked=()):

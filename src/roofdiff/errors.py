@@ -28,6 +28,10 @@ class CancelledError(RoofdiffError):
     """The caller stopped the work, through `Reporter.cancel`."""
 
 
+class BandsError(RoofdiffError):
+    """An image does not say which of its bands are red, green and blue."""
+
+
 class DecisionError(RoofdiffError):
     """A review decision cannot be applied."""
 
@@ -58,6 +62,8 @@ def require_range(keyword: str, value: float | None, low: float, high: float) ->
 def _as_flag(keyword: re.Match[str]) -> str:
     name, value = keyword.groups()
     flag = FLAGS.get(name, "--" + name.replace("_", "-"))
+    if value == "False":
+        return f"--no-{flag[2:]}"
     if value in (None, "True"):
         return flag
     return flag + " " + re.sub(r"""[][(){}"' ]""", "", value).replace(":", "=", value[0] == "{")

@@ -1,16 +1,18 @@
 import json
 import sqlite3
 from contextlib import closing
+from pathlib import Path
 
 import numpy as np
 import pytest
 import rasterio
 import shapely
 from pyproj import Transformer
+from pyproj.transformer import TransformerGroup
 from rasterio.features import rasterize
-from support import ORIGIN, UTM, built, classes, dates, ground, save, save_plain, toy_model
+from support import ORIGIN, UTM, built, classes, dates, gis, ground, save, save_plain, toy_model
 
-from roofdiff import RoofdiffError
+from roofdiff import RoofdiffError, export
 
 
 def test_rasters_and_layers_hold_the_same_buildings(detect, pair):
@@ -27,7 +29,7 @@ def test_rasters_and_layers_hold_the_same_buildings(detect, pair):
     shapes = zip(layer["geometry"], 1 + (layer["change"] == "demolished"), strict=True)
     assert np.array_equal(rasterize(shapes, (256, 320), transform=ORIGIN), classes())
     assert [shape.area for shape in run.layer("assessed")["geometry"]] == [128 * 160]
-    assert len(list(run.folder.iterdir())) == 7
+    assert len(list(run.folder.iterdir())) == 8
 
 
 def test_rasters_are_described_cogs(detect, pair):
@@ -146,11 +148,8 @@ def test_a_plain_run_leaves_no_stale_geojson(detect, pair, tmp_path):
 
 def test_decisions_made_in_a_gis_survive_an_overwrite(detect, pair):
     run = detect(*pair)
-    with closing(sqlite3.connect(run.folder / "buildings.gpkg")) as gis:
-        for function in ("ST_IsEmpty", "ST_MinX", "ST_MaxX", "ST_MinY", "ST_MaxY"):
-            gis.create_function(function, 1, bool)
-        gis.execute("UPDATE buildings SET status = 'accepted' WHERE id = 2")
-        gis.commit()
+    with gis(run.folder) as database:
+        database.execute("UPDATE buildings SET status = 'accepted' WHERE id = 2")
     detect(*pair, run.folder, overwrite=True)
     assert list(run.layer()["status"]) == ["unreviewed", "accepted", "unreviewed", "unreviewed"]
     (kept,) = run.folder.glob("reviewed-*.gpkg")
@@ -187,3 +186,62 @@ def test_bad_settings_are_refused_and_leave_nothing(detect, pair, tmp_path, opti
     with pytest.raises(RoofdiffError, match=cause):
         detect(*pair, tmp_path / "out", **options)
     assert not (tmp_path / "out").exists()
+
+
+@pytest.mark.parametrize("foreign", ["{}", '{"files": ["parcels.csv", "run.json"]}', "[not JSON"])
+def test_another_programs_record_gives_no_right_to_replace(detect, pair, tmp_path, foreign):
+    (folder := tmp_path / "out").mkdir()
+    (folder / "run.json").write_text(foreign)
+    (folder / "parcels.csv").write_text("mine")
+    with pytest.raises(RoofdiffError, match="no finished run"):
+        detect(*pair, folder, overwrite=True)
+    assert {path.read_text() for path in folder.iterdir()} == {foreign, "mine"}
+
+
+def test_a_result_that_cannot_be_moved_leaves_the_earlier_run_whole(detect, pair, monkeypatch):
+    run, move = detect(*pair), Path.replace
+    files = run.contents()
+
+    def as_on_windows(path, target):
+        if path == run.folder / "change.tif":
+            raise PermissionError
+        return move(path, target)
+
+    with (
+        monkeypatch.context() as patch,
+        pytest.raises(RoofdiffError, match=r"change\.tif: is open"),
+    ):
+        patch.setattr(Path, "replace", as_on_windows)
+        detect(*pair, run.folder, min_area=500, overwrite=True)
+    assert run.contents().items() >= files.items()
+    assert not len(detect(*pair, run.folder, min_area=500, overwrite=True).layer()["id"])
+
+
+def test_unchanged_ground_is_transparent(detect, pair):
+    with rasterio.open(detect(*pair).folder / "change.tif") as change:
+        assert [change.colormap(1)[code][3] for code in range(4)] == [0, 255, 255, 255]
+
+
+@pytest.mark.parametrize("sign", [1, -1])
+def test_results_of_plain_images_lie_where_a_gis_shows_the_image(detect, tmp_path, sign):
+    """A GIS puts it below y = 0. An area may be drawn there, or in the image's own rows."""
+    paths = [save_plain(tmp_path / f"{i}.png", image) for i, image in enumerate(dates())]
+    (aoi := tmp_path / "a.geojson").write_text(
+        shapely.to_geojson(shapely.box(9, sign * 9, 99, sign * 99))
+    )
+    whole, part = detect(*paths), detect(*paths, aoi=aoi)
+    for run in (whole, part):
+        assert run.layer()["geometry"][0].bounds == (50, -64, 82, -40)
+    assert part.profile()["transform"] @ (0, 0) == (9, -9)
+    assert export(part.folder, tmp_path / "out").counts["new"] == 1
+
+
+@pytest.mark.filterwarnings("ignore:Best transformation")
+def test_a_missing_datum_grid_is_mentioned(detect, pair, tmp_path):
+    if TransformerGroup("EPSG:26714", "EPSG:4326").best_available:
+        pytest.skip("PROJ has its grids")
+    paths = [
+        save(tmp_path / f"{i}.tif", image, crs="EPSG:26714") for i, image in enumerate(dates())
+    ]
+    assert "PROJ lacks its grid for NAD27" in detect(*paths).record["notes"][0]
+    assert "PROJ" not in str(detect(*pair).record["notes"])

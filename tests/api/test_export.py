@@ -3,7 +3,7 @@ import json
 import numpy as np
 import pyogrio
 import pytest
-from support import Run, box_on_map, command, dates, decide, save_layer, save_plain
+from support import Run, box_on_map, command, dates, decide, gis, save_layer, save_plain
 
 import roofdiff
 
@@ -57,3 +57,27 @@ def test_it_never_writes_over_a_run_and_refuses_a_later_format(pair, detect, tmp
     (run.folder / "run.json").write_text(json.dumps(run.record | {"format_version": 99}))
     with pytest.raises(roofdiff.RoofdiffError, match="Upgrade"):
         roofdiff.export(run.folder, tmp_path / "out")
+
+
+def test_what_is_sent_on_names_no_folder_and_says_what_was_left_out(pair, detect, tmp_path):
+    lots = save_layer(tmp_path / "lots.gpkg", [box_on_map((0, 200, 99, 99))], {"apn": ["7"]})
+    run = detect(pair[0], save_plain(tmp_path / "plain.png", dates()[1]), parcels=lots)
+    decide(run.folder, {2: {"status": "rejected"}})
+    result = roofdiff.export(run.folder, tmp_path / "out", status="accepted")
+    for path in [*result.files, run.folder / "report.html", run.folder / "buildings.gpkg"]:
+        assert tmp_path.parent.name.encode() not in path.read_bytes()
+    report = (result.folder / "report.html").read_text("utf-8")
+    assert "Not in these totals:</b> 1 rejected, 3 unreviewed." in report
+    assert "No building changed" not in report
+    assert b"as_written" not in (result.folder / "buildings.gpkg").read_bytes()
+
+
+def test_an_export_that_was_edited_is_backed_up(pair, detect, tmp_path):
+    run, out = detect(*pair), tmp_path / "out"
+    for edited in (False, True):
+        roofdiff.export(run.folder, out, overwrite=True)
+        if edited:
+            with gis(out) as database:
+                database.execute("DELETE FROM buildings WHERE id = 1")
+        roofdiff.export(run.folder, out, overwrite=True)
+        assert len(list(out.glob("reviewed-*.gpkg"))) == edited

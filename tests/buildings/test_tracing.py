@@ -16,7 +16,9 @@ from roofdiff.inference.maps import Maps
 
 def traced(percent, block, threshold=0.5, min_area=0):
     whole = PixelBox(0, 0, *percent.shape[:0:-1])
-    layout = SimpleNamespace(output=SimpleNamespace(window=whole), pixel_area=lambda _: 1.0)
+    layout = SimpleNamespace(
+        output=SimpleNamespace(window=whole), pixel_area=lambda _: 1.0, covers=bool
+    )
     rules = tracing.Rules(threshold, min_area)
     with patch.object(tracing, "BLOCK", block):
         strips = list(

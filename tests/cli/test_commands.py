@@ -1,4 +1,5 @@
 import json
+import os
 import re
 import subprocess
 import sys
@@ -91,3 +92,9 @@ def test_help_shows_no_python_types(name):
     text = CliRunner().invoke(app, [name, "--help"]).output
     assert "Usage" in text
     assert not re.search(r"<(bool|list|str|path|int|float)", text, re.IGNORECASE)
+
+
+def test_a_code_page_without_our_signs_and_a_glob_do_not_stop_a_run(toy, pair, tmp_path):
+    arguments = pair[0], tmp_path / "aft*.tif", "-o", tmp_path / "out", "--model", toy
+    result = command("detect", *arguments, env=os.environ | {"PYTHONIOENCODING": "cp1251"})
+    assert (result.returncode, "3 new (576 m?)" in result.stdout) == (0, True)

@@ -1,9 +1,12 @@
+import json
+
 import numpy as np
 import pytest
 from support import classes, dates, save_dataset, save_plain
 
 from roofdiff import RoofdiffError
 from roofdiff.datasets.dataset import Dataset
+from roofdiff.datasets.folders import footprints_in
 from roofdiff.geo.layout import ANY_SIZE
 
 WHU = "Building change detection dataset/1. The two-period image data"
@@ -80,3 +83,39 @@ def test_whu_keeps_its_official_split(tmp_path):
         save_plain(tmp_path / WHU / f"change_label/{split}/change_label.tif", classes().clip(0, 1))
     (pair,) = Dataset.open(tmp_path).pairs("test")
     assert (pair.before.name, pair.after.name) == ("2012_test.tif", "2016_test.tif")
+
+
+@pytest.mark.parametrize("inner", ["download/LEVIR-CD", "images", "FOTBCD-Binary/images"])
+def test_wrapping_folders_are_looked_into(tmp_path, inner):
+    save_dataset(tmp_path / inner, names=("before", "after", "label"))
+    (tmp_path / "__MACOSX").mkdir()
+    assert [len(Dataset.open(tmp_path).pairs(split)) for split in ("train", "val", "test")] == [
+        2
+    ] * 3
+
+
+def test_xbd_is_read_as_downloaded(tmp_path):
+    box = {"wkt": "POLYGON ((10 20, 40 20, 40 30, 10 30, 10 20))"}
+    label = {"features": {"xy": [box | {"properties": {"subtype": "destroyed"}}]}}
+    for split in ("tier1", "tier3", "hold"):
+        for date, image in zip(("pre", "post"), dates(), strict=True):
+            save_plain(tmp_path / split / "images" / f"fire_00000001_{date}_disaster.png", image)
+        (tmp_path / split / "labels").mkdir()
+        (tmp_path / split / "labels" / "fire_00000001_post_disaster.json").write_text(
+            json.dumps(label)
+        )
+    dataset = Dataset.open(tmp_path)
+    assert [len(dataset.pairs(split)) for split in ("train", "val")] == [2, 1]
+    example = dataset.pairs("val")[0].open(ANY_SIZE, 0.5, False)
+    assert (
+        (example.label.classes == 2).sum()
+        == (example.label.classes[20:30, 10:40] == 2).sum()
+        == 300
+    )
+    assert not footprints_in(tmp_path / "hold", None)
+
+
+def test_second_is_named_with_what_to_do(tmp_path):
+    save_dataset(tmp_path, ["."], ("im1", "im2", "label1"))
+    with pytest.raises(RoofdiffError, match=r"SECOND.*Make masks"):
+        Dataset.open(tmp_path).to_score("test")

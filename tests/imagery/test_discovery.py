@@ -1,7 +1,9 @@
 """Many files, and files over HTTP."""
 
+import os
 import re
 import sys
+import time
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from multiprocessing import get_context
 
@@ -37,6 +39,11 @@ class Ranges(BaseHTTPRequestHandler):
         if "a.tif" not in self.path:
             return self.send_error(404)
         content = self.server.content
+        if "stalls" in self.path:
+            return time.sleep(30)
+        if "whole" in self.path or "Range" not in self.headers:
+            self.do_HEAD()
+            return self.wfile.write(content)
         first, last = map(int, re.findall(r"\d+", self.headers["Range"]))
         body = content[first : last + 1]
         self.send_response(206)
@@ -94,3 +101,27 @@ def test_a_connection_that_keeps_dropping_is_an_error(detect, pair, server):
 def test_a_wrong_address_is_an_error(detect, pair, server):
     with pytest.raises(RoofdiffError, match="404"):
         detect(pair[0], server.url.replace("a.tif", "b.tif"))
+
+
+def test_a_server_that_stalls_is_given_up_on(detect, pair, server, monkeypatch):
+    monkeypatch.setattr("roofdiff.imagery.access.TIMEOUT_SECONDS", 1)
+    with pytest.raises(RoofdiffError, match="stopped answering"):
+        detect(pair[0], server.url.replace("a.tif", "stalls/a.tif"))
+
+
+def test_a_server_without_ranges_is_named(detect, pair, server):
+    with pytest.raises(RoofdiffError, match=r"range requests.*Download the file"):
+        detect(pair[0], server.url.replace("a.tif", "whole/a.tif"))
+
+
+@pytest.mark.parametrize("scheme", ["s3", "gs"])
+def test_cloud_storage_is_read_through_gdal(toy, pair, server, tmp_path, scheme):
+    """Unsigned, and from this test's own server."""
+    host = f"127.0.0.1:{server.server_port}"
+    settings = {"AWS_S3_ENDPOINT": host, "AWS_HTTPS": "NO", "AWS_VIRTUAL_HOSTING": "FALSE"}
+    settings |= {"AWS_NO_SIGN_REQUEST": "YES", "AWS_EC2_METADATA_DISABLED": "true"}
+    settings |= {"CPL_GS_ENDPOINT": f"http://{host}/", "GS_NO_SIGN_REQUEST": "YES"}
+    arguments = pair[0], f"{scheme}://bucket/a.tif", "-o", tmp_path / "out", "--model", toy
+    result = command("detect", *arguments, env=os.environ | settings)
+    assert result.returncode == 0, result.stderr
+    assert np.array_equal(Run(tmp_path / "out").raster(), classes())

@@ -187,7 +187,7 @@ def test_a_mosaic_has_one_stretch_from_its_valid_pixels(tmp_path):
     values = np.tile(np.linspace(200, 2000, 320).astype(np.uint16)[:, None], (256, 1, 3))
     values[:60] = 0
     scene = Scene.open(save_tiles(tmp_path, values, 160))
-    assert (scene.stretch.low, scene.stretch.high) == pytest.approx((200, 2000), abs=15)
+    assert (scene.main.stretch.low, scene.main.stretch.high) == pytest.approx((200, 2000), abs=15)
     whole = Scene.open(save(tmp_path / "whole" / "a.tif", values)).grid
     row = scene.on(whole).read(whole.window).rgb[100, :, 0].astype(int)
     assert set(np.diff(row)) <= {0, 1}
@@ -203,5 +203,5 @@ def test_fine_detail_is_averaged_and_not_sampled(pair, tmp_path):
 def test_a_stretch_finds_the_few_valid_pixels_of_a_large_file(tmp_path):
     values = np.zeros((2048, 2048), np.uint16)
     values[100:150, 100:150] = np.linspace(500, 900, 50)
-    stretch = Scene.open(save(tmp_path / "a.tif", values)).stretch
+    stretch = Scene.open(save(tmp_path / "a.tif", values)).main.stretch
     assert (stretch.low, stretch.high) == (500, 900)

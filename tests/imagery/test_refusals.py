@@ -4,11 +4,12 @@ import numpy as np
 import pytest
 from affine import Affine
 from rasterio.control import GroundControlPoint
-from support import ORIGIN, dates, save, save_plain, save_tiles
+from support import ORIGIN, dates, save, save_plain
 
 from roofdiff import RoofdiffError
 
 IMAGE = dates()[1]
+NOISY = IMAGE + np.random.default_rng(0).integers(25, size=IMAGE.shape, dtype=np.uint8)
 
 
 def written(path, content):
@@ -18,6 +19,12 @@ def written(path, content):
 
 def truncated(path):
     return written(path, path.read_bytes()[: path.stat().st_size * 2 // 3])
+
+
+def zeroed(path):
+    """As a failing disk leaves it, with one sector lost."""
+    content = path.read_bytes()
+    return written(path, content[:8192] + bytes(4096) + content[12288:])
 
 
 def header(path, side, source=""):
@@ -54,9 +61,13 @@ CASES = [
     (lambda f: save(f / "a.tif", np.zeros_like(IMAGE), nodata=0), "no valid pixel"),
     (lambda f: save_plain(f / "a.png", IMAGE[:100]), "no georeference.*320 × 100"),
     (
-        lambda f: save_plain(save_tiles(f, IMAGE, 200) / "key.png", IMAGE).parent,
-        "key.png.*no georeference",
+        lambda f: save_plain(save_plain(f / "a.png", IMAGE).with_stem("b"), IMAGE).parent,
+        "a.png.*no georeference",
     ),
+    (lambda f: zeroed(save_plain(f / "a.jpg", NOISY, quality=95)), "damaged.*Corrupt JPEG"),
+    (lambda f: zeroed(save(f / "a.tif", NOISY, tiled=True, compress="jpeg")), "damaged"),
+    (lambda f: save(f / "a.tif", np.full_like(IMAGE, 128)), "no valid pixel"),
+    (lambda f: written(f / "a.zip", b"words"), "zip|archive"),
 ]
 
 

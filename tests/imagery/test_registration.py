@@ -2,8 +2,9 @@ import cv2
 import numpy as np
 import pytest
 from affine import Affine
-from support import ORIGIN, SIZES, built, ground, save
+from support import ORIGIN, SIZES, built, ground, save, save_plain
 
+from roofdiff import RoofdiffError
 from roofdiff.imagery.pair import ImageryOptions, open_pair
 
 SHAPE = (1024, 1024)
@@ -55,8 +56,51 @@ def test_an_aligned_pair_is_left_exactly_as_it_is(tmp_path):
     assert np.array_equal(pair.read(pair.layout.working.window)[0], before)
 
 
-def test_unrelated_ground_is_not_moved(tmp_path):
-    assert opened(tmp_path, ground(SHAPE, seed=1)).offset.outcome == "unreliable"
+def test_another_place_is_refused_unless_registration_is_off(detect, tmp_path):
+    paths = save(tmp_path / "a.tif", ground(SHAPE, seed=1)), save(tmp_path / "b.tif", LAND)
+    with pytest.raises(RoofdiffError, match=r"nothing in common.*register=False"):
+        detect(*paths)
+    assert detect(*paths, register=False).record["counts"]["new"] == 42
+
+
+def test_a_field_that_was_built_over_is_assessed_with_a_warning(tmp_path):
+    offset = opened(tmp_path, ground(SHAPE, seed=1) // 8 + 90).offset
+    assert offset.outcome == "unreliable"
+    assert "could not be told" in offset.summary
+
+
+@pytest.mark.parametrize("shift", [(70, 0), (-90, 80), (300, -280)])
+def test_dates_far_apart_are_found_by_a_coarse_search(tmp_path, shift):
+    pair = opened(tmp_path, LAND, ORIGIN @ Affine.translation(*shift))
+    assert pair.offset.median_m == pytest.approx(np.hypot(*shift) / 2, abs=0.1)
+    assert residual(pair) < 1.5
+    assert pair.read(pair.layout.working.window)[2].sum() > 1020**2
+
+
+def test_windows_go_to_the_sites_of_a_sparse_mosaic(tmp_path):
+    for date, shift in enumerate((24, 0)):
+        for site, corner in enumerate((0, 10_000)):
+            place = ORIGIN @ Affine.translation(corner + shift, corner)
+            save(tmp_path / str(date) / f"{site}.tif", ground((700, 700), site), place)
+    offset = open_pair(tmp_path / "0", tmp_path / "1", SIZES, ImageryOptions()).offset
+    assert (offset.outcome, offset.median_m) == ("corrected", pytest.approx(12, abs=0.2))
+
+
+@pytest.mark.parametrize(
+    ("zoom", "turn", "size"), [(1.1, 0, 1024), (1, 3, 1024), (0.93, -5, 1024), (1, 0, 1017)]
+)
+def test_screenshots_are_fitted_in_zoom_turn_and_size(tmp_path, zoom, turn, size):
+    shot = cv2.warpAffine(LAND, cv2.getRotationMatrix2D((500, 520), turn, zoom), (size, size))
+    paths = save_plain(tmp_path / "a.png", shot), save_plain(tmp_path / "b.png", LAND)
+    pair = open_pair(*paths, SIZES, ImageryOptions())
+    assert pair.layout.output.window.shape == SHAPE
+    assert residual(pair) < 3
+
+
+def test_screenshots_of_other_sizes_that_do_not_fit_are_refused(tmp_path):
+    other = save_plain(tmp_path / "a.png", ground((250, 310), seed=1))
+    with pytest.raises(RoofdiffError, match="cannot be fitted"):
+        open_pair(other, save_plain(tmp_path / "b.png", ground()), SIZES, ImageryOptions())
 
 
 def test_an_offset_invents_buildings_only_with_registration_off(detect, tmp_path):

@@ -27,6 +27,16 @@ GAPS = {
     "black collar": lambda path, image: save(path, blanked(image, 0)),
     "white collar": lambda path, image: save(path, blanked(image, 255)),
     "16-bit collar": lambda path, image: save(path, blanked(image.astype(np.uint16) * 8, 0)),
+    "collar of 3": lambda path, image: save(path, blanked(image, 3)),
+    "grey collar": lambda path, image: save(path, blanked(image, 128)),
+    "collar of 253": lambda path, image: save(path, blanked(image, 253)),
+    "12-bit collar": lambda path, image: save(path, blanked(image.astype(np.uint16) * 8, 4095)),
+    "white nodata": lambda path, image: save(path, blanked(image, 255), nodata=255),
+    "colour key": lambda path, image: save(
+        path,
+        blanked(image, (9, 200, 9)),
+        then=lambda file: file.update_tags(NODATA_VALUES="9 200 9"),
+    ),
     "jpeg collar": lambda path, image: save(path, blanked(image, 0), compress="jpeg"),
 }
 
@@ -119,3 +129,32 @@ def test_tiles_off_the_grid_leave_no_gap_between_them(detect, tmp_path, offset):
     before = save_tiles(tmp_path / "tiles", dates()[0], 90)
     after = save(tmp_path / "a.tif", dates()[1], ORIGIN @ Affine.translation(offset, offset))
     assert (detect(before, after).raster()[:-1, :-1] != 255).all()
+
+
+@pytest.mark.parametrize("level", [0, 255])
+def test_small_enclosed_patches_of_the_nodata_value_are_clipped_pixels(
+    detect, pair, tmp_path, level
+):
+    after = save(
+        tmp_path / "a.tif",
+        built(dates()[1], [(44, 54, 4, 4), (150, 20, 30, 40)], level),
+        nodata=level,
+    )
+    assert (detect(pair[0], after).raster() != 255).all()
+
+
+@pytest.mark.parametrize("colour", [0, 128, (30, 90, 200)])
+def test_a_flat_hole_of_90_metres_is_missing(detect, tmp_path, colour):
+    land = built(ground((512, 512)), [(200, 200, 24, 32)])
+    hole = save(tmp_path / "b.tif", built(land, [(150, 150, 180, 180)], colour))
+    run = detect(save(tmp_path / "a.tif", land), hole)
+    assert set(np.unique(run.raster())) == {0, 255}
+    assert (run.raster()[150:330, 150:330] == 255).all()
+
+
+def test_a_mask_holds_where_the_overviews_lack_it(detect, pair, tmp_path):
+    large, hidden = (a.repeat(4, 0).repeat(4, 1) for a in (dates()[1], GAP))
+    place, small = ORIGIN @ Affine.scale(0.25), save(tmp_path / "small.tif", dates()[1])
+    path = save(tmp_path / "a.tif", large, place, then=lambda file: file.write_mask(~hidden))
+    small.rename(f"{path}.ovr")
+    assert (detect(pair[0], path).raster()[GAP] == 255).mean() > 0.999

@@ -53,3 +53,10 @@ def test_a_cuda_provider_that_fails_to_start_is_noticed(toy, monkeypatch):
     assert Model.load(toy, "auto").device == "cpu"
     with pytest.raises(RoofdiffError, match="found no GPU"):
         Model.load(toy, "cuda")
+
+
+@without_gpu
+def test_auto_says_why_a_gpu_that_was_expected_is_not_used(detect, pair, monkeypatch):
+    assert "CPU" not in str(detect(*pair).record["notes"])
+    monkeypatch.setattr("roofdiff.inference.model.distributions", lambda name: [name])
+    assert "The CPU was used: the ONNX Runtime that" in detect(*pair).record["notes"][0]

@@ -38,7 +38,7 @@ def rows(run):
 
 def test_its_record_is_read_whole(run):
     stored = json.loads((run.folder / "run.json").read_text("utf-8"))
-    assert SavedRun.open(run.folder).record.as_dict() == stored
+    assert SavedRun.open(run.folder).record.as_dict().items() >= stored.items()
 
 
 def test_its_review_goes_on_and_exports(run, pair, tmp_path):

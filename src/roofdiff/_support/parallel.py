@@ -1,20 +1,25 @@
 """Work on several cores, in order, with a bounded amount under way."""
 
-import os
 from collections import deque
 from collections.abc import Callable, Generator, Iterable
 from concurrent.futures import Future, ThreadPoolExecutor
+from functools import cache
 from typing import TypeVar
+
+import loky
 
 T = TypeVar("T")
 R = TypeVar("R")
 
 
+@cache
 def usable_cores() -> int:
-    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+    """The cores that this process may use, within any container's quota."""
+    return int(loky.cpu_count())
 
 
 def in_order(submit: Callable[[T], Future[R]], items: Iterable[T], limit: int) -> Generator[R]:
+    """The results of submitted items in their order, with at most `limit` pending."""
     pending: deque[Future[R]] = deque()
     try:
         for item in items:
@@ -29,5 +34,6 @@ def in_order(submit: Callable[[T], Future[R]], items: Iterable[T], limit: int) -
 
 
 def on_threads(function: Callable[[T], R], items: Iterable[T], threads: int) -> Generator[R]:
+    """Like `map`, on a pool of threads."""
     with ThreadPoolExecutor(threads) as pool:
         yield from in_order(lambda item: pool.submit(function, item), items, 2 * threads)

@@ -3,8 +3,10 @@
 import json
 import os
 import shutil
+import sqlite3
+import tempfile
 from collections.abc import Callable, Iterable, Iterator
-from contextlib import ExitStack, contextmanager, suppress
+from contextlib import ExitStack, closing, contextmanager, suppress
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -14,6 +16,7 @@ from roofdiff._support.types import StrPath
 from roofdiff.errors import RoofdiffError
 
 SIDECARS = (".aux.xml", ".ovr", "-wal", "-shm", "-journal")  # stale ones mislead a GIS
+SCRATCH = ".unfinished"
 PUBLISHING = "publishing"
 
 
@@ -22,7 +25,9 @@ class Results:
     """The names that a command may write into its output folder."""
 
     files: tuple[str, ...]
-    record: str  # written last, so it marks a finished run; if JSON, it may list the run's files
+    record: str  # written last, so it marks a finished run
+    mark: str  # text that tells our record from another program's file of the same name
+    lists_files: bool = False  # the record is JSON, and names those that its run wrote
 
     @property
     def names(self) -> tuple[str, ...]:
@@ -37,7 +42,7 @@ class Workspace:
     @property
     def scratch(self) -> Path:
         """Holds what an interrupted run needs to continue."""
-        return self.folder / ".unfinished"
+        return self.folder / SCRATCH
 
     @property
     def staging(self) -> Path:
@@ -50,13 +55,14 @@ class Workspace:
 
     def earlier(self) -> list[str]:
         """The results of the last run here. Any other file is the user's, whatever its name."""
-        for record in (self.scratch / PUBLISHING, self.folder / self.results.record):
-            if record.exists():
-                with suppress(ValueError, KeyError, TypeError):  # not every record lists its files
-                    listed = json.loads(record.read_bytes())["files"]
-                    return [name for name in self.results.names if name in listed]
-                return list(self.results.names)
-        return []
+        names = self.results.names
+        if (unfinished := self.scratch / PUBLISHING).exists():
+            return [name for name in names if name in _listed(unfinished)]
+        record = self.folder / self.results.record
+        if not record.is_file() or self.results.mark.encode() not in record.read_bytes():
+            return []
+        listed = _listed(record) if self.results.lists_files else names
+        return [name for name in names if name in listed]
 
     def check_free(self, overwrite: bool) -> None:
         if not self.earlier():
@@ -73,23 +79,45 @@ class Workspace:
     def publish(self) -> None:
         """Move the staged results into place, and forget the scratch."""
         earlier, staged = self.earlier(), self.staged
-        self._refuse_to_replace(name for name in staged if name not in earlier)
+        sidecars = [name + ending for name in earlier for ending in SIDECARS]  # a GIS writes those
+        self._refuse_to_replace(name for name in staged if name not in earlier + sidecars)
         ours = [name for name in self.results.names if name in earlier + staged]
         for path in filter(Path.is_file, self.staging.iterdir()):
             with path.open("rb+") as file:
                 os.fsync(file.fileno())
+        self.refuse_if_open()
         (self.scratch / PUBLISHING).write_text(json.dumps({"files": ours}), "utf-8")
-        (self.folder / self.results.record).unlink(missing_ok=True)
-        for name in ours:
-            for sidecar in SIDECARS:
-                (self.folder / (name + sidecar)).unlink(missing_ok=True)
-            if (self.folder / name).is_dir():
-                shutil.rmtree(self.folder / name)
-            if name in staged:
-                (self.staging / name).replace(self.folder / name)
-            else:
-                (self.folder / name).unlink(missing_ok=True)
+        self._set_aside(
+            reversed(ours)
+        )  # the record first, so that no half-replaced run looks whole
+        for name in staged:
+            (self.staging / name).replace(self.folder / name)
         shutil.rmtree(self.scratch)
+
+    def refuse_if_open(self) -> None:
+        """A GIS that has a GeoPackage open would go on saving into the file that was replaced."""
+        for path in (self.folder / name for name in self.earlier() if name.endswith(".gpkg")):
+            if not (journal := path.with_name(f"{path.name}-wal")).exists():
+                continue
+            # The last connection to close removes the journal, as after a crash of the GIS.
+            with suppress(sqlite3.Error), closing(sqlite3.connect(path, timeout=1)) as database:
+                database.execute("PRAGMA schema_version")
+            if journal.exists():
+                raise _in_use(path)
+
+    def _set_aside(self, names: Iterable[str]) -> None:
+        """Move earlier results away; or all back, if one is held open, as Windows lets it be."""
+        aside, moved = Path(tempfile.mkdtemp(dir=self.scratch)), list[Path]()
+        paths = (self.folder / (name + ending) for name in names for ending in ("", *SIDECARS))
+        for path in filter(Path.exists, paths):
+            try:
+                path.replace(aside / path.name)
+            except PermissionError as error:
+                for other in reversed(moved):
+                    (aside / other.name).replace(other)
+                (self.scratch / PUBLISHING).unlink()
+                raise _in_use(path) from error
+            moved.append(path)
 
 
 @contextmanager
@@ -103,6 +131,7 @@ def claim(folder: StrPath, results: Results, overwrite: bool) -> Iterator[Worksp
             space.folder.mkdir(parents=True, exist_ok=True)
             tidy.enter_context(held(space.folder))
             space.check_free(overwrite)
+            space.refuse_if_open()
             tidy.callback(_remove_if_possible, space.scratch.rmdir)
             tidy.callback(shutil.rmtree, space.staging, ignore_errors=True)
             shutil.rmtree(space.staging, ignore_errors=True)
@@ -128,6 +157,26 @@ def held(folder: Path) -> Iterator[None]:
     finally:
         _remove_if_possible((folder / ".lock").unlink)
         lock.release()
+
+
+def without_results(paths: list[Path]) -> list[Path]:
+    """The paths that no run or export wrote."""
+    records = ("run.json", "export.json", f"{SCRATCH}/{PUBLISHING}")
+    folders = {path.parent for path in paths}
+    written = {folder / name for folder in folders for r in records for name in _listed(folder / r)}
+    return [path for path in paths if path not in written and SCRATCH not in path.parts]
+
+
+def _listed(record: Path) -> list[str]:
+    try:
+        return [str(name) for name in json.loads(record.read_bytes())["files"]]
+    except (OSError, ValueError, KeyError, TypeError):
+        return []
+
+
+def _in_use(path: Path) -> RoofdiffError:
+    fix = "Close it there; the same command then continues."
+    return RoofdiffError(path, "is open in another program, such as a GIS", fix)
 
 
 def cannot_write(folder: Path, detail: object) -> RoofdiffError:

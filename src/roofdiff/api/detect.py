@@ -15,6 +15,7 @@ from roofdiff._support.types import Device, StrPath
 from roofdiff._support.workspace import Workspace, claim
 from roofdiff.buildings.tracing import Rules
 from roofdiff.errors import RoofdiffError, require_range
+from roofdiff.geo.parcels import Parcels
 from roofdiff.imagery.pair import ImageryOptions, Pair, open_pair
 from roofdiff.inference.blocks import Plan
 from roofdiff.inference.model import Model
@@ -23,7 +24,6 @@ from roofdiff.inference.schedule import fill, fingerprint
 from roofdiff.inference.store import BlockStore
 from roofdiff.kinds import DEFAULT_MIN_AREA
 from roofdiff.outputs.deliver import deliver
-from roofdiff.outputs.parcels import Parcels
 from roofdiff.runs.names import OVERVIEW, RESULTS
 from roofdiff.runs.predictions import Predictions
 from roofdiff.runs.provenance import new_record
@@ -128,8 +128,8 @@ def detect(
     )
     with claim(output, RESULTS, overwrite) as space:
         pair = open_pair(before, after, description.pixel_sizes, imagery, threads)
-        if parcel_layer:
-            parcel_layer.require_on(pair.layout.output)
+        notes = [*notes, *loaded.notes]
+        notes += parcel_layer.checked_on(pair.layout.output) if parcel_layer else []
         record, aligned = new_record(pair, loaded, settings, days, notes), time.perf_counter()
         predictions, record.blocks_computed = _predict(space, pair, loaded, settings, reporter)
         record.timings_s = {"alignment": aligned - started, "blocks": time.perf_counter() - aligned}

@@ -36,7 +36,7 @@ ERRORS = "error-maps"
 SCENES = "scenes.csv"
 PLOT = "precision-recall.png"
 RECORD = "scores.json"
-RESULTS = Results((MASKS, ERRORS, SCENES, PLOT), RECORD)
+RESULTS = Results((MASKS, ERRORS, SCENES, PLOT), RECORD, mark='"object_iou"')
 
 
 @dataclass(frozen=True)

@@ -81,7 +81,10 @@ def reproduce(
     data = Dataset.open(dataset, base.split_by, base.ignore)
     if not {"train", "test"} <= data.splits.keys():
         raise RoofdiffError(dataset, "lacks a train or a test split", "Give a set that has both.")
-    digest, results = data_digest(data), Results((f"{table}.csv", f"{table}.png"), f"{table}.md")
+    digest, results = (
+        data_digest(data),
+        Results((f"{table}.csv", f"{table}.png"), f"{table}.md", mark=f"# {table}: "),
+    )
     folders = {name: folder_for(settings, digest, output) for name, settings in recipes.items()}
     with claim(output, results, overwrite=True) as space:
         why_not = dict.fromkeys(methods, "left out")

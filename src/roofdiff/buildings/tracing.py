@@ -70,11 +70,12 @@ def trace(read: Reader, layout: Layout, rules: Rules, threads: int = 1) -> Itera
     def trace_block(window: PixelBox) -> Strip:
         return _in_block(read, window, layout, rules.threshold)
 
-    traced = on_threads(trace_block, whole.blocks(BLOCK), threads)
+    covered = dict.fromkeys(filter(layout.covers, whole.blocks(BLOCK)))
+    traced = on_threads(trace_block, covered, threads)
     unfinished: list[Building] = []
     assessed: list[shapely.Polygon] = []
     for row in whole.rows(BLOCK):
-        parts = [next(traced) for _ in row]
+        parts = [next(traced) if block in covered else Strip([], [], 0) for block in row]
         done: list[Building] = []
         for window, part in zip(row, parts, strict=True):
             for piece in part.buildings:

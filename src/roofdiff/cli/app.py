@@ -1,6 +1,7 @@
 """The `roofdiff` command."""
 
 import gc
+import io
 import sys
 from typing import Annotated, Any
 
@@ -71,8 +72,11 @@ def _options(
 
 def main() -> None:
     gc.freeze()  # or each collection, and the exit, would walk all that was imported
+    for stream in (sys.stdout, sys.stderr):  # a Windows code page has no χ, and may have no ²
+        if isinstance(stream, io.TextIOWrapper):
+            stream.reconfigure(errors="replace")
     try:
-        app()
+        app(windows_expand_args=False)  # a glob is one argument, which roofdiff expands
     except roofdiff.RoofdiffError as error:
         print(f"error: {error.for_command_line()}", file=sys.stderr)
         sys.exit(2)

@@ -36,14 +36,14 @@ Bands = Annotated[
 DateBands = Annotated[
     str | None, Option(metavar="R,G,B", help="Like --bands, for this date alone.")
 ]
-Aoi = Annotated[Path | None, Option(metavar="FILE", help="Work only inside this polygon layer.")]
+Aoi = Annotated[str | None, Option(metavar="FILE", help="Work only inside this polygon layer.")]
 Register = Annotated[bool, Option(help="Measure the offset between the dates, and correct it.")]
 FirstLook = Annotated[
     bool, Option(help="Skip the ground where the model's quick look finds no candidate.")
 ]
 Square = Annotated[bool, Option(help="Give outlines right angles where those fit.")]
 ParcelFile = Annotated[
-    Path | None, Option(metavar="FILE", help="Give each building its parcel from this layer.")
+    str | None, Option(metavar="FILE", help="Give each building its parcel from this layer.")
 ]
 ParcelField = Annotated[
     str | None, Option(metavar="NAME", help="The parcels' identifier.", show_default="by its name")

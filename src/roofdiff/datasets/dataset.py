@@ -9,13 +9,21 @@ from roofdiff._support.types import SplitBy, StrPath
 from roofdiff.datasets import folders, large_rasters
 from roofdiff.datasets.examples import PIECE
 from roofdiff.datasets.pairs import LabelledPair
+from roofdiff.datasets.xbd import xbd_splits
 from roofdiff.errors import RoofdiffError
 
 Splits = dict[str, Callable[[], list[LabelledPair]]]
 
 UNSPLIT = "all"
-# Where the downloads of CDD and WHU-CD keep their data.
-INNER = ("Real/subset", "subset", "*/Real/subset", "*two-period*", "*/*two-period*")
+# Where the downloads of CDD, WHU-CD and FOTBCD keep their data.
+INNER = (
+    "Real/subset",
+    "subset",
+    "*/Real/subset",
+    "*two-period*",
+    "*/*two-period*",
+    "*Binary/images",
+)
 LARGE = 4 * PIECE  # a pair with a longer side is read in pieces
 
 
@@ -33,7 +41,8 @@ class Dataset:
         root = Path(folder).expanduser()
         if not root.is_dir():
             raise RoofdiffError(root, "is not a folder", "Give the folder that holds the data set.")
-        inner = next((path for pattern in INNER for path in root.glob(pattern)), root)
+        outer = folders.unwrapped(root)
+        inner = next((path for pattern in INNER for path in outer.glob(pattern)), outer)
         return cls(root, *_recognise(inner, split_by), ignore)
 
     @property
@@ -48,7 +57,7 @@ class Dataset:
         return [piece for pair in whole for piece in _readable_pieces(pair)]
 
     def to_score(self, split: str) -> tuple[str, list[LabelledPair]]:
-        """A folder with no splits is scored whole."""
+        """The name and the pairs of a split. A folder with no splits is scored whole."""
         split = UNSPLIT if UNSPLIT in self.splits else split
         pairs = self.pairs(split)
         files = (path for pair in pairs for path in (pair.before, pair.after, pair.label))
@@ -59,6 +68,10 @@ class Dataset:
 
 
 def _recognise(root: Path, split_by: SplitBy) -> tuple[str, Splits]:
+    if xbd := xbd_splits(root, UNSPLIT):
+        return "xBD", _listed(xbd)
+    if (images := folders.child(root, folders.IMAGE)) and folders.split_folders(images):
+        root = images
     official, whole = large_rasters.find_official_split(root), large_rasters.find_rasters(root)
     large = [whole] if whole else list(official.values())
     if large and split_by == "tiles":

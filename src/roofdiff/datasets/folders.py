@@ -4,18 +4,20 @@ from dataclasses import replace
 from pathlib import Path
 
 from roofdiff.datasets.pairs import LabelledPair
+from roofdiff.datasets.xbd import xbd_splits
 from roofdiff.errors import RoofdiffError
 from roofdiff.imagery.discovery import images_in
 
 SPLITS = {"train": ("train", "training"), "val": ("val", "valid", "validation"), "test": ("test",)}
-BEFORE = ("a", "time1", "t1", "image1", "before")
-AFTER = ("b", "time2", "t2", "image2", "after")
+BEFORE = ("a", "time1", "t1", "image1", "im1", "before")
+AFTER = ("b", "time2", "t2", "image2", "im2", "after")
 IMAGE = ("image", "images")
 LABEL = ("label", "labels", "out", "mask", "masks", "gt", "change_label", "change label")
 DAMAGE = ("damage",)  # xBD's grades, which say more than a mask of change does
 
 
 def child(folder: Path, names: tuple[str, ...]) -> Path | None:
+    """The entry of a folder that has one of these names, in any letter case."""
     return next((path for path in sorted(folder.glob("*")) if path.name.lower() in names), None)
 
 
@@ -27,7 +29,17 @@ def parts_of(folder: Path) -> list[Path]:
 
 
 def split_folders(root: Path) -> dict[str, Path]:
-    return {split: place for split, names in SPLITS.items() if (place := child(root, names))}
+    places = {split: child(root, names) for split, names in SPLITS.items()}
+    return {split: unwrapped(place) for split, place in places.items() if place}
+
+
+def unwrapped(folder: Path) -> Path:
+    """The folder that holds the data, inside any that an archive put around it."""
+    inner = [p for p in folder.glob("*") if p.is_dir() and not p.name.startswith((".", "__"))]
+    split_names = {name for names in SPLITS.values() for name in names} - {folder.name.lower()}
+    if len(inner) != 1 or images_in(folder) or inner[0].name.lower() in split_names:
+        return folder
+    return unwrapped(inner[0]) if any(path.is_dir() for path in inner[0].iterdir()) else folder
 
 
 def split_lists(root: Path) -> dict[str, Path]:
@@ -37,7 +49,11 @@ def split_lists(root: Path) -> dict[str, Path]:
 
 
 def pairs_in(folder: Path, listing: Path | None = None) -> list[LabelledPair]:
-    """A pair that lacks a file is listed too, so that all faults can be named together."""
+    """The pairs of a folder. One that lacks a file is listed too, to be named with other faults."""
+    if child(folder, ("label1",)) and not parts_of(folder):
+        cause = "is laid out as SECOND, whose labels are classes of land cover for each date"
+        fix = "Make masks of where either date's class is building, and put them in label."
+        raise RoofdiffError(folder, cause, fix)
     if not (parts := parts_of(folder)):
         fix = "Put the earlier images in A, the later in B and the masks in label, named alike."
         raise RoofdiffError(folder, "is not a folder of labelled pairs", fix)
@@ -47,8 +63,9 @@ def pairs_in(folder: Path, listing: Path | None = None) -> list[LabelledPair]:
 
 def footprints_in(folder: Path, ignore: int | None) -> list[LabelledPair]:
     """Tiles of one date with masks of their buildings, each as a pair with itself; or none."""
+    folder = unwrapped(folder)
     images, labels = child(folder, IMAGE), child(folder, LABEL)
-    if parts_of(folder) or not (images and labels):
+    if parts_of(folder) or not (images and labels) or xbd_splits(folder, ""):
         return []
     tiles = _matched(folder, [images, images, labels])
     return [replace(tile, ignore=ignore, marks="footprints") for tile in tiles]

@@ -39,22 +39,27 @@ class LabelledPair:
         return crop[1] if crop else self.name
 
     @property
+    def whole(self) -> PixelBox:
+        """The size of its files."""
+        return read_file(self.before if self.label.suffix == ".json" else self.label, extent)
+
+    @property
     def extent(self) -> PixelBox:
-        return self.window or read_file(self.label, extent)
+        return self.window or self.whole
 
     def piece(self, window: PixelBox) -> "LabelledPair":
         return replace(self, name=f"{self.name}_{window.left}_{window.top}", window=window)
 
     def read_label(self) -> Label:
         if self.marks == "damage":
-            return read_damage(self.label, self.window)
+            return read_damage(self.label, self.extent)
         label = read_mask(self.label, self.window, self.ignore)
         return label.as_footprints() if self.marks == "footprints" else label
 
     def open(self, sizes: PixelSizes, pixel_size: float | None, register: bool) -> Example:
         """Read the three files as one grid of pixels, whatever their georeferences say."""
         before, after = Scene.open(self.before), Scene.open(self.after)
-        grid = Grid(*read_file(self.label, extent)[2:], Affine.identity())
+        grid = Grid(*self.whole[2:], Affine.identity())
         for scene in (before, after):
             if scene.grid.window != grid.window:
                 ours, theirs = (f"{g.width} × {g.height}" for g in (scene.grid, grid))

@@ -8,6 +8,7 @@ from roofdiff.datasets.vectors import Block, blocks
 from roofdiff.errors import RoofdiffError
 from roofdiff.kinds import CODES
 from roofdiff.runs.folder import SavedRun
+from roofdiff.runs.geopackage import STATUS
 
 RIM_M = 1.5  # accepting an outline says where the roof ends; unsaid, roofs would learn to spread
 
@@ -19,8 +20,8 @@ def labelled_by_review(
     run = SavedRun.open(folder)
     with run.layers() as package:
         accepted, rejected, waiting = (
-            list(package.buildings("coalesce(status, 'accepted') = ?", [status]))
-            for status in ("accepted", "rejected", "unreviewed")
+            list(package.buildings(f"{STATUS} {test}"))
+            for test in ("= 'accepted'", "= 'rejected'", "NOT IN ('accepted', 'rejected')")
         )
         checked = package.checked().values()
     if not accepted:

@@ -40,6 +40,13 @@ class Grid:
         scale = Affine.scale(self.width / width, self.height / height)
         return replace(self, width=width, height=height, transform=self.transform @ scale)
 
+    def for_gis(self) -> "Grid":
+        """With the coordinates that a GIS gives a plain image: y is negative, from its top."""
+        a, b, _, d, e, _ = self.transform[:6]
+        if self.crs or (a, b, d, e) != (1, 0, 0, 1):
+            return self
+        return replace(self, transform=Affine.scale(1, -1) @ self.transform)
+
     def to_map(self, pixels: Points, crs: str | None = None) -> Points:
         """Pixel positions as coordinates, in another CRS if one is given."""
         return reproject(apply(self.transform, pixels), self.crs, crs)

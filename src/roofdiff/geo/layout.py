@@ -36,6 +36,16 @@ class Layout:
         """Square metres an output pixel, which varies across a Web Mercator grid."""
         return math.prod(self.output.ground_size(window)) if self.output.crs else self.pixel_size**2
 
+    def area_m2(self, shape: shapely.Geometry) -> float:
+        """The ground area of a shape in output pixels."""
+        area = shapely.make_valid(shape).area * self.pixel_area(PixelBox.around(*shape.bounds))
+        return round(float(area), 4)
+
+    def covers(self, window: PixelBox) -> bool:
+        """Whether any of a window of the output grid may have imagery on every date."""
+        shapely.prepare(self.overlap)
+        return bool(self.overlap.intersects(shapely.box(*window)))
+
     def cropped(self, window: PixelBox) -> "Layout":
         """The layout of a window of the output grid."""
         output = self.output.cropped(window)

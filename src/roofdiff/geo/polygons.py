@@ -1,7 +1,11 @@
-"""A user's polygon layer, in a grid's pixels."""
+"""A user's polygon layer: finding it in its file, and reading it in a grid's pixels."""
 
-import os
-from typing import Any
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass
+from functools import cached_property
+from pathlib import Path
+from typing import Any, NamedTuple
 
 import numpy as np
 import pyogrio.raw
@@ -12,46 +16,132 @@ from pyogrio.errors import DataLayerError, DataSourceError
 from roofdiff._support.types import StrPath
 from roofdiff.errors import RoofdiffError
 from roofdiff.geo.grid import Grid
+from roofdiff.geo.locations import LAYER, archive_members, short_name, split_layer
 
 Shapes = NDArray[Any]
 
-LAYER_FIX = "Give a GeoPackage, Shapefile or GeoJSON file of polygons."
+ENDINGS = ".shp", ".gdb", ".gpkg", ".geojson", ".kml", ".fgb"  # looked for in an archive
+SAMPLE = 1000  # features that a layer is judged by
 
 
-def polygons_in(path: StrPath, grid: Grid, **query: Any) -> tuple[Shapes, list[NDArray[Any]]]:
-    """The polygons that a query of pyogrio's finds, and their columns."""
-    try:
-        meta, _, geometry, columns = pyogrio.raw.read(os.fspath(path), force_2d=True, **query)
-    except (DataSourceError, DataLayerError) as error:
-        raise RoofdiffError(path, f"cannot be read as a layer ({error})", LAYER_FIX) from error
-    shapes = _valid(shapely.from_wkb([] if geometry is None else geometry, on_invalid="fix"))
-    kept = shapely.area(shapes) > 0
-    if not kept.any():
-        return shapes[kept], [column[kept] for column in columns]
-    if grid.crs and not meta["crs"]:
-        raise RoofdiffError(path, "has no CRS", "Assign its CRS in a GIS, or add its .prj file.")
-    shapes = shapes[kept]
-    # Long straight edges bend in another projection.
-    extent = shapely.box(*shapely.total_bounds(shapes))
-    shapes = shapely.segmentize(shapes, extent.length / 1000)
-    with np.errstate(invalid="ignore"):
-        shapes = shapely.transform(shapes, lambda points: grid.to_pixels(points, meta["crs"]))
-    if not np.isfinite(shapely.get_coordinates(shapes)).all():
-        raise RoofdiffError(path, "has coordinates that do not fit its CRS", "Correct its CRS.")
-    return _valid(shapes), [column[kept] for column in columns]
+class Features(NamedTuple):
+    shapes: Shapes
+    numbers: NDArray[np.int64]  # the features' own ids
+    columns: list[NDArray[Any]]
 
 
-def read_polygons(path: StrPath, grid: Grid) -> Shapes:
-    """The polygons of a file's first layer, in the grid's pixels."""
-    shapes, _ = polygons_in(path, grid, layer=0, columns=[])
-    if not len(shapes):
+@dataclass(frozen=True)
+class Layer:
+    source: str  # the file that the user gave
+    location: str  # for GDAL: the same, or a member of that archive
+    name: str
+
+    @cached_property
+    def info(self) -> dict[str, Any]:
+        with _explained(self.source):
+            info: dict[str, Any] = pyogrio.read_info(self.location, layer=self.name)
+            # A Shapefile that states no encoding is read as UTF-8, as QGIS writes them.
+            if info["driver"] == "ESRI Shapefile" and info["encoding"] != "UTF-8":
+                info = pyogrio.read_info(self.location, layer=self.name, encoding="UTF-8")
+                return info | {"options": {"encoding": "UTF-8"}}
+        # Without this option, an identifier such as 1204-05-06 would be read as a day.
+        return info | {"options": {"DATE_AS_STRING": "YES"} if info["driver"] == "GeoJSON" else {}}
+
+    def read(self, **query: Any) -> Features:
+        """The features that a query of pyogrio's finds. An unreadable shape is None."""
+        query = self.info["options"] | ({} if "sql" in query else {"layer": self.name}) | query
+        with _explained(self.source):
+            _, numbers, geometry, columns = pyogrio.raw.read(
+                self.location, force_2d=True, return_fids=True, **query
+            )
+        return Features(_valid(shapely.from_wkb(geometry, on_invalid="fix")), numbers, columns)
+
+    def seen_from(self, grid: Grid) -> Grid:
+        """The grid, in the coordinates that this layer uses over a plain image."""
+        if grid.crs and not self.info["crs"]:
+            raise RoofdiffError(self.source, "has no CRS", "Assign its CRS, or add its .prj file.")
+        return grid.for_gis() if not grid.crs and self._lies_below_zero else grid
+
+    @cached_property
+    def _lies_below_zero(self) -> bool:
+        _, south, _, north = shapely.total_bounds(self.read(columns=[], max_features=SAMPLE).shapes)
+        return bool(south + north < 0)
+
+    def in_pixels(self, shapes: Shapes, grid: Grid) -> Shapes:
+        if not len(shapes):
+            return shapes
+        grid, crs = self.seen_from(grid), self.info["crs"]
+        # Long straight edges bend in another projection.
+        shapes = shapely.segmentize(
+            shapes, shapely.box(*shapely.total_bounds(shapes)).length / 1000
+        )
+        with np.errstate(invalid="ignore"):
+            shapes = shapely.transform(shapes, lambda points: grid.to_pixels(points, crs))
+        if not np.isfinite(shapely.get_coordinates(shapes)).all():
+            cause = "has coordinates that do not fit its CRS"
+            raise RoofdiffError(self.source, cause, "Correct its CRS.")
+        return _valid(shapes)
+
+
+def polygon_layers(source: StrPath) -> list[Layer]:
+    """The layers of a file that hold polygons, or the one that "FILE|layername=NAME" names."""
+    path, wanted = split_layer(source)
+    locations = [path]
+    if path.lower().endswith(".zip") and Path(path).is_file():
+        locations = [m for m in archive_members(path) if m.lower().endswith(ENDINGS)]
+    with _explained(path):
+        listed = [(place, *row) for place in locations for row in pyogrio.list_layers(place)]
+    if wanted and wanted not in (names := [name for _, name, _ in listed]):
+        raise RoofdiffError(path, f"has no layer {wanted}", f"Give one of: {', '.join(names)}.")
+    layers = [
+        Layer(path, place, name) for place, name, kind in listed if kind and wanted in (None, name)
+    ]
+    if not (layers := list(filter(_holds_polygons, layers))):
         raise RoofdiffError(path, "holds no polygon", "Give a layer of polygons.")
-    return shapes
+    return layers
 
 
-def read_area(path: StrPath, grid: Grid) -> shapely.Geometry:
-    return shapely.union_all(read_polygons(path, grid))
+def several_layers(layers: Sequence[Layer]) -> RoofdiffError:
+    first = layers[0]
+    cause = f"has several layers of polygons: {', '.join(layer.name for layer in layers)}"
+    fix = f'Choose one, as in "{short_name(first.source)}{LAYER}{first.name}".'
+    return RoofdiffError(first.source, cause, fix)
+
+
+def read_polygons(source: StrPath, grid: Grid) -> Shapes:
+    """The polygons of a file's one polygon layer, or of all folders of a KML, in grid pixels."""
+    layers, found = polygon_layers(source), []
+    if len(layers) > 1 and "KML" not in layers[0].info["driver"]:
+        raise several_layers(layers)
+    for layer in layers:
+        shapes, numbers, _ = layer.read(columns=[])
+        if len(broken := numbers[shapely.is_missing(shapes)]):
+            cause = f"feature {broken[0]} of {layer.name} has a malformed shape, or none"
+            raise RoofdiffError(layer.source, cause, "Mend or delete it in a GIS.")
+        found.append(layer.in_pixels(shapes[shapely.area(shapes) > 0], grid))
+    return np.concatenate(found)
+
+
+def read_area(source: StrPath, grid: Grid) -> shapely.Geometry:
+    return shapely.union_all(read_polygons(source, grid))
+
+
+def _holds_polygons(layer: Layer) -> bool:
+    return bool((shapely.area(layer.read(columns=[], max_features=SAMPLE).shapes) > 0).any())
 
 
 def _valid(shapes: Shapes) -> Shapes:
     return np.asarray(shapely.make_valid(shapes, method="structure", keep_collapsed=False))
+
+
+@contextmanager
+def _explained(path: str) -> Iterator[None]:
+    try:
+        yield
+    except UnicodeDecodeError as error:
+        fix = "Save it as UTF-8, or give a Shapefile a .cpg file that names its encoding."
+        raise RoofdiffError(path, "holds text that is not UTF-8", fix) from error
+    except (DataSourceError, DataLayerError) as error:
+        detail = str(error).partition("; It might help")[0]  # advice about pyogrio's drivers
+        fix = "Give a GeoPackage, Shapefile, geodatabase, GeoJSON or KML file of polygons."
+        raise RoofdiffError(path, f"cannot be read as a layer ({detail})", fix) from error

@@ -1,9 +1,12 @@
 """Reading files through GDAL: from any thread, with few open, and with advice when it fails."""
 
+import logging
+import re
 import threading
 import time
 import warnings
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from pathlib import Path
 from typing import TypeVar
 
@@ -14,12 +17,16 @@ from rasterio.io import DatasetReader
 
 from roofdiff._support.parallel import usable_cores
 from roofdiff.errors import RoofdiffError
-from roofdiff.imagery.discovery import PROPRIETARY, is_url, public
+from roofdiff.geo.locations import is_remote, public
+from roofdiff.imagery.discovery import PROPRIETARY, TIMEOUT_SECONDS
 
 T = TypeVar("T")
 
 GDAL_ERRORS = (RasterioError, CPLE_BaseError)
 RETRY_SECONDS = (0.2, 1, 3)
+NO_RANGES = "Range downloading not supported"  # in GDAL's message
+
+_listening = threading.Lock()
 
 
 def expect_plain_images() -> None:
@@ -37,11 +44,13 @@ def gdal_settings(location: str = "") -> rasterio.Env:
         VRT_SHARED_SOURCE=0,
         GDAL_MAX_DATASET_POOL_SIZE=24 + 4 * usable_cores(),  # files behind VRTs, each with buffers
         GDAL_PNG_WHOLE_IMAGE_OPTIM="NO",  # that shortcut does not notice a truncated file
-        GDAL_DISABLE_READDIR_ON_OPEN="EMPTY_DIR" if is_url(location) else "FALSE",
+        GDAL_DISABLE_READDIR_ON_OPEN="EMPTY_DIR" if is_remote(location) else "FALSE",
         CPL_VSIL_CURL_NON_CACHED="/vsicurl/",  # or half a reply would outlive its connection
         GDAL_HTTP_MAX_RETRY=3,
         GDAL_HTTP_RETRY_DELAY=1,
-        GDAL_HTTP_TIMEOUT=120,
+        GDAL_HTTP_CONNECTTIMEOUT=TIMEOUT_SECONDS,
+        GDAL_HTTP_LOW_SPEED_TIME=TIMEOUT_SECONDS,
+        GDAL_HTTP_LOW_SPEED_LIMIT=1,
     )
 
 
@@ -64,14 +73,18 @@ class Handles:
     def read(
         self, location: str, reader: Callable[[DatasetReader], T], overview: int | None = None
     ) -> T:
-        pauses = list(RETRY_SECONDS) if is_url(location) else []
+        pauses = list(RETRY_SECONDS) if is_remote(location) else []
         while True:
+            started = time.monotonic()
             try:
                 with gdal_settings(location):
                     return self._lend((location, overview), reader)
             except GDAL_ERRORS as error:
-                if not pauses or "response code: 4" in str(error):
-                    raise _explained(location, error) from None  # the cause may hold a password
+                stalled = is_remote(location) and time.monotonic() - started >= TIMEOUT_SECONDS
+                detail = public(str(error.__cause__ or error)).rstrip(". ")
+                if stalled or not pauses or "response code: 4" in detail or NO_RANGES in detail:
+                    # Without its cause, which may hold a password.
+                    raise _explained(location, detail, stalled) from None
                 time.sleep(pauses.pop(0))
 
     def close(self) -> None:
@@ -83,12 +96,10 @@ class Handles:
         with self._lock:
             places = [place for place, (other, _) in enumerate(self._idle) if other == key]
             dataset = self._idle.pop(places[-1])[1] if places else None
-        if dataset is None:
-            expect_plain_images()
-            level = {} if key[1] is None else {"overview_level": key[1]}
-            dataset = rasterio.open(key[0], sharing=False, **level)
+        dataset = dataset or _open(*key)
         try:
-            result = reader(dataset)
+            with _refusing_corrupt_jpeg():
+                result = reader(dataset)
         except BaseException:
             dataset.close()
             raise
@@ -99,15 +110,54 @@ class Handles:
         return result
 
 
-def _explained(location: str, error: Exception) -> RoofdiffError:
-    detail = public(str(error.__cause__ or error)).rstrip(". ")
+def _open(location: str, overview: int | None) -> DatasetReader:
+    expect_plain_images()
+    options: dict[str, object] = {} if overview is None else {"overview_level": overview}
+    dataset = rasterio.open(location, sharing=False, **options)
+    # A photograph is turned as a viewer turns it. A world file refers to the stored pixels.
+    turned = dataset.driver == "JPEG" and dataset.tags().get("EXIF_Orientation", "1") != "1"
+    if not (turned and dataset.transform.is_identity):
+        return dataset
+    dataset.close()
+    return rasterio.open(location, sharing=False, APPLY_ORIENTATION="YES", **options)
+
+
+@contextmanager
+def _refusing_corrupt_jpeg() -> Iterator[None]:
+    """libjpeg decodes damaged data to rubbish, and GDAL only logs a warning about that."""
+    thread, complaints = threading.get_ident(), []
+
+    def listen(record: logging.LogRecord) -> bool:
+        if record.thread == thread and "Corrupt JPEG data" in record.getMessage():
+            complaints.append(record.getMessage())
+        return True
+
+    logger = logging.getLogger("rasterio._err")
+    with _listening:  # a new list each time, as other threads may be walking the old one
+        logger.filters = [*logger.filters, listen]
+    try:
+        yield
+    finally:
+        with _listening:
+            logger.filters = [other for other in logger.filters if other is not listen]
+    if complaints:
+        raise RasterioError(complaints[0])
+
+
+def _explained(location: str, detail: str, stalled: bool) -> RoofdiffError:
     if kind := PROPRIETARY.get(Path(location).suffix.lower()):
         cause = f"{kind} is a proprietary format that cannot be read here"
         fix = "Convert it to GeoTIFF with QGIS, or with gdal_translate from OSGeo4W."
-    elif is_url(location):
+    elif stalled:
+        cause = f"the server stopped answering for {TIMEOUT_SECONDS} seconds"
+        fix = "Check the server and the connection; the same command then continues."
+    elif NO_RANGES in detail:
+        cause = "the server does not send parts of a file (HTTP range requests)"
+        fix = "Download the file, and give its path."
+    elif is_remote(location):
         cause = f"cannot be fetched as an image ({detail})"
         fix = "Check the address and the connection, then run the same command again."
-    elif "No such file" in detail or "Permission denied" in detail:
+    elif re.search("No such file|does not exist|Permission denied", detail):
         cause = f"cannot be opened ({detail})"
         fix = "Check that it, and every file that it refers to, is there and readable."
     elif "not recognized as" in detail:

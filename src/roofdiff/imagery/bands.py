@@ -12,9 +12,9 @@ from numpy.typing import NDArray
 from rasterio.enums import ColorInterp, MaskFlags
 from rasterio.io import DatasetReader
 
-from roofdiff.errors import RoofdiffError
+from roofdiff.errors import BandsError
 from roofdiff.geo.box import PixelBox
-from roofdiff.imagery.discovery import public
+from roofdiff.geo.locations import public
 from roofdiff.imagery.stretch import blank
 
 COLOURS = ("red", "green", "blue")
@@ -31,13 +31,15 @@ class Bands:
     alpha: int | None
     has_mask: bool
     palette: bytes | None
+    count: int
+    inverted: bool  # its lowest value is white
 
     @classmethod
     def of(cls, dataset: DatasetReader, requested: Sequence[int] | None) -> "Bands":
         rgb, chosen_by = _roles(dataset, requested)
         roles = dataset.colorinterp
         alpha = roles.index(ColorInterp.alpha) + 1 if ColorInterp.alpha in roles else None
-        palette = None
+        flags, palette = dataset.mask_flag_enums[rgb[0] - 1], None
         if roles[rgb[0] - 1] == ColorInterp.palette:
             palette = np.array(list(dataset.colormap(rgb[0]).values()), np.uint8).tobytes()
         return cls(
@@ -46,9 +48,23 @@ class Bands:
             "uint8" if palette else dataset.dtypes[rgb[0] - 1],
             dataset.nodatavals[rgb[0] - 1],
             alpha if alpha and alpha not in rgb and _is_mask(dataset, alpha) else None,
-            dataset.mask_flag_enums[rgb[0] - 1] == [MaskFlags.per_dataset],
+            MaskFlags.per_dataset in flags and MaskFlags.alpha not in flags,
             palette,
+            dataset.count,
+            not palette and dataset.tags(ns="IMAGE_STRUCTURE").get("MINISWHITE") == "YES",
         )
+
+    @property
+    def fill_level(self) -> int | None:
+        """0 or 255, if nodata is black or white.
+
+        Shadows and bright roofs clip to those values too, so `read` leaves them valid, and
+        `roofdiff.imagery.collars` tells them from gaps.
+        """
+        kind = np.dtype(self.dtype)
+        if self.palette or self.inverted or kind.kind != "u" or self.nodata is None:
+            return None
+        return {0: 0, np.iinfo(kind).max: 255}.get(int(self.nodata))
 
     def read(
         self, dataset: DatasetReader, window: PixelBox
@@ -58,7 +74,7 @@ class Bands:
         # Either is quicker than having GDAL interleave them.
         values = cv2.merge(list(planes)) if planes.dtype == np.uint8 else np.dstack(planes)
         valid = np.ones(window.shape, bool)
-        if self.nodata is not None:
+        if self.nodata is not None and self.fill_level is None:
             valid &= np.logical_or.reduce([plane != self.nodata for plane in planes])
         if values.dtype.kind != "u":
             valid &= np.logical_or.reduce([plane > FLOAT_FILL for plane in planes])
@@ -70,6 +86,8 @@ class Bands:
             table = np.frombuffer(self.palette, np.uint8).reshape(-1, 4)
             colours = table.take(planes[0], axis=0, mode="clip")
             return np.ascontiguousarray(colours[..., :3]), valid & (colours[..., 3] > 0)
+        if self.inverted:
+            values = ~values if values.dtype.kind == "u" else -values
         return values, valid
 
     def sample(self, dataset: DatasetReader, per_side: int) -> NDArray[Any]:
@@ -97,12 +115,13 @@ def _probes(dataset: DatasetReader, per_side: int) -> list[PixelBox]:
 
 
 def _roles(dataset: DatasetReader, requested: Sequence[int] | None) -> tuple[tuple[int, ...], str]:
+    """The red, green and blue bands, and what told them."""
     count = dataset.count
     fix = "Give the red, green and blue bands, as in `bands=(3, 2, 1)`."
     if requested:
         if len(requested) not in (1, 3) or not all(1 <= band <= count for band in requested):
             cause = f"has {count} band(s), and {list(requested)} is not one or three of them"
-            raise RoofdiffError(public(dataset.name), cause, fix)
+            raise BandsError(public(dataset.name), cause, fix)
         return tuple(requested) * (3 // len(requested)), "option"
     tags = [role.name for role in dataset.colorinterp]
     if count == 1 or tags[1:] == ["alpha"]:
@@ -114,11 +133,11 @@ def _roles(dataset: DatasetReader, requested: Sequence[int] | None) -> tuple[tup
             return tuple(labels.index(colour) + 1 for colour in COLOURS), source
         if "nir" in labels[:3]:
             cause = "is a colour-infrared image with no band named for each of red, green and blue"
-            raise RoofdiffError(public(dataset.name), cause, fix)
+            raise BandsError(public(dataset.name), cause, fix)
     if count in (3, 4):
         return (1, 2, 3), "file order"
     cause = f"has {count} bands, and does not say which are red, green and blue"
-    raise RoofdiffError(public(dataset.name), cause, fix)
+    raise BandsError(public(dataset.name), cause, fix)
 
 
 def _colour_named(description: str) -> str | None:

@@ -1,58 +1,93 @@
-"""Black or white padding that no tag declares.
+"""Flat fill that stands for missing imagery: collars, holes and blank dates, of any colour.
 
-Shadows and bright roofs reach pure black and white too. A blank patch is padding only if it runs
+Shadows and bright roofs clip to flat black and white too. So a flat patch is fill only if it runs
 along the edge of the imagery, or is larger than any shadow or clipped roof.
 """
 
-from collections.abc import Callable
+from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
 from roofdiff.geo.box import PixelBox
-from roofdiff.imagery.pixels import Mask, Pixels, dilated, label_patches
+from roofdiff.imagery.pixels import NEAR, Colour, Mask, Pixels, dilated, label_patches
+from roofdiff.imagery.scene import View
 
-# In pixels of the model's grid, about half a metre each.
-EDGE_CONTACT = {0: 48, 255: 128}  # by level: white roofs are longer than solid shadows
-SOLID_RADIUS = 100
+CONTEXT = 216  # pixels read around a window: more than the largest square that a rule needs
 FRINGE = 2
+STEP = 4  # pixels between those that are searched for a flat colour
 
 
-def without_collars(read: Callable[[PixelBox], Pixels], window: PixelBox) -> Pixels:
-    """Read a window, with its padding marked as missing."""
-    pixels = read(window)
-    # Padding is never enclosed by imagery within a window, unless it is large.
-    suspects = [level for level in EDGE_CONTACT if _may_be_padded(pixels, level)]
+class Fill(NamedTuple):
+    """A colour, and when a patch of it is fill. Sizes are in pixels of about half a metre."""
+
+    colour: Colour
+    edge_contact: int
+    solid_radius: int  # of a square that it holds
+    noise: int = 1  # most of its pixels lie this close to the colour,
+    halo: int = NEAR  # and compression leaves the rest this close
+
+
+BLACK = Fill((0, 0, 0), 48, 40)
+WHITE = Fill((255, 255, 255), 128, 100)  # white roofs are larger than solid shadows
+DECLARED_CONTACT = 8  # for a file's own nodata value
+
+
+def without_collars(view: View, window: PixelBox) -> Pixels:
+    """Read a window, with its fill marked as missing."""
+    pixels, declared = view.read(window), view.scene.fill_levels
+    fills = [
+        fill._replace(edge_contact=DECLARED_CONTACT) if fill.colour[0] in declared else fill
+        for fill in (BLACK, WHITE)
+    ]
+    suspects = [fill for fill in fills + _other_flat_colours(pixels) if _may_fill(pixels, fill)]
     if not suspects:
         return pixels
-    if min(window.shape) > 2 * SOLID_RADIUS and pixels.near(suspects[0], 1).all():
+    first = suspects[0]
+    if min(window.shape) > 2 * first.solid_radius and pixels.near(first.colour, first.noise).all():
         return Pixels.missing(window)
-    wide = window.grown(2 * SOLID_RADIUS + 16)
-    context, valid = read(wide), pixels.valid
-    for level in suspects:
-        valid = valid & ~_padding(context, level)[window.within(wide)]
+    wide = window.grown(CONTEXT)
+    context, valid = view.read(wide), pixels.valid
+    for fill in suspects:
+        valid = valid & ~_filled(context, fill)[window.within(wide)]
     return Pixels(pixels.rgb, valid)
 
 
-def _may_be_padded(pixels: Pixels, level: int) -> bool:
-    pure = pixels.near(level, 1)
-    if (count := np.count_nonzero(pure)) < 16:
+def _other_flat_colours(pixels: Pixels) -> list[Fill]:
+    """The commonest colours, apart from black and white, that hold still over some distance."""
+    red, green, blue = np.moveaxis(pixels.rgb[::STEP, ::STEP].astype(np.int32), -1, 0)
+    codes = np.where(pixels.valid[::STEP, ::STEP], red << 16 | green << 8 | blue, 0)
+    inner = codes[1:, 1:]
+    flat = inner[(inner == codes[:-1, 1:]) & (inner == codes[1:, :-1]) & (inner == codes[:-1, :-1])]
+    found, counts = np.unique(flat[(flat > 0) & (flat < 0xFFFFFF)], return_counts=True)
+    commonest = [int(found[index]) for index in np.argsort(-counts)[:2] if counts[index] >= 32]
+    colours = [(code >> 16, code >> 8 & 255, code & 255) for code in commonest]
+    return [Fill(c, 128, WHITE.solid_radius if min(c) > 240 else 80, 0, 2) for c in colours]
+
+
+def _may_fill(pixels: Pixels, fill: Fill) -> bool:
+    """A quick test. Fill is never enclosed by imagery within a window, unless it is large."""
+    pure, least = pixels.near(fill.colour, fill.noise), min(16, fill.edge_contact)
+    if (count := np.count_nonzero(pure)) < least:
         return False
     beside_edge = dilated(~pixels.valid, 1)
     beside_edge[[0, -1]] = beside_edge[:, [0, -1]] = True
-    return bool(count > SOLID_RADIUS**2 or np.count_nonzero(pure & beside_edge) >= 16)
+    return bool(
+        count > (2 * fill.solid_radius) ** 2 or np.count_nonzero(pure & beside_edge) >= least
+    )
 
 
-def _padding(pixels: Pixels, level: int) -> Mask:
-    blank = pixels.near(level)
+def _filled(pixels: Pixels, fill: Fill) -> Mask:
+    blank = pixels.near(fill.colour, fill.halo)
     patches, count = label_patches(blank)
 
     def per_patch(mask: Mask) -> NDArray[np.intp]:
         return np.bincount(patches[mask & blank], minlength=count)
 
-    flat = 2 * per_patch(pixels.near(level, 1)) > per_patch(blank)
-    along_edge = per_patch(dilated(~pixels.valid, 1)) >= EDGE_CONTACT[level]
-    if not (flat & (along_edge | (per_patch(blank) > (2 * SOLID_RADIUS) ** 2))).any():
+    flat = 2 * per_patch(pixels.near(fill.colour, fill.noise)) > per_patch(blank)
+    along_edge = per_patch(dilated(~pixels.valid, 1)) >= fill.edge_contact
+    if not (flat & (along_edge | (per_patch(blank) > (2 * fill.solid_radius) ** 2))).any():
         return np.zeros_like(blank)
-    solid = per_patch(~dilated(np.pad(~blank, 1, constant_values=True), SOLID_RADIUS)[1:-1, 1:-1])
-    return dilated((flat & (along_edge | (solid > 0)))[patches], FRINGE)
+    others = np.pad(~blank, 1, constant_values=True)
+    solid = per_patch(~dilated(others, fill.solid_radius)[1:-1, 1:-1]) > 0
+    return dilated((flat & (along_edge | solid))[patches], FRINGE)

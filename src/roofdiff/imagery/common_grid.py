@@ -13,10 +13,12 @@ from roofdiff.errors import RoofdiffError, require_range
 from roofdiff.geo.box import PixelBox
 from roofdiff.geo.grid import LONGITUDE_LATITUDE, Grid, apply, parsed, utm_zone
 from roofdiff.geo.layout import Layout, PixelSizes
+from roofdiff.geo.locations import short_name
 from roofdiff.geo.polygons import read_area
 from roofdiff.imagery.scene import Scene
 
 MAX_PIXELS = 50 * 10**9
+OTHER_SIZE = 1.3  # times; plain images that differ by more are refused
 COARSEST = 3  # times the model's pixel size; coarser pixels show no house
 
 
@@ -70,18 +72,28 @@ def _borrow_place(scene: Scene, other: Scene, notes: list[str]) -> Scene:
     if scene.is_placed:
         if scene.grid.crs or not other.grid.crs:
             return scene
-        notes.append(f"{scene.name} has coordinates but no CRS; that of {other.name} was used.")
+        ours, theirs = short_name(scene.name), short_name(other.name)
+        notes.append(f"{ours} has coordinates but no CRS; that of {theirs} was used.")
         return scene.with_grids(lambda grid: replace(grid, crs=other.grid.crs))
+    if not other.is_placed:  # registration fits two screenshots, if their sizes are near
+        ratios = np.divide(scene.grid.window.shape, other.grid.window.shape)
+        if np.abs(np.log(ratios)).max() > math.log(OTHER_SIZE):
+            raise different_sizes(scene, other)
+        return scene
     if len(other.tiles) > 1 or scene.grid.window != other.grid.window:
-        ours, theirs = (f"{s.grid.width} × {s.grid.height}" for s in (scene, other))
-        raise RoofdiffError(
-            scene.name,
-            f"has no georeference, and its size ({ours}) differs from {other.name} ({theirs})",
-            "Georeference both images, or crop them to the same ground and size.",
-        )
-    if other.is_placed:
-        notes.append(f"{scene.name} has no georeference; it was put on the grid of {other.name}.")
+        raise different_sizes(scene, other)
+    ours, theirs = short_name(scene.name), short_name(other.name)
+    notes.append(f"{ours} has no georeference; it was put on the grid of {theirs}.")
     return scene.with_grids(lambda _: other.grid)
+
+
+def different_sizes(scene: Scene, other: Scene) -> RoofdiffError:
+    ours, theirs = (f"{s.grid.width} × {s.grid.height}" for s in (scene, other))
+    return RoofdiffError(
+        scene.name,
+        f"has no georeference, and its size ({ours}) cannot be fitted to {other.name} ({theirs})",
+        "Georeference both images, or crop them to the same ground and size.",
+    )
 
 
 def _ground_size(scene: Scene) -> tuple[float, float]:
@@ -104,6 +116,8 @@ def _check_sharp(scene: Scene, size: float, sizes: PixelSizes) -> None:
 def _assumed_size(scene: Scene, sizes: PixelSizes, notes: list[str]) -> float:
     grid = scene.grid
     size, reason = grid.resolution[0], "their coordinates read as metres"
+    if scene.main.unit != 1:
+        size, reason = size * scene.main.unit, "by the unit of their site's own system"
     counts_pixels = size == 1 and np.abs(grid.to_map(np.zeros(2))).max() <= max(grid.window)
     if counts_pixels:
         size, reason = sizes.preferred, "the model's size"
@@ -118,7 +132,7 @@ def _assumed_size(scene: Scene, sizes: PixelSizes, notes: list[str]) -> float:
 
 
 def _lattice(after: Scene, sizes: PixelSizes) -> Grid:
-    """A north-up grid in the output CRS, over the later date's middle tile."""
+    """A north-up grid in the output CRS, over the later date's main tile."""
     grid = after.grid
     assert grid.crs is not None
     if parsed(grid.crs).is_projected:

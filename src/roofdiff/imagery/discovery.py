@@ -10,19 +10,13 @@ from pathlib import Path
 import rasterio
 from rasterio.io import DatasetReader
 
+from roofdiff._support.workspace import without_results
 from roofdiff.errors import RoofdiffError
+from roofdiff.geo.locations import archive_members, is_url, is_virtual, public, split_layer
 
 PROPRIETARY = {".sid": "MrSID", ".ecw": "ECW"}
 ENDINGS = {".tif", ".tiff", ".jp2", ".j2k", ".img", ".png", ".jpg", ".jpeg", ".bmp", ".webp"}
-
-
-def is_url(location: str) -> bool:
-    return location.startswith(("http://", "https://"))
-
-
-def public(text: str) -> str:
-    """Text without the passwords and signed queries of any address in it."""
-    return re.sub(r"(?<=://)[^/\s]*@|\?[^\s?]*=\S*", "", text)
+TIMEOUT_SECONDS = 20  # of silence from a server
 
 
 def images_in(folder: Path, pattern: str = "*") -> list[Path]:
@@ -33,51 +27,74 @@ def _is_image(path: Path) -> bool:
     return path.suffix.lower() in {*ENDINGS, *PROPRIETARY} and not path.name.startswith(".")
 
 
+def _is_archive(path: Path) -> bool:
+    return path.suffix.lower() == ".zip" and not path.name.startswith(".")
+
+
 def locate(source: str) -> list[str]:
-    """The files that a path, folder, glob or URL stands for."""
-    if is_url(source):
-        return [source]
-    path = Path(source).expanduser()
+    """The images that a file, table, archive, folder, glob or address stands for."""
+    location, table = split_layer(source)
+    if table:
+        return [f'GPKG:"{location}":{table}']
+    if is_virtual(location):
+        return [location]
+    path = Path(location)
     try:
         if path.is_dir():
-            found = images_in(path) or images_in(path, "**/*")
+            found = without_results(images_in(path)) or without_results(images_in(path, "**/*"))
+            found = found or sorted(filter(_is_archive, path.glob("**/*")))
             cause = "the folder holds no image"
         elif path.exists():
-            return [str(path.absolute())]
+            found, cause = [path], "the archive holds no image"
         else:
-            matches = glob.glob(str(path), recursive=True)  # noqa: PTH207 (may be absolute)
-            found = sorted(filter(_is_image, map(Path, matches)))
+            matches = sorted(map(Path, glob.glob(location, recursive=True)))  # noqa: PTH207
+            found = without_results([m for m in matches if _is_image(m) or _is_archive(m)])
             cause = "no such file"
     except OSError as error:
         raise RoofdiffError(source, str(error.strerror), "Check the path.") from error
-    if not found:
+    if not (images := [image for file in found for image in _unpacked(file)]):
         raise RoofdiffError(source, cause, "Give an image, a folder of tiles, a glob or a URL.")
-    return [str(path.absolute()) for path in found]
+    return images
+
+
+def _unpacked(path: Path) -> list[str]:
+    if not _is_archive(path):
+        return [str(path)]
+    return [member for member in archive_members(str(path)) if _is_image(Path(member))]
 
 
 def version(dataset: DatasetReader) -> list[object]:
-    """What changes when the pixels do: sizes and times of the file and of those it refers to."""
+    """What changes when the pixels do: paths, sizes and times of a file and those it refers to."""
     if is_url(dataset.name):
         return _remote_version(dataset.name)
-    found: list[object] = []
+    found: list[object] = [public(dataset.name)]
     for name in dataset.files:
-        path = Path(name)
+        # A GIS adds statistics and pyramids beside any file that it shows.
+        if name.endswith((".xml", ".ovr")):
+            continue
         if is_url(address := name.removeprefix("/vsicurl/")):
             found += _remote_version(address)
-        # A GIS adds statistics and pyramids beside any file that it shows.
-        elif path.is_file() and path.suffix not in (".xml", ".ovr"):
-            found.append((path.name, path.stat().st_size, path.stat().st_mtime_ns))
-            if path.suffix.lower() == ".vrt" and not path.samefile(dataset.name):
-                with rasterio.open(path) as nested:
+        elif path := _file_on_disk(name):
+            found.append((str(path.resolve()), path.stat().st_size, path.stat().st_mtime_ns))
+            if name.lower().endswith(".vrt") and name != dataset.files[0]:
+                with rasterio.open(name) as nested:
                     found += version(nested)
+        else:
+            found.append(uuid.uuid4())  # unknown, so no earlier block is trusted
     return found
+
+
+def _file_on_disk(name: str) -> Path | None:
+    """The file itself, or the archive that holds it."""
+    path = Path(re.sub(r"^/vsi(zip|tar|gzip|7z)/\{?|\}", "", name) if is_virtual(name) else name)
+    return next((place for place in (path, *path.parents) if place.is_file()), None)
 
 
 def _remote_version(url: str) -> list[object]:
     request = urllib.request.Request(url, headers={"Range": "bytes=0-0"})
     try:
-        with urllib.request.urlopen(request, timeout=120) as reply:
+        with urllib.request.urlopen(request, timeout=TIMEOUT_SECONDS) as reply:
             marks = [reply.headers[name] for name in ("ETag", "Last-Modified", "Content-Range")]
             return [public(url), *marks]
     except (OSError, HTTPException):  # only GDAL has the credentials
-        return [uuid.uuid4()]  # unknown, so no earlier block is trusted
+        return [uuid.uuid4()]

@@ -19,7 +19,7 @@ class Extremes(NamedTuple):
     def of(cls, view: View) -> "Extremes":
         darkest, brightest = 255, 0
         for window in view.grid.window.blocks(BLOCK):
-            rgb, valid = without_collars(view.read, window)
+            rgb, valid = without_collars(view, window)
             values = rgb if valid.all() else rgb[valid]
             darkest, brightest = values.min(initial=darkest), values.max(initial=brightest)
             if (darkest, brightest) == (0, 255):  # most scenes get here at once

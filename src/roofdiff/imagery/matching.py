@@ -21,20 +21,20 @@ def match(wide: Pixels, patch: Pixels) -> Match | None:
     """Where `patch` lies in `wide`, counted from the middle; None where there is nothing to see."""
     if patch.valid.mean() < 0.25 or wide.valid.sum() < 0.25 * patch.valid.size:
         return None
-    scores = cv2.matchTemplate(_edges(wide), _edges(patch), cv2.TM_CCORR)
+    scores = cv2.matchTemplate(edges(wide), edges(patch), cv2.TM_CCORR)
     _, peak, _, (x, y) = cv2.minMaxLoc(scores)
     if peak <= 0:
         return None
     rows, columns = np.ogrid[: scores.shape[0], : scores.shape[1]]
     rival = scores[np.hypot(columns - x, rows - y) > PEAK_RADIUS].max()
     return Match(
-        _summit(scores[y], x) - scores.shape[1] // 2,
-        _summit(scores[:, x], y) - scores.shape[0] // 2,
+        summit(scores[y], x) - scores.shape[1] // 2,
+        summit(scores[:, x], y) - scores.shape[0] // 2,
         peak / max(float(rival), peak / 100),
     )
 
 
-def _edges(pixels: Pixels) -> NDArray[np.float32]:
+def edges(pixels: Pixels) -> NDArray[np.float32]:
     """Edge directions, whichever side is brighter: they outlast seasons and exposure."""
     grey = cv2.cvtColor(pixels.rgb, cv2.COLOR_RGB2GRAY).astype(np.float32)
     smooth = cv2.GaussianBlur(grey, (5, 5), 1)
@@ -45,7 +45,7 @@ def _edges(pixels: Pixels) -> NDArray[np.float32]:
     return np.asarray(cv2.merge([part - cv2.blur(part, (17, 17)) for part in doubled]), np.float32)
 
 
-def _summit(profile: cv2.typing.MatLike, index: int) -> float:
+def summit(profile: cv2.typing.MatLike, index: int) -> float:
     """The top of a parabola through a peak and its neighbours."""
     if not 0 < index < len(profile) - 1:
         return index

@@ -11,11 +11,13 @@ from rasterio.features import geometry_mask
 
 from roofdiff._support.parallel import usable_cores
 from roofdiff._support.types import StrPath
+from roofdiff.errors import RoofdiffError
 from roofdiff.geo.box import PixelBox
 from roofdiff.geo.grid import Grid, Points, apply
 from roofdiff.geo.layout import Layout, PixelSizes
+from roofdiff.imagery.coarse_search import REACH_M
 from roofdiff.imagery.collars import without_collars
-from roofdiff.imagery.common_grid import lay_out, on_common_ground
+from roofdiff.imagery.common_grid import COARSEST, different_sizes, lay_out, on_common_ground
 from roofdiff.imagery.pixels import Image, Mask, mirror_into_gaps
 from roofdiff.imagery.registration import NOT_MEASURED, Correction, Offset, register
 from roofdiff.imagery.scene import Scene, View
@@ -41,10 +43,27 @@ def open_pair(
     threads: int | None = None,
 ) -> "Pair":
     """Open two dates, choose their grid for a model of these pixel sizes, and align them."""
-    earlier = Scene.open(before, options.before_bands or options.bands)
-    later = Scene.open(after, options.after_bands or options.bands)
+    coarsest = COARSEST * sizes.preferred
+    earlier = Scene.open(before, options.before_bands or options.bands, coarsest)
+    later = Scene.open(after, options.after_bands or options.bands, coarsest)
     pair = Pair.of(earlier, later, sizes, options.pixel_size, options.aoi)
-    return pair.registered(threads or usable_cores()) if options.register else pair
+    if options.register:
+        pair = pair.registered(threads or usable_cores())
+    if _sizes_differ(pair.earlier, pair.later) and pair.offset.outcome not in (
+        "aligned",
+        "corrected",
+    ):
+        raise different_sizes(earlier, later)
+    if pair.offset.outcome == "unrelated":
+        cause = f"has nothing in common with {earlier.name}, even {REACH_M} m away"
+        fix = "Check that both show one place. If they do, and line up, give `register=False`."
+        raise RoofdiffError(later.name, cause, fix)
+    return pair
+
+
+def _sizes_differ(earlier: Scene, later: Scene) -> bool:
+    """Such plain images lie on one grid only once they are registered."""
+    return not later.is_placed and earlier.grid.window != later.grid.window
 
 
 @dataclass(frozen=True)
@@ -66,16 +85,17 @@ class Pair:
         aoi: StrPath | None = None,
     ) -> "Pair":
         """Two scenes on a grid that suits them, as their georeferences place them."""
-        notes: list[str] = []
+        notes = list(dict.fromkeys(earlier.notes + later.notes))
         scenes = on_common_ground(earlier, later, notes)
-        layout = lay_out(scenes, sizes, pixel_size, aoi, notes)
+        layout = lay_out(scenes[_sizes_differ(*scenes) :], sizes, pixel_size, aoi, notes)
         return cls(*scenes, layout, notes=tuple(notes))
 
     def registered(self, threads: int) -> "Pair":
         """With the offset between the dates measured, and corrected if it matters."""
         layout = self.layout
         size = layout.pixel_size * layout.output.width / layout.working.width
-        offset, correction = register(self.before, self.after, size, threads)
+        overlap = shapely.transform(layout.overlap, lambda points: apply(~self.to_output, points))
+        offset, correction = register(self.before, self.after, overlap, size, threads)
         pair = replace(self, offset=offset, correction=correction)
         if not (correction and layout.working == layout.output and self.earlier.is_placed):
             return pair
@@ -133,8 +153,8 @@ class Pair:
 
     def read(self, window: PixelBox) -> tuple[Image, Image, Mask]:
         """Both dates on the working grid, and where both have pixels."""
-        after = without_collars(self.after.read, window)
-        before = without_collars(self.before.read, window) if after.valid.any() else after
+        after = without_collars(self.after, window)
+        before = without_collars(self.before, window) if after.valid.any() else after
         valid = before.valid & after.valid
         mirror_into_gaps(valid, before.rgb, after.rgb)
         return before.rgb, after.rgb, valid

@@ -10,6 +10,7 @@ from roofdiff.geo.box import PixelBox
 
 Image = NDArray[np.uint8]  # height, width, RGB
 Mask = NDArray[np.bool_]
+Colour = tuple[int, int, int]
 
 NEAR = 6  # compression leaves blank pixels this far from pure black or white
 
@@ -25,9 +26,9 @@ class Pixels(NamedTuple):
     def part(self, where: tuple[slice, slice]) -> "Pixels":
         return Pixels(self.rgb[where], self.valid[where])
 
-    def near(self, level: int, tolerance: int = NEAR) -> Mask:
-        """Valid pixels that have about this value in every band."""
-        low, high = np.full(3, level - tolerance), np.full(3, level + tolerance)
+    def near(self, colour: Colour | int, tolerance: int = NEAR) -> Mask:
+        """Valid pixels that have about this colour, or this value in every band."""
+        low, high = np.full(3, colour) - tolerance, np.full(3, colour) + tolerance
         return np.asarray(np.logical_and(cv2.inRange(self.rgb, low, high), self.valid))
 
     def cover(self, other: "Pixels") -> None:

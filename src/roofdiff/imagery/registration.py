@@ -2,13 +2,17 @@
 
 import math
 from dataclasses import dataclass, replace
+from functools import partial
 
 import numpy as np
+import shapely
+from affine import Affine
 from numpy.typing import NDArray
 
 from roofdiff._support.parallel import on_threads
 from roofdiff.geo.box import PixelBox
-from roofdiff.geo.grid import Points
+from roofdiff.geo.grid import Points, apply
+from roofdiff.imagery.coarse_search import search
 from roofdiff.imagery.matching import Match, match
 from roofdiff.imagery.scene import View
 
@@ -17,14 +21,15 @@ ALIGNED_M = 4.5  # training pairs differ by up to this much, so models overlook 
 PATCH = 256
 CLEAR, UNMISTAKABLE = 1.25, 2.0  # times as strong as the second-best match
 NEIGHBOURS = 8
-MIN_CONFIDENCE = 0.15
+MIN_CONFIDENCE, MOST_WINDOWS = 0.15, 0.6  # shares of the windows
+ENOUGH, MOST = 12, 5000  # windows on imagery; and in all
 
 
 @dataclass(frozen=True)
 class Offset:
     """How far the earlier date lies from the later one, and what was done about it."""
 
-    outcome: str  # corrected, aligned, unreliable or off
+    outcome: str  # corrected, aligned, unreliable, unrelated or off
     median_m: float | None = None
     max_m: float | None = None
     confidence: float | None = None  # the share of windows that gave a trusted offset
@@ -40,7 +45,11 @@ class Offset:
         return {
             "corrected": f"The dates were {gap}, so the earlier was moved onto the later.",
             "aligned": f"The dates are {gap}, which needs no correction.",
-            "unreliable": "No reliable offset between the dates was found, so neither was moved.",
+            "unreliable": (
+                "It could not be told whether the dates line up, so neither was moved. If they do "
+                "not, standing buildings will be reported as changed."
+            ),
+            "unrelated": "Nothing in the dates matches.",
             "off": "The offset between the dates was not measured.",
         }[self.outcome]
 
@@ -74,38 +83,93 @@ class Correction:
 
 
 def register(
-    before: View, after: View, pixel_size: float, threads: int
+    before: View, after: View, overlap: shapely.Geometry, pixel_size: float, threads: int
 ) -> tuple[Offset, Correction | None]:
-    """Match windows across the scene. The correction is None if it is needless or unreliable."""
-    whole = after.grid.window
-    rows, columns = (_count(side) for side in whole.shape)
-    cell = whole.right / columns, whole.bottom / rows
-    middles = (_lattice(columns, rows).reshape(-1, 2) + 0.5) * cell
+    """Match windows across the overlap, and search more widely if too few of them match.
+
+    `overlap` is in the views' pixels. The correction is None if it is needless or unreliable.
+    """
+    near = _by_windows(before, after, overlap, pixel_size, threads, Affine.identity())
+    confidence = near[0].confidence or 0
+    # Windows in the middle of a plain image match even if its zoom differs.
+    if confidence >= (MIN_CONFIDENCE if before.scene.is_placed else MOST_WINDOWS):
+        return near
+    move, unrelated = search(before, after, overlap, pixel_size)
+    if move is None:
+        unrelated &= confidence == 0
+        return (replace(near[0], outcome="unrelated"), None) if unrelated else near
+    corners = np.reshape(after.grid.window, (2, 2))[[[[0, 0], [1, 0]], [[0, 1], [1, 1]]], [0, 1]]
+    nodes = apply(move, corners) - corners
+    metres = np.hypot(*nodes.T) * pixel_size
+    if metres.max() > ALIGNED_M:
+        far = _by_windows(before, after, overlap, pixel_size, threads, move)
+        if (far[0].confidence or 0) >= max(confidence, MIN_CONFIDENCE):
+            return far
+    if confidence >= MIN_CONFIDENCE:
+        return near
+    # No window is clear, but the scene as a whole is.
+    offset = _offset(metres.ravel(), metres.max() > ALIGNED_M, confidence, near[0].windows)
+    return offset, Correction(nodes, after.grid.window[2:]) if offset.corrected else None
+
+
+def _by_windows(
+    before: View,
+    after: View,
+    overlap: shapely.Geometry,
+    pixel_size: float,
+    threads: int,
+    guess: Affine,
+) -> tuple[Offset, Correction | None]:
+    """Measure what is left once each later pixel is looked for at its `guess`."""
+    whole, reach = after.grid.window, math.ceil(REACH_M / pixel_size)
+    if not guess.is_identity:
+        before = before.scene.on(before.grid, partial(apply, guess))
 
     def measure(middle: Points) -> Match | None:
         x, y = middle.astype(int).tolist()
         window = PixelBox(x, y, x, y).grown(PATCH // 2).clipped(whole)
-        reach = math.ceil(REACH_M / pixel_size)
-        return match(before.read(window.grown(reach)), after.read(window))
+        if not (patch := after.read(window)).valid.any():
+            return None
+        return match(before.read(window.grown(reach)), patch)
 
-    matches = on_threads(measure, middles, threads)
-    found = [(*middle, *best) for middle, best in zip(middles, matches, strict=True) if best]
+    rows, columns = (_count(side) for side in whole.shape)
+    while True:  # closer together, while few windows fall on imagery
+        cell = whole.right / columns, whole.bottom / rows
+        middles = (_lattice(columns, rows).reshape(-1, 2) + 0.5) * cell
+        middles = middles[shapely.dwithin(overlap, shapely.points(middles), PATCH / 4)]
+        matches = on_threads(measure, middles, threads)
+        found = [(*middle, *best) for middle, best in zip(middles, matches, strict=True) if best]
+        if (
+            len(found) >= min(ENOUGH, rows * columns / 2)
+            or max(cell) < 1.5 * PATCH
+            or rows * columns > MOST
+        ):
+            break
+        columns, rows = (
+            n * (2 if side > 1.5 * PATCH else 1)
+            for n, side in zip((columns, rows), cell, strict=True)
+        )
     places, offsets, clarity = np.hsplit(np.reshape(found, (-1, 5)), [2, 4])
     trusted = _trusted(places, offsets, clarity[:, 0])
     confidence = round(float(trusted.sum() / max(len(found), 1)), 2)
     if confidence < MIN_CONFIDENCE:
         return Offset("unreliable", confidence=confidence, windows=len(found)), None
 
+    places, offsets = places[trusted], offsets[trusted]
     nodes = _lattice(columns + 1, rows + 1) * cell
-    fitted = [
-        _fit(node, places[trusted], offsets[trusted], max(cell)) for node in nodes.reshape(-1, 2)
-    ]
-    correction = Correction(np.reshape(fitted, nodes.shape), cell)
-    metres = np.hypot(*(correction(places[trusted]) - places[trusted]).T) * pixel_size
+    fitted = [_fit(node, places, offsets, max(cell)) for node in nodes.reshape(-1, 2)]
+    shifts = np.reshape(fitted, nodes.shape)
+    correction = Correction(
+        shifts if guess.is_identity else apply(guess, nodes + shifts) - nodes, cell
+    )
+    metres = np.hypot(*(correction(places) - places).T) * pixel_size
     needed = (metres > ALIGNED_M).sum() >= min(3, len(metres) / 2)
+    return _offset(metres, needed, confidence, len(found)), correction if needed else None
+
+
+def _offset(metres: NDArray[np.float64], needed: bool, confidence: float, windows: int) -> Offset:
     median, most = np.round([np.median(metres), metres.max()], 2).tolist()
-    offset = Offset("corrected" if needed else "aligned", median, most, confidence, len(found))
-    return offset, correction if needed else None
+    return Offset("corrected" if needed else "aligned", median, most, confidence, windows)
 
 
 def _count(side: int) -> int:

@@ -18,7 +18,6 @@ from roofdiff.geo.grid import Points
 from roofdiff.imagery.access import Handles
 from roofdiff.imagery.bands import extent
 from roofdiff.imagery.pixels import Pixels, dilated
-from roofdiff.imagery.stretch import Stretch
 from roofdiff.imagery.tile import Tile
 
 MESH = 32  # positions are exact this many pixels apart, and interpolated between
@@ -31,7 +30,6 @@ Map = cv2.typing.MatLike
 @dataclass(frozen=True)
 class Resampler:
     tile: Tile
-    stretch: Stretch | None
     handles: Handles
     to_source: Callable[[Points], Points]  # target pixel positions to the tile's
     ratio: float  # source pixels a target pixel
@@ -66,8 +64,8 @@ class Resampler:
     def _native(self, window: PixelBox, level: int | None) -> Pixels:
         reader = partial(self.tile.bands.read, window=window)
         values, valid = self.handles.read(self.tile.location, reader, level)
-        if self.stretch and values.dtype != np.uint8:
-            values = self.stretch(values)
+        if self.tile.stretch:
+            values = self.tile.stretch(values)
         return Pixels(values, valid)
 
     def _warped(self, window: PixelBox, level: int | None) -> Pixels | None:

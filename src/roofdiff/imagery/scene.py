@@ -4,49 +4,56 @@ import math
 import os
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field, replace
-from functools import cached_property, partial
+from functools import cached_property
 
 import numpy as np
 import shapely
 
 from roofdiff._support.types import StrPath
-from roofdiff.errors import RoofdiffError
 from roofdiff.geo.box import PixelBox
 from roofdiff.geo.grid import Grid, Points
-from roofdiff.imagery import discovery
-from roofdiff.imagery.access import Handles, read_file
+from roofdiff.geo.locations import public
+from roofdiff.imagery.access import Handles
+from roofdiff.imagery.delivery import imagery_among, rank
+from roofdiff.imagery.discovery import locate
 from roofdiff.imagery.pixels import Pixels
+from roofdiff.imagery.radiometry import with_band_order, with_stretches
 from roofdiff.imagery.resample import Resampler
-from roofdiff.imagery.stretch import Stretch
 from roofdiff.imagery.tile import Tile
-
-STRETCH_PROBES = (256, 4096, 65536)  # more, while they find too few valid pixels
-STRETCH_PIXELS = 50_000
 
 
 @dataclass(frozen=True)
 class Scene:
-    name: str  # safe to show and store
-    tiles: tuple[Tile, ...]
-    stretch: Stretch | None
+    name: str  # as the user gave it, without any password
+    tiles: tuple[Tile, ...]  # where they overlap, the first wins
+    notes: tuple[str, ...] = ()  # what was left out or assumed
     handles: Handles = field(default_factory=Handles, repr=False, compare=False)
 
     @classmethod
-    def open(cls, source: StrPath, bands: Sequence[int] | None = None) -> "Scene":
-        source = os.fspath(source)
-        tiles = tuple(Tile.open(location, bands) for location in discovery.locate(source))
-        located = any(tile.grid.crs for tile in tiles)
-        for tile in tiles if len(tiles) > 1 else ():
-            if not tile.is_placed or (located and not tile.grid.crs):
-                cause = "has no georeference, so it cannot be placed among the other tiles"
-                fix = "Give one image, or a glob that matches only the georeferenced tiles."
-                raise RoofdiffError(tile.location, cause, fix)
-        return cls(discovery.public(source), tiles, _stretch(tiles))
+    def open(
+        cls, source: StrPath, bands: Sequence[int] | None = None, coarsest_m: float = math.inf
+    ) -> "Scene":
+        """Among several files, those with pixels over `coarsest_m` are left out."""
+        source, notes = os.fspath(source), list[str]()
+        tiles = imagery_among(locate(source), bands, coarsest_m, notes)
+        return cls(
+            public(source), tuple(with_stretches(with_band_order(tiles, notes))), tuple(notes)
+        )
 
     @cached_property
+    def main(self) -> Tile:
+        """The middle one of its best tiles, whose CRS and pixel size the output follows."""
+        best = [tile for tile in self.tiles if rank(tile) == rank(self.tiles[0])]
+        return best[len(best) // 2]
+
+    @property
     def grid(self) -> Grid:
-        """The grid of the middle tile, which stands for them all."""
-        return self.tiles[len(self.tiles) // 2].grid
+        return self.main.grid
+
+    @cached_property
+    def fill_levels(self) -> frozenset[int]:
+        """Black, white or both, if its tiles declare them as nodata."""
+        return frozenset(level for t in self.tiles if (level := t.bands.fill_level) is not None)
 
     @property
     def is_placed(self) -> bool:
@@ -95,19 +102,4 @@ class View:
         def to_source(points: Points) -> Points:
             return tile.grid.to_pixels(self.grid.to_map(self._displaced(points)), self.grid.crs)
 
-        return Resampler(tile, self.scene.stretch, self.scene.handles, to_source, ratio)
-
-
-def _stretch(tiles: Sequence[Tile]) -> Stretch | None:
-    deep = [tile for tile in tiles if tile.bands.dtype != "uint8"]
-    if not deep:
-        return None
-    for probes in STRETCH_PROBES:
-        chosen = deep[:: math.ceil(4 * len(deep) / probes)]
-        per_side = math.isqrt(probes // len(chosen))
-        samples = np.concatenate(
-            [read_file(t.location, partial(t.bands.sample, per_side=per_side)) for t in chosen]
-        )
-        if len(samples) >= STRETCH_PIXELS:
-            break
-    return Stretch.fitted(samples)
+        return Resampler(tile, self.scene.handles, to_source, ratio)

@@ -3,19 +3,24 @@
 import hashlib
 import math
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
+from typing import Any
 
 from affine import Affine
+from numpy.typing import NDArray
 from pyproj import CRS
 from pyproj.exceptions import CRSError
+from rasterio.enums import MaskFlags
 from rasterio.io import DatasetReader
 
 from roofdiff.errors import RoofdiffError
 from roofdiff.geo.grid import Grid, parsed
+from roofdiff.geo.locations import LAYER, is_virtual, public, short_name
 from roofdiff.imagery import discovery
-from roofdiff.imagery.access import read_file
+from roofdiff.imagery.access import Handles, read_file
 from roofdiff.imagery.bands import Bands
+from roofdiff.imagery.stretch import Stretch
 
 MAX_SIDE = 2_000_000
 
@@ -27,6 +32,8 @@ class Tile:
     bands: Bands
     overviews: tuple[int, ...]
     version: str
+    unit: float = 1  # metres a unit of its coordinates, if it has a site's own CRS
+    stretch: Stretch | None = None  # for values that are not bytes; set by its scene
 
     @classmethod
     def open(cls, location: str, bands: Sequence[int] | None = None) -> "Tile":
@@ -39,9 +46,18 @@ class Tile:
             dataset.read(max(roles.rgb), window=corner)
             version = hashlib.sha256(repr(discovery.version(dataset)).encode()).hexdigest()
             overviews = () if roles.palette else tuple(dataset.overviews(roles.rgb[0]))
-            return cls(location, grid, roles, overviews, version)
+            return cls(location, grid, roles, overviews, version, _site_unit(dataset))
 
-        return read_file(location, describe)
+        tile = read_file(location, describe)
+        if tile.bands.has_mask and tile.overviews:
+            flags = Handles(kept=0).read(location, lambda file: file.mask_flag_enums[0], overview=0)
+            if MaskFlags.per_dataset not in flags:  # the overviews would show what the mask hides
+                return replace(tile, overviews=())
+        return tile
+
+    def sample(self, per_side: int) -> NDArray[Any]:
+        """Valid pixels, one a row, from up to this many small windows a side."""
+        return read_file(self.location, lambda file: self.bands.sample(file, per_side))
 
     @property
     def is_placed(self) -> bool:
@@ -50,11 +66,15 @@ class Tile:
 
 
 def _check(dataset: DatasetReader) -> None:
-    name = discovery.public(dataset.name)
+    name = public(dataset.name)
     if max(dataset.shape) > MAX_SIDE:
         size = f"{dataset.width:,} × {dataset.height:,} pixels"
         cause = f"claims {size}, past the limit of {MAX_SIDE:,} a side"
         raise RoofdiffError(name, cause, "Check the file, or give its tiles instead.")
+    if not dataset.count and dataset.driver == "GPKG":
+        tables = [subdataset.rpartition(":")[2] for subdataset in dataset.subdatasets]
+        fix = f'Choose one, as in "{short_name(name)}{LAYER}{tables[0]}".'
+        raise RoofdiffError(name, f"holds several images: {', '.join(tables)}", fix)
     if not dataset.count or dataset.dtypes[0].startswith("complex"):
         cause = "holds no band of plain pixel values"
         raise RoofdiffError(name, cause, "Export an RGB image from it with gdal_translate.")
@@ -66,6 +86,11 @@ def _check(dataset: DatasetReader) -> None:
         raise RoofdiffError(name, cause, "Correct it with gdal_edit.")
 
 
+def _site_unit(dataset: DatasetReader) -> float:
+    crs = parsed(dataset.crs.to_wkt()) if dataset.crs else None
+    return float(crs.axis_info[0].unit_conversion_factor) if crs and crs.is_engineering else 1
+
+
 def _crs(dataset: DatasetReader) -> str | None:
     """A CRS counts only with coordinates, and only if it places them on Earth."""
     if dataset.transform.is_identity:
@@ -73,7 +98,7 @@ def _crs(dataset: DatasetReader) -> str | None:
     sidecar = Path(dataset.name).with_suffix(".prj")  # GDAL reads world files, but not these
     if dataset.crs:
         wkt: str = dataset.crs.to_wkt()
-    elif not discovery.is_url(dataset.name) and sidecar.is_file():
+    elif not is_virtual(dataset.name) and sidecar.is_file():
         try:
             wkt = CRS(sidecar.read_text("utf-8-sig", errors="replace")).to_wkt()
         except CRSError as error:

@@ -4,7 +4,6 @@ from dataclasses import dataclass
 
 import cv2
 import numpy as np
-import shapely
 from affine import Affine
 from numpy.typing import NDArray
 
@@ -13,6 +12,7 @@ from roofdiff.geo.box import PixelBox
 from roofdiff.imagery.extremes import Extremes
 from roofdiff.imagery.pair import Pair
 from roofdiff.imagery.pixels import Image
+from roofdiff.inference.clouds import under_cloud
 from roofdiff.inference.description import STRIDE
 from roofdiff.inference.maps import NOT_ASSESSED, Maps, Percent, Probabilities
 from roofdiff.inference.model import Predictor
@@ -45,13 +45,9 @@ class Plan:
 
     def blocks(self) -> list[PixelBox]:
         """The windows of the working grid that both dates may cover."""
-        overlap = self.pair.layout.overlap
-        shapely.prepare(overlap)
-        return [
-            block
-            for block in self.pair.layout.working.window.blocks(self.block_size)
-            if overlap.intersects(shapely.box(*self.pair.output_window(block)))
-        ]
+        pair = self.pair
+        blocks = pair.layout.working.window.blocks(self.block_size)
+        return [block for block in blocks if pair.layout.covers(pair.output_window(block))]
 
 
 def predict_block(plan: Plan, block: PixelBox) -> Percent | None:
@@ -86,7 +82,7 @@ def _predicted(plan: Plan, block: PixelBox) -> tuple[Percent | None, Image]:
         maps = _run(plan.model, before, after, wanted.relative_to(context))
     else:
         maps = _run_in_tiles(plan.model, before, after, block, context)
-    maps = Maps(maps.change, maps.roofs)
+    maps, valid = Maps(maps.change, maps.roofs), valid & ~under_cloud(maps)
     if not resampled:
         maps, valid = maps.part(block.within(context)), valid[block.within(context)]
     else:

@@ -11,6 +11,9 @@ def as_float16(graph: bytes) -> bytes:
     model = onnx.load_from_string(graph)
     _dequantise(model.graph)
     del model.graph.value_info[:]
+    # Before ONNX Runtime 1.25, CUDA has Resize only up to opset 18. Of ours, only Gelu is newer.
+    if all(node.op_type != "Gelu" for node in model.graph.node):
+        next(opset for opset in model.opset_import if not opset.domain).version = 18
     half = OnnxModel(convert_float_to_float16(model, keep_io_types=True))
     half.topological_sort()
     return bytes(half.model.SerializeToString())

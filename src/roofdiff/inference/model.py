@@ -3,8 +3,11 @@
 import base64
 import hashlib
 import os
+import sys
 import threading
+from contextlib import nullcontext, redirect_stdout
 from dataclasses import dataclass, field, replace
+from importlib.metadata import distributions
 from pathlib import Path
 from typing import Any, Literal, Protocol, get_args
 
@@ -22,8 +25,10 @@ BUNDLED = Path(__file__).with_name("bundled")
 MODEL_FILE = "model.onnx"
 CUDA, CPU = "CUDAExecutionProvider", "CPUExecutionProvider"
 MAX_BYTES = 2**31  # ONNX's own limit for one file
+NO_GPU = "ONNX Runtime found no GPU that its CUDA libraries and the driver can run"
 
 _building = threading.Lock()
+_on_gpu = threading.Lock()  # calls at once would each take their memory there, and gain nothing
 
 
 class Predictor(Protocol):
@@ -66,6 +71,7 @@ class Model:
     graph: bytes = field(repr=False)
     look: "Model | None" = None  # the first look, which says where the network need run
     threads: int = 1  # inside one call
+    notes: tuple[str, ...] = ()  # for the user
     _session: list[Any] = field(default_factory=list, init=False, repr=False, compare=False)
 
     @classmethod
@@ -84,13 +90,16 @@ class Model:
             ) from error
         if device not in get_args(Device):
             raise RoofdiffError("`device`", f"{device} is unknown", "Give auto, cpu or cuda.")
-        if device != "cpu":
-            try:  # with no first look: many small calls would leave a GPU idle
-                return replace(loaded, device="cuda", graph=_for_cuda(loaded.graph), look=None)
-            except RoofdiffError:
-                if device == "cuda":
-                    raise
-        return loaded
+        if device == "cpu":
+            return loaded
+        try:  # with no first look: many small calls would leave a GPU idle
+            return replace(loaded, device="cuda", graph=_for_cuda(loaded.graph), look=None)
+        except RoofdiffError as error:
+            if device == "cuda":
+                raise
+            if not list(distributions(name="onnxruntime-gpu")):
+                return loaded  # no GPU was expected
+            return replace(loaded, notes=(f"The CPU was used: {error.cause}.",))
 
     @classmethod
     def _of(cls, name: str, graph: bytes, path: Path, first_look: bool) -> "Model":
@@ -110,7 +119,8 @@ class Model:
                 self._session.append(_session(self.graph, provider, self.threads))
         feed = {"before": as_batch(before), "after": as_batch(after)}
         outputs = self.description.outputs
-        batches = self._session[0].run([GRAPH_OUTPUTS[name] for name in outputs], feed)
+        with _on_gpu if self.device == "cuda" else nullcontext():
+            batches = self._session[0].run([GRAPH_OUTPUTS[name] for name in outputs], feed)
         return Maps(**{name: batch[0] for name, batch in zip(outputs, batches, strict=True)})
 
     def __getstate__(self) -> dict[str, Any]:
@@ -118,11 +128,18 @@ class Model:
 
 
 def _for_cuda(graph: bytes) -> bytes:
-    _require(CUDA, onnxruntime.get_available_providers())
+    # Both packages write the same files, so whichever was installed last is the one that runs.
+    cause = "the ONNX Runtime that was installed last is the one without CUDA"
+    fix = "Uninstall onnxruntime, and install onnxruntime-gpu again"
+    _require(CUDA, onnxruntime.get_available_providers(), cause, fix)
     with needs_extra("cuda", "`device='cuda'`"):
         from roofdiff.inference.float16 import as_float16
     graph = as_float16(graph)
-    _session(graph, CUDA, 1)
+    try:
+        _session(graph, CUDA, 1)
+    except RuntimeError as error:
+        fix = "Update the driver and CUDA, or give `device='cpu'`."
+        raise RoofdiffError("`device='cuda'`", f"{NO_GPU} ({error})", fix) from error
     return graph
 
 
@@ -133,20 +150,15 @@ def _session(graph: bytes, provider: str, threads: int, optimised: bool = True) 
     options.log_severity_level = 4
     if not optimised:
         options.graph_optimization_level = onnxruntime.GraphOptimizationLevel.ORT_DISABLE_ALL
-    _require(provider, onnxruntime.get_available_providers())
     if provider == CUDA:
-        onnxruntime.preload_dlls()
-    session = onnxruntime.InferenceSession(graph, options, providers=[provider])
+        with redirect_stdout(sys.stderr):  # it prints, and standard output is for results
+            onnxruntime.preload_dlls()
+    session = onnxruntime.InferenceSession(graph, options, [provider], enable_fallback=False)
     # ONNX Runtime would otherwise move to the CPU without an error.
-    _require(provider, session.get_providers())
-    session.disable_fallback()
+    _require(provider, session.get_providers(), NO_GPU, "Update the driver and CUDA")
     return session
 
 
-def _require(provider: str, providers: list[str]) -> None:
+def _require(provider: str, providers: list[str], cause: str, fix: str) -> None:
     if provider not in providers:
-        raise RoofdiffError(
-            "`device='cuda'`",
-            "ONNX Runtime's CUDA provider is not installed, or found no GPU",
-            "Replace onnxruntime with onnxruntime-gpu, or use `device='cpu'`.",
-        )
+        raise RoofdiffError("`device='cuda'`", cause, f"{fix}, or give `device='cpu'`.")

@@ -56,5 +56,5 @@ def fill(
     if not store.assessed():
         store.discard()
         cause = f"has no valid pixel where {pair.earlier.name} has one"
-        raise RoofdiffError(pair.later.name, cause, "Check their nodata values and masks.")
+        raise RoofdiffError(pair.later.name, cause, "Check both for cloud, blank fill and masks.")
     return len(blocks)

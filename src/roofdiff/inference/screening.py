@@ -37,7 +37,7 @@ def _candidates(look: Predictor, scale: float, before: Image, after: Image) -> M
         np.asarray(cv2.resize(image, small, interpolation=cv2.INTER_AREA), np.uint8)
         for image in (before, after)
     )
-    found = look(earlier, later).change.max(axis=0) >= look.description.candidate
+    found = _interest(look(earlier, later)) >= look.description.candidate
     return _cells(found, shape)
 
 
@@ -59,7 +59,7 @@ def examined(
             probabilities.part(kept.within(whole)).fill_from(result)
             done[cells.within(whole)] = True
             roofs = np.zeros(seen.shape, bool)
-            roofs[kept.within(seen)] = result.change.max(axis=0) >= FOLLOWED
+            roofs[kept.within(seen)] = _interest(result) >= FOLLOWED
             wanted[context.within(whole)] |= _cells(dilated(roofs, 1), seen.shape[::-1])
     return probabilities
 
@@ -93,6 +93,12 @@ def _best_cut(along: NDArray[np.intp], across: NDArray[np.intp]) -> tuple[float,
     both = costs(along, across)[:-1] + costs(along[::-1], across[::-1])[::-1][1:]
     both = np.where(np.diff(along) > 0, both, np.inf)
     return float(both.min()), int(along[both.argmin() + 1])
+
+
+def _interest(maps: Probabilities) -> NDArray[np.float32]:
+    """The probability of change, or a share of that of cloud, which matters only if sure."""
+    change = maps.change.max(axis=0)
+    return np.asarray(change if maps.hidden is None else np.maximum(change, maps.hidden[0] / 4))
 
 
 def _with_context(cells: PixelBox, whole: PixelBox) -> PixelBox:

@@ -71,7 +71,9 @@ class BlockStore:
         if grid.crs:
             SubElement(root, "SRS").text = grid.crs
         if not grid.transform.is_identity:
-            SubElement(root, "GeoTransform").text = ",".join(map(str, grid.transform.to_gdal()))
+            SubElement(root, "GeoTransform").text = ",".join(
+                map(str, grid.for_gis().transform.to_gdal())
+            )
         blocks = self.assessed()
         for index, title in enumerate(bands, start=1):
             band = SubElement(root, "VRTRasterBand", dataType="Byte", band=str(index))

@@ -4,6 +4,7 @@ import errno
 import os
 import threading
 from pathlib import Path
+from xml.etree.ElementTree import Element, ElementTree, SubElement
 
 import numpy as np
 import rasterio
@@ -21,6 +22,7 @@ from roofdiff.inference.store import BlockStore, encode
 from roofdiff.kinds import CODES
 from roofdiff.outputs.style import COLOURS, NOT_ASSESSED_COLOUR
 from roofdiff.runs.geopackage import opened
+from roofdiff.runs.names import CHANGE_COLOURS
 
 BLOCK = 2048
 
@@ -47,11 +49,23 @@ def write_change(
     for window, encoded in zip(windows, on_threads(paint, windows, threads), strict=True):
         store.put(window, encoded)
     blocks = store.as_raster(grid, "change", ["change"])
-    colours = {CODES[kind]: colour for kind, colour in COLOURS.items()}
+    colours = {CODES[kind]: (*colour, 255) for kind, colour in COLOURS.items()}
+    colours = {0: (0, 0, 0, 0), **colours, NOT_ASSESSED: (*NOT_ASSESSED_COLOUR, 255)}
     with gdal_settings(), rasterio.open(blocks, "r+") as source:
-        source.write_colormap(1, {0: (0, 0, 0, 0), **colours, NOT_ASSESSED: NOT_ASSESSED_COLOUR})
+        source.write_colormap(1, colours)
         source.update_tags(1, **{f"CLASS_{code}": kind for kind, code in CODES.items()})
     write_cog(blocks, path)
+    _write_colours(colours, path.with_name(CHANGE_COLOURS))
+
+
+def _write_colours(colours: dict[int, tuple[int, int, int, int]], path: Path) -> None:
+    """A TIFF's own palette cannot be transparent. GDAL, and so a GIS, takes this one instead."""
+    root = Element("PAMDataset")
+    table = SubElement(SubElement(root, "PAMRasterBand", band="1"), "ColorTable")
+    for code in range(NOT_ASSESSED + 1):
+        colour = colours.get(code, colours[0])
+        SubElement(table, "Entry", {f"c{n}": str(v) for n, v in enumerate(colour, start=1)})
+    ElementTree(root).write(path)
 
 
 def write_cog(source: Path, path: Path) -> None:

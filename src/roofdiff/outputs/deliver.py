@@ -9,13 +9,16 @@ from pyogrio.errors import DataLayerError, DataSourceError
 from roofdiff._support.memory import trimming
 from roofdiff._support.workspace import Workspace, cannot_write
 from roofdiff.buildings.tracing import BLOCK, Rules, trace
+from roofdiff.geo.parcels import Parcels
 from roofdiff.imagery.access import GDAL_ERRORS, gdal_settings
 from roofdiff.imagery.pair import Pair
 from roofdiff.outputs import cogs, derived, layers
-from roofdiff.outputs.parcels import Parcels
+from roofdiff.outputs.by_parcel import assign_parcels
 from roofdiff.runs import names
-from roofdiff.runs.carry_over import carry_decisions
+from roofdiff.runs.backups import digest
+from roofdiff.runs.carry_over import carry_over
 from roofdiff.runs.geopackage import NOT_REJECTED, opened
+from roofdiff.runs.gis_edits import remember_outlines
 from roofdiff.runs.predictions import FILES, Predictions
 from roofdiff.runs.record import Record
 
@@ -44,9 +47,13 @@ def deliver(
                 strips = trace(read, layout, rules, threads)
                 assessed_m2 = layers.write_layers(strips, grid, staged / names.LAYERS)
             with opened(staged / names.LAYERS, grid, writing=True) as package:
-                record.notes += carry_decisions(space.folder / names.LAYERS, package)
+                if names.LAYERS in space.earlier():
+                    space.refuse_if_open()
+                    record.notes += carry_over(space.folder, staged, package, pair, record)
                 if parcels:
-                    parcels.assign(package)
+                    assign_parcels(package, parcels, grid)
+                remember_outlines(package)
+                record.left_out = package.statuses(f"NOT {NOT_REJECTED}")
             derived.write_maps(staged, predictions.rasters["change"], grid, NOT_REJECTED, threads)
             for copy in copies:
                 copy.result()
@@ -60,6 +67,7 @@ def deliver(
     timings = record.timings_s | {"outputs": time.perf_counter() - started}
     timings["total"] = sum(timings.values())
     record.timings_s = {stage: round(seconds, 2) for stage, seconds in timings.items()}
+    record.layers_sha256 = digest(staged / names.LAYERS)
     record.files = [*space.staged, names.RECORD]
     record.write(staged)
     space.publish()

@@ -6,7 +6,7 @@ from pathlib import Path
 from roofdiff.geo.grid import Grid
 from roofdiff.imagery.pair import Pair
 from roofdiff.outputs import cogs, layers, pictures
-from roofdiff.outputs.parcels import write_parcel_table
+from roofdiff.outputs.by_parcel import write_parcel_table
 from roofdiff.outputs.report import write_report
 from roofdiff.outputs.stac import write_item
 from roofdiff.outputs.tally import Tally

@@ -125,7 +125,7 @@ def _write(
 ) -> None:
     if not grid.crs:
         warnings.filterwarnings("ignore", "'crs' was not provided", module=__name__)
-    placed = shapely.transform(np.array(shapes, object), grid.to_map)
+    placed = shapely.transform(np.array(shapes, object), grid.for_gis().to_map)
     pyogrio.raw.write(
         path,
         shapely.to_wkb(shapely.orient_polygons(placed)),

@@ -7,6 +7,7 @@ import numpy as np
 
 from roofdiff._support.formatting import format_area
 from roofdiff.geo.grid import LONGITUDE_LATITUDE, Grid
+from roofdiff.geo.locations import short_name
 from roofdiff.imagery.pair import Pair
 from roofdiff.imagery.pixels import Image
 from roofdiff.outputs.pictures import close_ups, data_uri
@@ -29,7 +30,7 @@ def write_report(
         autoescape=True,
         undefined=jinja2.StrictUndefined,
     )
-    pages.filters["area"] = format_area
+    pages.filters |= {"area": format_area, "name": short_name}  # a report is sent to others
     page = pages.get_template("report.html").render(
         run=record.as_dict(), colours=COLOURS, overview=data_uri(overview), largest=largest
     )

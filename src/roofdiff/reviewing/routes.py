@@ -1,5 +1,6 @@
 """The server's routes."""
 
+import mimetypes
 from collections.abc import Callable
 from functools import partial
 from pathlib import Path
@@ -23,6 +24,7 @@ from roofdiff.reviewing.guard import Guard
 from roofdiff.reviewing.tiles import ZOOMS, Tiles
 from roofdiff.runs.folder import SavedRun
 from roofdiff.runs.geopackage import GeoPackage
+from roofdiff.runs.gis_edits import take_up_edits
 from roofdiff.runs.names import OVERVIEW
 
 M = TypeVar("M", bound=BaseModel)
@@ -39,7 +41,11 @@ class Square(BaseModel):
 
 def application(run: SavedRun, pair: Pair) -> Starlette:
     tiles = Tiles(pair)
+    # Windows' registry may call these plain text, which a browser then refuses to run.
+    mimetypes.add_type("text/javascript", ".js")
+    mimetypes.add_type("text/css", ".css")
     with run.layers(writing=True) as layers:
+        take_up_edits(layers, run.layout)
         queries.prepare(layers)
 
     def describe(_: Request) -> Response:

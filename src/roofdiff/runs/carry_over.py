@@ -1,75 +1,130 @@
-"""Bringing review decisions over from the run that a new one replaces."""
+"""Bringing the user's work over from the run that a new one replaces.
+
+A decision belongs to a pair of dates and to the ground that was seen. So it passes only to a run of
+the same imagery that covers it, with the outline that it was made on. The rest stays in a backup.
+"""
 
 import sqlite3
-import time
+from datetime import datetime
 from pathlib import Path
 
-import pyogrio
 import shapely
-from affine import Affine
-from pyproj import CRS
 
-from roofdiff.geo.grid import Grid
-from roofdiff.runs.geopackage import DECIDED, Feature, GeoPackage, opened, unreadable
+from roofdiff.errors import RoofdiffError
+from roofdiff.geo.layout import Layout
+from roofdiff.imagery.pair import Pair
+from roofdiff.runs import gis_edits, names
+from roofdiff.runs.backups import back_up, is_changed
+from roofdiff.runs.folder import SavedRun
+from roofdiff.runs.geopackage import FIELDS, Feature, GeoPackage, opened, quoted, unreadable
+from roofdiff.runs.glimpses import shows_the_same
+from roofdiff.runs.overlaps import give_way, remove_overlaps
+from roofdiff.runs.record import Record
 
 MATCH_IOU = 0.5
-AS_STORED = Grid(0, 0, Affine.identity())
+DECIDED = "status IS NOT 'unreviewed' OR change IS NOT detected OR source IS NOT 'model'"
 
 
-def carry_decisions(old: Path, new: GeoPackage) -> list[str]:
-    """Copy the decisions of the old file into the new layer. Returns notes for the user."""
-    if not old.exists():
+def carry_over(
+    folder: Path, scratch: Path, new: GeoPackage, pair: Pair, record: Record
+) -> list[str]:
+    """Back up the layer of the run in `folder`, and fill `new` from it. Returns notes."""
+    if not (layer := folder / names.LAYERS).exists():
         return []
+    edited = is_changed(layer, folder / names.RECORD)
     try:
-        with opened(old, AS_STORED) as earlier:
-            decided, checked = list(earlier.buildings(DECIDED)), earlier.checked().values()
-            if not (decided or checked):
-                return []
-            # Whatever else was added in a GIS stays in this copy.
-            earlier.copy_to(copy := old.with_stem(f"reviewed-{time.strftime('%Y%m%d-%H%M%S')}"))
+        earlier = SavedRun.open(folder)
+    except RoofdiffError:
+        return [f"The earlier run is damaged, so its decisions stay in {back_up(layer).name}."]
+    with earlier.layers() as original:
+        original.copy_to(copy := scratch / "earlier.gpkg")
+    try:
+        with opened(copy, earlier.grid, writing=True) as old:
+            notes = gis_edits.take_up_edits(old, earlier.layout)
+            gis_edits.restore_deleted(old)
+            own = {name: kind for name, kind in old.columns().items() if name not in FIELDS}
+            filled = "".join(f" OR {quoted(name)} NOT NULL" for name in own)
+            decided = list(old.buildings(DECIDED + filled))
+            if not (decided or old.checked() or own):
+                return [f"{back_up(layer).name} is the earlier layer."] if edited else []
+            backup = back_up(layer).name
+            for name, kind in own.items():
+                new.database.execute(f"ALTER TABLE buildings ADD {quoted(name)} {quoted(kind)}")
+            if not _same_dates(earlier, pair, record):
+                return [f"The earlier run was of other imagery, so its decisions stay in {backup}."]
+            carried = _carry(old, decided, earlier, new, pair.layout, record.settings.min_area_m2)
     except sqlite3.Error as error:
-        raise unreadable(old, error) from error
-    crs = pyogrio.read_info(copy, layer="buildings")["crs"]
-    crs = crs if crs and (CRS(crs).is_projected or CRS(crs).is_geographic) else None
-    if bool(crs) != bool(new.grid.crs):
-        return [f"Only one of the two runs has a CRS, so the decisions stay in {copy.name}."]
+        raise unreadable(layer, error) from error
+    left = f" {len(decided) - carried} lie off this run's ground." if carried < len(decided) else ""
+    summary = f"{carried} decided, drawn or edited building(s) were carried over.{left}"
+    return [*notes, f"{summary} {backup} is the earlier layer."]
+
+
+def _same_dates(earlier: SavedRun, pair: Pair, record: Record) -> bool:
+    then, now = (run.inputs.both for run in (earlier.record, record))
+    dated = all(one.date for one in then + now)
+    if bool(earlier.grid.crs) != bool(pair.layout.output.crs):
+        return False
+    if dated and [one.date for one in then] != [one.date for one in now]:
+        return False
+    same = shows_the_same(pair, earlier.record.glimpses, earlier.layout.working)
+    if same is not None:
+        return same
+    # With no glimpse to go by: the stated dates, or the same files, not written since.
+    created = datetime.fromisoformat(earlier.record.created).timestamp() + 1
+    files = [Path(tile.location) for tile in pair.earlier.tiles + pair.later.tiles]
+    untouched = all(not path.exists() or path.stat().st_mtime <= created for path in files)
+    return dated or (untouched and [a.location for a in then] == [b.location for b in now])
+
+
+def _carry(
+    old: GeoPackage,
+    decided: list[Feature],
+    earlier: SavedRun,
+    new: GeoPackage,
+    layout: Layout,
+    min_area: float,
+) -> int:
+    """Returns how many of the buildings lie on the new run's ground."""
 
     def moved(shape: shapely.Polygon) -> shapely.Polygon:
-        return shapely.transform(shape, lambda points: new.grid.to_pixels(points, crs))
-
-    for area in checked:
-        new.insert("checked", moved(area), {})
-    taken: set[int] = set()
-    matched = sum(_carry(f._replace(outline=moved(f.outline)), new, taken) for f in decided)
-    return [
-        f"{matched} review decision(s) were carried over by overlap, and {len(decided) - matched} "
-        f"drawn or unmatched building(s) were kept as they were. {copy.name} is the earlier layer."
-    ]
-
-
-def _carry(old: Feature, new: GeoPackage, taken: set[int]) -> bool:
-    """Give one decision to the detection that matches it, or else keep its building as it was."""
-    outline = shapely.make_valid(old.outline)
-    overlaps = {
-        found: (outline & found.outline).area / (outline | found.outline).area
-        for found in new.buildings(*new.near(outline))
-        # A verdict on a new building says nothing of a demolished one in its place.
-        if found.id not in taken
-        and (found.change == old.change or {found.change, old.detected} != {"new", "demolished"})
-    }
-    match = max(
-        (f for f in overlaps if overlaps[f] >= MATCH_IOU), key=overlaps.__getitem__, default=None
-    )
-    if match and old.source != "drawn":
-        judged_kind = old.status == "accepted" or old.change != old.detected
-        new.update(
-            match.id, {"status": old.status, "change": (old if judged_kind else match).change}
+        grid = earlier.grid
+        return shapely.transform(
+            shape, lambda xy: layout.output.to_pixels(grid.to_map(xy), grid.crs)
         )
-        taken.add(match.id)
-        return True
-    if match and old.status != "rejected":  # the drawn outline stands for both
-        new.delete("buildings", match.id)
-    fields = old._asdict() | {"source": "drawn" if old.source == "drawn" else "earlier run"}
-    del fields["id"], fields["outline"]
-    taken.add(new.insert("buildings", old.outline, fields))
-    return False
+
+    for area in map(moved, old.checked().values()):
+        if area.intersects(layout.overlap):
+            new.insert("checked", area, {})
+    rows = []
+    for feature in decided:
+        outline = moved(feature.outline)
+        if layout.overlap.contains(shapely.make_valid(outline).point_on_surface()):
+            placed = feature._replace(outline=outline)
+            rows.append(
+                (outline, old.fields_of(feature.id) | _make_room(placed, new, layout, min_area))
+            )
+    # Those that take a detection's id go in first, while it is still free.
+    for outline, fields in sorted(rows, key=lambda row: "fid" not in row[1]):
+        new.insert("buildings", outline, fields | {"area_m2": layout.area_m2(outline)})
+    remove_overlaps(new, DECIDED, layout, min_area)
+    return len(rows)
+
+
+def _make_room(
+    kept: Feature, new: GeoPackage, layout: Layout, min_area: float
+) -> dict[str, object]:
+    """Clear the fresh detections from under a kept building. Returns the fields that follow."""
+    outline, fields = shapely.make_valid(kept.outline), dict[str, object]()
+    by_model = kept.source in ("model", "earlier run")
+    for found in list(new.buildings(*new.near(outline))):
+        opposite = {found.change, kept.detected or kept.change} == {"new", "demolished"}
+        if opposite and kept.status == "rejected":
+            continue  # that nothing was built here says nothing of a demolition
+        give_way(new, found, outline, layout, min_area)
+        matches = (outline & found.outline).area >= MATCH_IOU * (outline | found.outline).area
+        if matches and by_model and not opposite:
+            fields["source"] = "model"
+            if not list(new.buildings("fid = ?", [found.id])):
+                fields["fid"] = found.id
+    return ({"source": "earlier run"} if by_model else {}) | fields

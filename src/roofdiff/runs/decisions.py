@@ -5,7 +5,6 @@ from typing import NamedTuple
 import shapely
 
 from roofdiff.errors import DecisionError, MissingBuildingError
-from roofdiff.geo.box import PixelBox
 from roofdiff.geo.layout import Layout
 from roofdiff.kinds import Kind, Status
 from roofdiff.runs.geopackage import Feature, GeoPackage
@@ -33,7 +32,7 @@ def draw_building(
 ) -> int:
     """Add a building that the model missed, and return its id."""
     shape = _on_the_grid(layers, outline)
-    area = round(shape.area * layout.pixel_area(PixelBox.around(*shape.bounds)), 4)
+    area = layout.area_m2(shape)
     fields = {"change": change, "area_m2": area, "status": "accepted", "source": "drawn"}
     return layers.insert("buildings", shape, fields)
 

@@ -3,17 +3,18 @@
 import sqlite3
 from collections.abc import Iterator
 from contextlib import contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 import numpy as np
 import shapely
+from affine import Affine
 
 from roofdiff._support.types import StrPath
 from roofdiff.errors import RoofdiffError
 from roofdiff.geo.grid import Grid
 from roofdiff.geo.layout import Layout
-from roofdiff.imagery.common_grid import on_common_ground
+from roofdiff.imagery.common_grid import COARSEST, on_common_ground
 from roofdiff.imagery.pair import Pair
 from roofdiff.imagery.registration import Correction
 from roofdiff.imagery.scene import Scene
@@ -32,9 +33,14 @@ class SavedRun:
     @classmethod
     def open(cls, folder: StrPath) -> "SavedRun":
         folder = Path(folder).expanduser()
-        return cls(
-            folder, Record.read(folder), Tile.open(str(folder / names.PROBABILITY), [1]).grid
-        )
+        record, raster = Record.read(folder), Tile.open(str(folder / names.PROBABILITY), [1])
+        return cls(folder, record, replace(raster.grid, transform=Affine(*record.grid.transform)))
+
+    @property
+    def layout(self) -> Layout:
+        grid, facts = self.grid, self.record.grid
+        working = grid.resized(facts.model_pixels[0] / grid.width)
+        return Layout(grid, working, facts.pixel_size_m, shapely.box(*grid.window))
 
     @contextmanager
     def layers(self, writing: bool = False) -> Iterator[GeoPackage]:
@@ -46,19 +52,19 @@ class SavedRun:
 
     def pair(self, before: StrPath | None = None, after: StrPath | None = None) -> Pair:
         """The imagery as `detect` aligned it: from where it was then, unless told otherwise."""
-        record, grid = self.record, self.grid
+        record = self.record
         scenes = self._scene(record.inputs.before, before), self._scene(record.inputs.after, after)
-        working = grid.resized(record.grid.model_pixels[0] / grid.width)
-        layout = Layout(grid, working, record.grid.pixel_size_m, shapely.box(*grid.window))
         stored, correction = record.correction, None
         if stored:
             correction = Correction(np.array(stored.nodes), stored.cell, stored.origin)
-        return Pair(*on_common_ground(*scenes, []), layout, record.registration, correction)
+        return Pair(*on_common_ground(*scenes, []), self.layout, record.registration, correction)
 
     def _scene(self, facts: Input, source: StrPath | None) -> Scene:
         bands = facts.rgb_bands if facts.bands_chosen_by == "option" else None
         try:
-            return Scene.open(source or facts.location, bands)
+            return Scene.open(
+                source or facts.location, bands, COARSEST * self.record.grid.model_pixel_size_m
+            )
         except RoofdiffError as error:
             if source:
                 raise

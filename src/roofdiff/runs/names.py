@@ -5,6 +5,7 @@ from roofdiff._support.workspace import Results
 PROBABILITY = "probability.tif"
 ROOFS = "roofs.tif"
 CHANGE = "change.tif"
+CHANGE_COLOURS = f"{CHANGE}.aux.xml"
 LAYERS = "buildings.gpkg"
 GEOJSON = "buildings.geojson"
 PARCELS = "parcels.csv"
@@ -13,5 +14,6 @@ REPORT = "report.html"
 ITEM = "item.json"
 RECORD = "run.json"
 
-DELIVERABLES = CHANGE, LAYERS, GEOJSON, PARCELS, OVERVIEW, REPORT, ITEM  # `export` writes them too
-RESULTS = Results((PROBABILITY, ROOFS, *DELIVERABLES), RECORD)
+# `export` writes these too.
+DELIVERABLES = CHANGE, CHANGE_COLOURS, LAYERS, GEOJSON, PARCELS, OVERVIEW, REPORT, ITEM
+RESULTS = Results((PROBABILITY, ROOFS, *DELIVERABLES), RECORD, mark='"roofdiff"', lists_files=True)

@@ -6,16 +6,17 @@ from collections.abc import Sequence
 from dataclasses import asdict
 from datetime import UTC, datetime
 from importlib.metadata import version
-from pathlib import Path
 
 import onnxruntime
 import rasterio
 
+from roofdiff.geo.datums import datum_notes
 from roofdiff.geo.grid import Grid, parsed
-from roofdiff.imagery.discovery import is_url
+from roofdiff.geo.locations import absolute
 from roofdiff.imagery.pair import Pair
 from roofdiff.imagery.scene import Scene
 from roofdiff.inference.model import Model
+from roofdiff.runs.glimpses import take_glimpses
 from roofdiff.runs.record import (
     GridFacts,
     Input,
@@ -33,6 +34,8 @@ def describe_pair(
 ) -> PairFacts:
     layout, grid = pair.layout, pair.layout.output
     earlier, later = dates or (None, None)
+    systems = dict.fromkeys(scene.grid.crs for scene in (pair.earlier, pair.later))
+    datums = [note for crs in systems for note in datum_notes(crs, grid)]
     return PairFacts(
         inputs=Inputs(before=_input(pair.earlier, earlier), after=_input(pair.later, later)),
         grid=GridFacts(
@@ -45,7 +48,7 @@ def describe_pair(
             model_pixel_size_m=round(layout.pixel_size * grid.width / layout.working.width, 4),
         ),
         registration=pair.offset,
-        notes=[*notes, *pair.notes, pair.offset.summary],
+        notes=[*notes, *pair.notes, *datums, pair.offset.summary],
     )
 
 
@@ -79,17 +82,16 @@ def new_record(
             "onnxruntime": onnxruntime.__version__,
         },
         correction=correction,
+        glimpses=take_glimpses(pair),
     )
 
 
 def _input(scene: Scene, date: str | None) -> Input:
-    grid, bands = scene.grid, scene.tiles[len(scene.tiles) // 2].bands
+    grid, bands = scene.grid, scene.main.bands
     masks = {"nodata": bands.nodata is not None, "alpha": bands.alpha, "mask": bands.has_mask}
     return Input(
         source=scene.name,
-        location=scene.name
-        if is_url(scene.name)
-        else str(Path(scene.name).expanduser().absolute()),
+        location=absolute(scene.name),
         date=date,
         files=len(scene.tiles),
         crs=_crs_name(grid),
@@ -98,7 +100,7 @@ def _input(scene: Scene, date: str | None) -> Input:
         rgb_bands=bands.rgb,
         bands_chosen_by=bands.chosen_by,
         validity_from=[name for name, used in masks.items() if used],
-        stretch=scene.stretch,
+        stretch=scene.main.stretch,
     )
 
 

@@ -93,6 +93,15 @@ class StoredCorrection(BaseModel):
     origin: tuple[float, float]
 
 
+class Glimpse(BaseModel):
+    """Hashes of both dates at a pixel of the working grid; see `roofdiff.runs.glimpses`."""
+
+    x: int
+    y: int
+    before: str
+    after: str
+
+
 class Record(PairFacts):
     format_version: int = FORMAT_VERSION
     id: str
@@ -101,12 +110,15 @@ class Record(PairFacts):
     settings: Settings
     versions: dict[str, str]
     correction: StoredCorrection | None
+    glimpses: list[Glimpse] = []
     # The rest is filled in as the run goes on.
     blocks_computed: int = 0
     timings_s: dict[str, float] = {}
     areas_m2: dict[str, float] = {}  # assessed, not_assessed, and each kind of change
     counts: dict[Kind, int] = {}
     statuses: dict[str, int] = {}
+    left_out: dict[str, int] = {}  # buildings that are in no count, by status
+    layers_sha256: str | None = None  # of buildings.gpkg as it was written
     files: list[str] = []
 
     @classmethod

@@ -104,7 +104,7 @@ class Masks:
         own = pair.name in self.files
         path = self.files[pair.name if own else pair.label.stem]
         size = read_file(path, extent).shape
-        wanted = (pair.extent if own else read_file(pair.label, extent)).shape
+        wanted = (pair.extent if own else pair.whole).shape
         if size != wanted:
             cause = "is {1} × {0} pixels, and its label is {3} × {2}".format(*size, *wanted)
             raise RoofdiffError(path, cause, "Give masks of the labels' size.")

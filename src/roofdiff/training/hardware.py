@@ -5,6 +5,7 @@ from typing import Literal, get_args
 
 import torch
 
+from roofdiff._support.reporting import Reporter
 from roofdiff._support.types import Device
 from roofdiff.errors import RoofdiffError
 
@@ -14,14 +15,21 @@ class Hardware:
     device: Literal["cpu", "cuda"]
 
     @classmethod
-    def chosen(cls, device: Device, count: int) -> "Hardware":
+    def chosen(cls, device: Device, count: int, reporter: Reporter) -> "Hardware":
         """`count` GPUs, or that many processes on the CPU."""
         if device not in get_args(Device):
             raise RoofdiffError("`device`", f"{device} is unknown", "Give auto, cpu or cuda.")
-        gpus = 0 if device == "cpu" else torch.cuda.device_count()
+        gpus, fault = 0 if device == "cpu" else torch.cuda.device_count(), "PyTorch found no GPU"
+        if gpus:
+            try:  # a card is counted even if its driver is too old to run anything
+                torch.ones(1, device="cuda").sum().item()
+            except RuntimeError as error:
+                gpus, fault = 0, f"The GPU cannot be used ({str(error).splitlines()[0]})"
+                if device == "auto":
+                    reporter.note(f"{fault}, so training runs on the CPU.")
         if device == "cuda" and not gpus:
             fix = "Install PyTorch for CUDA and a current driver, or give `device='cpu'`."
-            raise RoofdiffError("`device='cuda'`", "PyTorch found no GPU", fix)
+            raise RoofdiffError("`device='cuda'`", fault, fix)
         if 0 < gpus < count:
             raise RoofdiffError("`devices`", f"there are only {gpus} GPU(s)", "Give fewer.")
         return cls("cuda" if gpus else "cpu")

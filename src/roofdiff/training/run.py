@@ -30,7 +30,7 @@ from roofdiff.training.recipe import DESCRIPTIVE, Recipe
 from roofdiff.training.start import describe, starting_point
 
 RECORD_FILE = "training.json"
-RESULTS = Results((WEIGHTS_FILE, MODEL_FILE), RECORD_FILE)
+RESULTS = Results((WEIGHTS_FILE, MODEL_FILE), RECORD_FILE, mark='"known_failures"')
 
 
 @dataclass(frozen=True)
@@ -51,7 +51,7 @@ def run(
     first_look: StrPath | None = None,
     device: Device = "auto",
 ) -> Trained:
-    hardware = Hardware.chosen(device, recipe.devices)
+    hardware = Hardware.chosen(device, recipe.devices, reporter)
     with claim(output, RESULTS, overwrite) as space:
         network, recipe, parent = starting_point(recipe, start_from)
         listings = sources.listings(recipe)
@@ -96,7 +96,7 @@ def run(
 
 def _write_record(description: Description, subsets: list[Subset], path: Path) -> None:
     held_out = [{"data": s.name, "pairs": s.held_out} for s in subsets if s.held_out]
-    record = description.model_dump(mode="json") | {"held_out": held_out, "files": RESULTS.names}
+    record = description.model_dump(mode="json") | {"held_out": held_out}
     path.write_text(json.dumps(record, indent=2) + "\n", "utf-8")
 
 

@@ -45,7 +45,7 @@ class Cache:
         example = pair.open()
         views, label = example.pair.at_most_native(), example.label
         whole = views[0].grid.window
-        before, after = (without_collars(view.read, whole) for view in views)
+        before, after = (without_collars(view, whole) for view in views)
 
         def resized(*layers: Mask) -> NDArray[np.uint8]:
             masks = np.dstack(layers) * np.uint8(255)

@@ -1,0 +1,117 @@
+"""A wide search on small images, for dates too far apart for windows to match."""
+
+import itertools
+import math
+from typing import NamedTuple
+
+import cv2
+import numpy as np
+import shapely
+from affine import Affine
+from numpy.typing import NDArray
+
+from roofdiff.geo.box import PixelBox
+from roofdiff.imagery.collars import without_collars
+from roofdiff.imagery.matching import edges, summit
+from roofdiff.imagery.pixels import Pixels
+from roofdiff.imagery.scene import View
+
+PIXEL_M = 3
+REACH_M = 270
+SIDE = 512  # coarse pixels of a map that are searched at once
+PLAIN_SIDE = 192  # coarse pixels of a whole plain image
+ZOOM_STEP, ZOOM_STEPS = 1.04, 6  # each way
+TURN_STEP, TURN_STEPS = 2.5, 4  # degrees, each way
+
+# A match's strength is its height over the other offsets, in standard deviations. Unrelated real
+# scenes reach about 4 near no offset, and 5 somewhere in a wide search.
+SHARED, FOUND, FITTED, BEYOND_DOUBT = 4.8, 6.5, 7.5, 12
+LEAST_M2 = 400**2  # on less ground, a true pair may fail to match
+BARE = 0.06  # the share of strong edges under which ground is an open field
+
+
+class Search(NamedTuple):
+    move: Affine | None  # from a pixel of the later date to its place in the earlier, if found
+    unrelated: bool = False  # they should have matched somewhere, and did not
+
+
+class _Peak(NamedTuple):
+    strength: float
+    nearby: float  # the strength of the best match within ten pixels of no offset
+    move: Affine
+
+
+def search(before: View, after: View, overlap: shapely.Geometry, pixel_size: float) -> Search:
+    """Look for a shift between maps, and for a zoom and a turn as well between plain images."""
+    plain = not before.scene.is_placed
+    factor = min(PLAIN_SIDE / max(after.grid.window.shape) if plain else pixel_size / PIXEL_M, 1)
+    grid = after.grid.resized(factor)
+    to_fine, metres = ~after.grid.transform @ grid.transform, pixel_size / factor
+    reach = PLAIN_SIDE // 5 if plain else math.ceil(REACH_M / metres)
+    largest = max(shapely.get_parts(overlap), key=lambda part: part.area)
+    x, y = (int(value * factor) for value in largest.representative_point().coords[0])
+    window = grid.window if plain else PixelBox(x, y, x, y).grown(SIDE // 2).clipped(grid.window)
+    later = without_collars(after.scene.on(grid), window)
+    earlier = without_collars(before.scene.on(grid), window.grown(reach))
+    if min(later.valid.sum(), earlier.valid.sum()) < 32**2:
+        return Search(None)
+
+    template, needed = edges(later), FOUND
+    best = unturned = _peak(earlier, template, 0, 0)
+    if plain and unturned.strength < BEYOND_DOUBT:
+        fitted = _best_fit(earlier, template)
+        if fitted.strength > max(1.3 * unturned.strength, FITTED):
+            best, needed = fitted, FITTED
+    if best.strength >= needed:
+        corner = to_fine @ Affine.translation(*window[:2])
+        return Search(corner @ Affine.translation(-reach, -reach) @ best.move @ ~corner)
+    shared = later.valid & earlier.valid[reach:-reach, reach:-reach]
+    telling = shared.sum() * metres**2 >= LEAST_M2 and not _is_bare(earlier)
+    return Search(None, unrelated=bool(telling and unturned.nearby < SHARED))
+
+
+def _best_fit(earlier: Pixels, template: NDArray[np.float32]) -> _Peak:
+    """Over a lattice of zooms and turns, then twice in halved steps around the best."""
+    tries: list[tuple[float, float]] = list(
+        itertools.product(range(-ZOOM_STEPS, ZOOM_STEPS + 1), range(-TURN_STEPS, TURN_STEPS + 1))
+    )
+    for step in (0.5, 0.25, 0):
+        peaks = {steps: _peak(earlier, template, *steps) for steps in tries}
+        zoom, turn = max(peaks, key=lambda steps: peaks[steps].strength)
+        tries = [(zoom + a, turn + b) for a in (-step, 0, step) for b in (-step, 0, step)]
+    return peaks[zoom, turn]
+
+
+def _peak(earlier: Pixels, template: NDArray[np.float32], zoom: float, turn: float) -> _Peak:
+    """The best place for the template in `earlier`, under so many steps of zoom and turn."""
+    size = earlier.valid.shape[::-1]
+    middle = Affine.translation(size[0] / 2, size[1] / 2)
+    warp = middle @ Affine.scale(ZOOM_STEP**zoom) @ Affine.rotation(TURN_STEP * turn) @ ~middle
+    # OpenCV counts from the middle of the first pixel, not its corner.
+    centred = Affine.translation(-0.5, -0.5) @ warp @ Affine.translation(0.5, 0.5)
+    rgb, valid = (
+        np.asarray(
+            cv2.warpAffine(image, np.reshape(centred[:6], (2, 3)), size, flags=flags), np.uint8
+        )
+        for image, flags in (
+            (earlier.rgb, cv2.INTER_LINEAR | cv2.WARP_INVERSE_MAP),
+            (earlier.valid.view(np.uint8), cv2.INTER_NEAREST | cv2.WARP_INVERSE_MAP),
+        )
+    )
+    scores = cv2.matchTemplate(edges(Pixels(rgb, valid > 0)), template, cv2.TM_CCORR)
+    reach = len(scores) // 2
+    # The spread of the middle, where the images overlap most and chance matches are highest.
+    inner = scores[reach // 2 : -(reach // 2), reach // 2 : -(reach // 2)]
+    level = float(np.median(inner))
+    spread = 1.4826 * float(np.median(np.abs(inner - level))) + 1e-6
+    _, peak, _, (x, y) = cv2.minMaxLoc(scores)
+    nearby = float(scores[reach - 10 : reach + 11, reach - 10 : reach + 11].max())
+    place = Affine.translation(summit(scores[y], x), summit(scores[:, x], y))
+    return _Peak((peak - level) / spread, (nearby - level) / spread, warp @ place)
+
+
+def _is_bare(pixels: Pixels) -> bool:
+    """An open field that is built over keeps nothing to match."""
+    grey = cv2.cvtColor(pixels.rgb, cv2.COLOR_RGB2GRAY)
+    contrast = cv2.morphologyEx(grey, cv2.MORPH_GRADIENT, np.ones((2, 2), np.uint8))
+    return bool((contrast[pixels.valid] > 30).mean() < BARE)

@@ -1,0 +1,81 @@
+"""Telling the imagery in a delivery from the heights, masks and previews that come with it."""
+
+import math
+from collections.abc import Callable, Sequence
+
+import numpy as np
+
+from roofdiff.errors import BandsError, RoofdiffError
+from roofdiff.geo.locations import short_name
+from roofdiff.imagery.tile import Tile
+
+MASK, MEASUREMENTS, GREY, COLOUR = range(4)  # what a file shows, from the least to the most useful
+FEW_VALUES = 8  # a single band with no more than these is a mask
+NAMED = 5  # files that a note lists
+
+
+def imagery_among(
+    locations: Sequence[str], bands: Sequence[int] | None, coarsest_m: float, notes: list[str]
+) -> list[Tile]:
+    """The tiles that make the picture, the best first. `notes` gains what was left out."""
+    tiles, unreadable = [], {}
+    for location in locations:
+        try:
+            tiles.append(Tile.open(location, bands))
+        except BandsError as error:
+            unreadable[location] = error
+    if len(locations) == 1 and tiles:
+        return tiles
+
+    def keep(wanted: Callable[[Tile], bool], reason: str) -> None:
+        """If none is wanted, all stay, to be refused for their own cause."""
+        if any(kept := [wanted(tile) for tile in tiles]) and not all(kept):
+            notes.append(
+                _left_out([t.location for t, k in zip(tiles, kept, strict=True) if not k], reason)
+            )
+            tiles[:] = [tile for tile, k in zip(tiles, kept, strict=True) if k]
+
+    keep(lambda tile: tile.is_placed, "no georeference")
+    keep(lambda tile: tile.grid.crs is not None, "no CRS")
+    keep(lambda tile: _pixel_size(tile) <= coarsest_m * 1.001, "too coarse")
+    contents = {tile.location: _content(tile) for tile in tiles}
+    best = max(contents.values(), default=MASK)
+    if unreadable and (best < GREY or not tiles[0].is_placed):
+        raise next(iter(unreadable.values()))
+    if unreadable:
+        notes.append(_left_out(list(unreadable), "no red, green and blue bands"))
+    keep(
+        lambda tile: contents[tile.location] == best,
+        "not in colour" if best == COLOUR else "no picture",
+    )
+    if len(tiles) > 1 and not tiles[0].is_placed:
+        cause = "has no georeference, so it cannot be placed among the other tiles"
+        fix = "Give one image, or georeferenced tiles."
+        raise RoofdiffError(tiles[0].location, cause, fix)
+    return sorted(tiles, key=rank)
+
+
+def rank(tile: Tile) -> tuple[int, bool]:
+    """Finer pixels come first, by about factors of two; then bytes, which were made for viewing."""
+    size = _pixel_size(tile)
+    return round(math.log2(size)) if 0 < size < math.inf else 0, tile.bands.dtype != "uint8"
+
+
+def _pixel_size(tile: Tile) -> float:
+    return max(tile.grid.ground_size() if tile.grid.crs else tile.grid.resolution)
+
+
+def _content(tile: Tile) -> int:
+    if len(set(tile.bands.rgb)) == 3:
+        return COLOUR
+    pixels = tile.sample(per_side=4)
+    if len(np.unique(pixels.sum(axis=1))) <= FEW_VALUES:
+        return MASK
+    if np.ptp(pixels, axis=1).any():  # a palette
+        return COLOUR
+    return GREY if np.dtype(tile.bands.dtype).kind == "u" else MEASUREMENTS
+
+
+def _left_out(locations: list[str], reason: str) -> str:
+    more = f" and {len(locations) - NAMED} more" if len(locations) > NAMED else ""
+    return f"Left out ({reason}): {', '.join(map(short_name, locations[:NAMED]))}{more}."

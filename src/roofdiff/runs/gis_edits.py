@@ -1,0 +1,104 @@
+"""Taking up what a user did to buildings.gpkg in a GIS: typing, reshaping, adding, deleting."""
+
+import sqlite3
+from typing import get_args
+
+import shapely
+
+from roofdiff.geo.layout import Layout
+from roofdiff.kinds import CODES, Status
+from roofdiff.runs.geopackage import AS_WRITTEN, SOURCE, STATUS, Feature, GeoPackage
+
+MOVED = 0.01  # pixels; a GIS may round coordinates by less when it saves
+
+
+def remember_outlines(layers: GeoPackage) -> None:
+    """Keep a copy of the outlines as they are now, in a table that a GIS does not show."""
+    layers.database.execute(
+        f"CREATE TABLE {AS_WRITTEN} (id INTEGER PRIMARY KEY, geom, change, source)"
+    )
+    layers.database.execute(
+        f"INSERT INTO {AS_WRITTEN} SELECT id, geom, change, source FROM buildings"
+    )
+
+
+def forget_outlines(layers: GeoPackage) -> None:
+    layers.database.execute(f"DROP TABLE IF EXISTS {AS_WRITTEN}")
+
+
+def take_up_edits(layers: GeoPackage, layout: Layout) -> list[str]:
+    """Tidy typed values, and make areas follow outlines. Returns notes on the rest."""
+    notes = _tidy_values(layers)
+    for feature in _reshaped(layers, layout):
+        source = "drawn" if feature.source == "drawn" else "edited"
+        layers.update(feature.id, {"area_m2": layout.area_m2(feature.outline), "source": source})
+    if empty := without_outline(layers):
+        notes.append(f"Building(s) {_some(empty)} have no outline, and are not counted.")
+    return notes
+
+
+def without_outline(layers: GeoPackage) -> list[int]:
+    outlined = {feature.id for feature in layers.buildings()}
+    return [n for (n,) in layers.database.execute("SELECT fid FROM buildings") if n not in outlined]
+
+
+def restore_deleted(layers: GeoPackage) -> None:
+    """A detection that was deleted comes back as rejected, so that a rerun does not revive it."""
+    if not _remembers(layers.database):
+        return
+    rows = layers.database.execute(
+        f"""SELECT geom, change FROM {AS_WRITTEN} WHERE source != 'drawn'
+        AND id NOT IN (SELECT id FROM buildings WHERE id NOT NULL)"""
+    ).fetchall()
+    for outline, (_, change) in zip(layers.in_pixels([row[0] for row in rows]), rows, strict=True):
+        fields = {"change": change, "detected": change, "status": "rejected", "source": "model"}
+        layers.insert("buildings", outline, fields)
+
+
+def _tidy_values(layers: GeoPackage) -> list[str]:
+    """Letter case and spaces do not matter. Any other value stays as it is, and is named."""
+    notes = []
+    for column, tidied, known, counted in (
+        ("status", STATUS, get_args(Status), "unreviewed"),
+        ("change", "lower(trim(change))", tuple(CODES), "changed"),
+    ):
+        is_known = f"coalesce({tidied}, '') IN ({', '.join('?' * len(known))})"
+        untidy = f"{is_known} AND {column} IS NOT {tidied}"
+        layers.database.execute(f"UPDATE buildings SET {column} = {tidied} WHERE {untidy}", known)
+        query = f"""SELECT coalesce({column}, ''), group_concat(fid) FROM buildings
+            WHERE NOT {is_known} GROUP BY 1"""
+        for value, numbers in layers.database.execute(query, known):
+            some = _some(numbers.split(","))
+            notes.append(f'Building(s) {some} have the {column} "{value}", and count as {counted}.')
+    layers.database.execute(f"UPDATE buildings SET source = {SOURCE} WHERE source IS NULL")
+    return notes
+
+
+def _reshaped(layers: GeoPackage, layout: Layout) -> list[Feature]:
+    if not _remembers(layers.database):  # version 1, where only a stale area tells
+        return [
+            feature
+            for feature in layers.buildings()
+            if abs(layout.area_m2(feature.outline) - feature.area_m2) > 0.002 * feature.area_m2
+        ]
+    written = f"(SELECT geom FROM {AS_WRITTEN} WHERE id = buildings.id)"
+    found = []
+    for feature in list(layers.buildings(f"geom IS NOT {written}")):
+        query = f"SELECT {written} FROM buildings WHERE fid = ?"
+        (blob,) = layers.database.execute(query, (feature.id,)).fetchone()
+        if (
+            not blob
+            or shapely.hausdorff_distance(*layers.in_pixels([blob]), feature.outline) > MOVED
+        ):
+            found.append(feature)
+    return found
+
+
+def _remembers(database: sqlite3.Connection) -> bool:
+    return bool(
+        database.execute("SELECT 1 FROM sqlite_master WHERE name = ?", [AS_WRITTEN]).fetchall()
+    )
+
+
+def _some(numbers: list[int] | list[str]) -> str:
+    return ", ".join(map(str, numbers[:10])) + (" and more" if len(numbers) > 10 else "")
