@@ -131,8 +131,9 @@ def main() -> None:
         withheld = mean((s.percent.change[0] == NOT_ASSESSED).mean() for s in scenes)
         print(
             f"{place:13} pixel F1 {f1[place]:.2f} (P {100 * pixels.precision:.1f},",
-            f"R {100 * pixels.recall:.1f}); building F1 {100 * buildings.f1:.2f} (tp {buildings.tp},",
-            f"fp {buildings.fp}, fn {buildings.fn}); look costs {cost:.2f}; withheld {withheld:.2%}",
+            f"R {100 * pixels.recall:.1f}); building F1 {100 * buildings.f1:.2f}",
+            f"(tp {buildings.tp}, fp {buildings.fp}, fn {buildings.fn});",
+            f"look costs {cost:.2f}; withheld {withheld:.2%}",
             flush=True,
         )
         rated[place] = [(b.confidence, is_real(b, s.label)) for s in scenes for b in s.buildings]
@@ -150,9 +151,8 @@ def main() -> None:
             roofs = 100 * sum(each, PixelCounts()).f1
             targets[f"{place}: earlier roofs at F1 {roofs:.2f}, of 82"] = roofs >= 82
 
-    print(
-        f"mean of levir val, whu and france: {mean(f1[p] for p in ('levir val', 'whu test', 'france val')):.2f}"
-    )
+    three = mean(f1[place] for place in ("levir val", "whu test", "france val"))
+    print(f"mean pixel F1 of levir val, whu and france: {three:.2f}")
     unfitted = np.array(
         [r for place in ("levir test", "levir-1m val") for r in rated[place]], float
     )

@@ -2,13 +2,14 @@
 
 import numpy as np
 import pytest
-from support import DEMOLISHED, NEW, STANDING, built, ground, save_dataset, save_plain
+from support import DEMOLISHED, NEW, ROOF, STANDING, built, ground, save_dataset, save_plain
 
 from roofdiff import Reporter, RoofdiffError
 from roofdiff.training.data import retouching, synthetic_pairs, weather
 from roofdiff.training.data.cache import Cache
 from roofdiff.training.data.corpus import gather, list_folders
 from roofdiff.training.data.crops import Crop, grown
+from roofdiff.training.data.drawn_houses import build_over
 from roofdiff.training.data.sampling import Batches
 from roofdiff.training.recipe import Recipe
 
@@ -156,3 +157,23 @@ def test_a_folder_of_footprints_trains_beside_pairs_and_never_validates(tmp_path
     assert (batch.roofs * batch.roofs_weight).amax((0, 2, 3)).all()
     with pytest.raises(RoofdiffError, match="footprints alone"):
         gather(list_folders(folders[:1], recipe), recipe, Reporter())
+
+
+def test_drawn_houses_replace_a_tiles_own_and_are_labelled_where_they_are_drawn():
+    for seed in SEEDS:
+        crop = crop_of(NEW, NEW)
+        build_over(np.random.default_rng(seed), crop)
+        assert np.array_equal(*crop.images)
+        assert 0.02 < crop.roofs.mean() < 0.8
+        assert not (crop.images[0] == ROOF).all(axis=-1).any()
+        edges = np.abs(np.diff(crop.images[0].mean(axis=2)))
+        assert edges[np.abs(np.diff(crop.roofs[0])) > 0.4].mean() > 1.5 * edges.mean()
+
+
+def test_a_car_park_keeps_off_the_roofs_and_is_no_change():
+    crop, plain = crop_of(NEW, NEW), crop_of(NEW, NEW)
+    for seed in SEEDS:
+        synthetic_pairs.park_vehicles(np.random.default_rng(seed), crop)
+    altered = (crop.images != plain.images).any(axis=(0, 3))
+    assert altered.mean() > 0.05
+    assert not (altered[crop.roofs[0] > 0].any() or crop.changed.any())

@@ -102,5 +102,5 @@ Progress = bool | Listener | Reporter
 
 
 def _standard_error() -> Console:
-    """Standard output is left to results."""
+    """A console on standard error, which leaves standard output to results."""
     return Console(stderr=True, markup=False, highlight=False, emoji=False, soft_wrap=True)

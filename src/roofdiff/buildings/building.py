@@ -47,7 +47,7 @@ class Building:
 
     @property
     def scope(self) -> Scope | None:
-        """None if the model cannot tell."""
+        """Whether it is a whole building or a part of one; None if the model sees no roofs."""
         if not (edge := self.evidence.edge_pixels):
             return None
         return "part" if self.evidence.attached_pixels >= ATTACHED_SHARE * edge else "whole"

@@ -6,22 +6,25 @@ import numpy as np
 
 from roofdiff.buildings.building import Building, Evidence
 from roofdiff.buildings.outlines import outlines
+from roofdiff.buildings.roofs import completed, separated, standing
 from roofdiff.geo.box import PixelBox
 from roofdiff.imagery.pixels import dilated
 from roofdiff.inference.maps import NOT_ASSESSED, Percent
 
-MARGIN = 16  # pixels around a block that its patches depend on
-ROOF = 50  # the percentage that counts as a roof
+MARGIN = 24  # pixels around a block that its patches depend on
 ATTACHED = 3  # pixels between a part and the rest of its building, at most
 
 
 def patches(
     percent: Percent, context: PixelBox, block: PixelBox, threshold: float, pixel_area: float
 ) -> list[Building]:
-    """`percent` covers `context`, which is the block with its margin."""
+    """Outline the block's patches. `percent` covers `context`: the block with its margin."""
     strongest = np.maximum.reduce(percent.change)
-    sure = (strongest != NOT_ASSESSED) & (strongest >= math.ceil(threshold * 100 - 1e-6))
-    changed, inside = sure, block.within(context)
+    least = math.ceil(threshold * 100 - 1e-6)
+    sure = changed = (strongest != NOT_ASSESSED) & (strongest >= least)
+    inside = block.within(context)
+    if percent.roofs is not None and strongest.any():
+        changed = separated(completed(sure, percent.change, percent.roofs, least))
     if not changed[inside].any():
         return []
     numbers, shapes = outlines(np.ascontiguousarray(changed[inside]), block)
@@ -35,10 +38,8 @@ def patches(
     if percent.roofs is not None:
         before, after = percent.roofs[:, *at]
         edge = dilated(~changed, 1)[at]
-        least = np.minimum.reduce(percent.roofs)
-        standing = (least >= ROOF) & (least != NOT_ASSESSED) & ~changed
         values += [*np.where(new >= demolished, [after, before], [before, after])]
-        values += [edge, edge & dilated(standing, ATTACHED)[at]]
+        values += [edge, edge & dilated(standing(percent.roofs) & ~changed, ATTACHED)[at]]
     sums = np.array([np.bincount(owner, weights)[1:] for weights in values], int).T.tolist()
     return [
         Building(outline, own[0] * pixel_area, Evidence(*own))

@@ -32,7 +32,8 @@ class Rules:
     threshold: float
     min_area: float
     square: bool = False
-    calibration: Calibration | None = None  # with one, the confidence must reach the threshold too
+    calibration: Calibration | None = None
+    min_confidence: float = 0
 
     @classmethod
     def of(
@@ -42,10 +43,13 @@ class Rules:
         min_area: float = DEFAULT_MIN_AREA,
         square: bool = True,
     ) -> "Rules":
-        """A model's own rules, with the settings that a user may change."""
-        return cls(
-            model.threshold if threshold is None else threshold, min_area, square, model.calibration
-        )
+        """A model's own rules, with the settings that a user may change.
+
+        A lower threshold asks for more buildings, so it lowers the least confidence in proportion.
+        """
+        threshold = model.threshold if threshold is None else threshold
+        least = model.min_confidence * min(threshold / model.threshold, 1)
+        return cls(threshold, min_area, square, model.calibration, least)
 
     def is_large(self, building: Building) -> bool:
         return building.area_m2 >= self.min_area - 1e-6
@@ -114,7 +118,7 @@ def _decided(whole_patches: list[Building], rules: Rules) -> list[Building]:
         for patch in whole_patches
         if rules.is_large(patch) and patch.evidence.sure_pixels
     )
-    return [b for b in rated if not rules.calibration or b.confidence >= rules.threshold]
+    return [building for building in rated if building.confidence >= rules.min_confidence]
 
 
 def _squared(buildings: list[Building], ground: shapely.Geometry) -> list[Building]:

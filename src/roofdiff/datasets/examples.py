@@ -65,7 +65,7 @@ class Labelled(Protocol):
 
     @property
     def scene(self) -> str:
-        """Shared by the crops of one image, which must stay in one split."""
+        """The name of the image that it was cut from. Crops of one image stay in one split."""
         ...
 
     def open(self, sizes: PixelSizes, pixel_size: float | None, register: bool) -> Example: ...

@@ -49,7 +49,7 @@ def hold_out(
 
 
 def _grouped(items: list[SurveyedPair], keys: Sequence[object]) -> list[list[int]]:
-    """Indices by key. Copies of one tile join their groups."""
+    """Group the pairs' indices by key. Two groups that hold copies of one tile become one."""
     merged = np.unique(list(map(str, keys)), return_inverse=True)[1]
     for first, second in leaks(items, items):
         if merged[first] != merged[second]:
@@ -58,7 +58,7 @@ def _grouped(items: list[SurveyedPair], keys: Sequence[object]) -> list[list[int
 
 
 def _spread(parts: list[T], changed: list[float]) -> list[T]:
-    """Every sixth in order of change, so that both sides get some; none if they cannot."""
+    """Every sixth part in order of changed area; none if under two parts have any change."""
     order, with_change = np.argsort(changed, kind="stable")[::-1], np.count_nonzero(changed)
     first = min(ONE_IN // 2, int(with_change) // 2)
     return [parts[index] for index in order[first::ONE_IN]] if with_change > 1 else []

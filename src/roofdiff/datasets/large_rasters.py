@@ -50,7 +50,7 @@ def split_by_area(pair: LabelledPair) -> dict[str, list[LabelledPair]]:
 
 
 def split_by_tiles(pairs: Sequence[LabelledPair]) -> dict[str, list[LabelledPair]]:
-    """The same draw in every run, so that `evaluate` finds the test tiles that `train` left."""
+    """Share tiles out at random, but alike each time, so that `train` and `evaluate` agree."""
     tiles = [pair.piece(window) for pair in pairs for window in pair.extent.blocks(TILE)]
     count = max(round(TILE_SHARE * len(tiles)), 1)
     order = np.random.RandomState(0).permutation(len(tiles))  # its stream never changes

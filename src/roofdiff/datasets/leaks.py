@@ -42,7 +42,7 @@ def same_ground(
 def leaks(
     first: Sequence[SurveyedPair], second: Sequence[SurveyedPair]
 ) -> dict[tuple[int, int], list[str]]:
-    """For each pair of indices, what gave it away."""
+    """The indices of pairs that are in both lists, and whether content or footprint showed it."""
     found: dict[tuple[int, int], list[str]] = {}
     for by, matches in (("content", same_content), ("footprint", same_ground)):
         for indices in matches(first, second):

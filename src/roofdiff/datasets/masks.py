@@ -19,7 +19,7 @@ JPEG_TINT = 32
 
 
 def read_mask(path: Path, window: PixelBox | None = None, ignore: int | None = None) -> Label:
-    """Pixels that hold `ignore` are unknown."""
+    """Read a mask of change, or a window of it. Pixels that hold `ignore` are unknown."""
 
     def read(file: DatasetReader) -> tuple[np.ndarray, bool]:
         bands = Bands.of(file, (1, 2, 3) if file.count >= 3 else (1,))

@@ -34,7 +34,7 @@ class LabelledPair:
 
     @property
     def scene(self) -> str:
-        """`test_12` for the crop `test_12_0_256`. Each window of a large raster stands alone."""
+        """The image that it was cut from, such as `test_12` for the crop `test_12_0_256`."""
         crop = None if self.window else re.fullmatch(r"(\D*\d+)(\D+\d+)+", self.name)
         return crop[1] if crop else self.name
 

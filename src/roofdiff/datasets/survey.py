@@ -135,7 +135,7 @@ def _opened(
 
 
 def spots_of(mask: NDArray[np.bool_]) -> NDArray[np.float64]:
-    """Some of its places, as shares of the width and height."""
+    """Evenly spaced pixels of a mask, as shares of its width and height."""
     places = np.flatnonzero(mask)
     rows, columns = np.divmod(places[:: math.ceil(len(places) / SPOTS) or 1], mask.shape[1])
     return np.column_stack([columns / mask.shape[1], rows / mask.shape[0]])

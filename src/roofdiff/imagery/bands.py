@@ -150,7 +150,7 @@ def _colour_named(description: str) -> str | None:
 
 
 def _is_mask(dataset: DatasetReader, band: int) -> bool:
-    """Near infrared is often tagged as alpha. A mask is mostly off or fully on."""
+    """Whether an alpha band is mostly off or fully on. If not, it is near infrared."""
     values = np.concatenate(
         [dataset.read(band, window=w.ranges).ravel() for w in _probes(dataset, 4)]
     )

@@ -111,7 +111,7 @@ def _peak(earlier: Pixels, template: NDArray[np.float32], zoom: float, turn: flo
 
 
 def _is_bare(pixels: Pixels) -> bool:
-    """An open field that is built over keeps nothing to match."""
+    """Whether it is an open field, which keeps nothing to match once it is built over."""
     grey = cv2.cvtColor(pixels.rgb, cv2.COLOR_RGB2GRAY)
     contrast = cv2.morphologyEx(grey, cv2.MORPH_GRADIENT, np.ones((2, 2), np.uint8))
     return bool((contrast[pixels.valid] > 30).mean() < BARE)

@@ -28,7 +28,7 @@ def imagery_among(
         return tiles
 
     def keep(wanted: Callable[[Tile], bool], reason: str) -> None:
-        """If none is wanted, all stay, to be refused for their own cause."""
+        """Drop the other tiles. If none is wanted, all stay, to be refused for their cause."""
         if any(kept := [wanted(tile) for tile in tiles]) and not all(kept):
             notes.append(
                 _left_out([t.location for t, k in zip(tiles, kept, strict=True) if not k], reason)

@@ -62,7 +62,7 @@ def open_pair(
 
 
 def _sizes_differ(earlier: Scene, later: Scene) -> bool:
-    """Such plain images lie on one grid only once they are registered."""
+    """Whether they are plain images of two sizes, which only registration can fit together."""
     return not later.is_placed and earlier.grid.window != later.grid.window
 
 

@@ -1,4 +1,4 @@
-"""Pixels travel with their validity."""
+"""Images with the mask of their valid pixels, and operations on masks."""
 
 from typing import NamedTuple
 
@@ -49,6 +49,11 @@ def dilated(mask: Mask, radius: int) -> Mask:
         return mask.copy()
     kernel = np.ones((2 * radius + 1,) * 2, np.uint8)
     return cv2.dilate(mask.astype(np.uint8), kernel).astype(bool)
+
+
+def disc(radius: int) -> NDArray[np.uint8]:
+    """A round kernel for OpenCV's morphology."""
+    return np.asarray(cv2.getStructuringElement(cv2.MORPH_ELLIPSE, (2 * radius + 1,) * 2), np.uint8)
 
 
 def label_patches(mask: Mask) -> tuple[NDArray[np.int32], int]:

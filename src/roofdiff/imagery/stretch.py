@@ -22,7 +22,7 @@ class Stretch:
 
     @classmethod
     def fitted(cls, samples: NDArray[Any]) -> "Stretch":
-        """`samples` has a pixel in each row."""
+        """The stretch for a sample of pixels, one in each row."""
         pixels = samples[np.isfinite(samples).all(axis=1)].astype(np.float64)
         for extreme in (np.min, np.max):  # a flat fill, if it is common
             fill = (pixels == extreme(pixels)).all(axis=1) if len(pixels) else np.zeros(0, bool)

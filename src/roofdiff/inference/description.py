@@ -23,7 +23,7 @@ GRAPH_OUTPUTS = {"change": "probabilities", "roofs": "roofs", "hidden": "hidden"
 
 
 def _from_version_1(fields: Fields) -> Fields:
-    """Its roofnet had other defaults: one more block, and no roof decoder."""
+    """In version 1, roofnet had one more block by default, and no roof decoder."""
     if fields["network"] != "roofnet":
         return fields
     return fields | {"options": {"blocks": [1, 1, 2], "roofs": False} | fields.get("options", {})}
@@ -43,6 +43,7 @@ class Description(BaseModel):
     pixel_sizes: PixelSizes
     threshold: float = Field(default=0.5, gt=0, le=1)
     calibration: dict[str, float] | None = None  # weights; see `roofdiff.buildings.confidence`
+    min_confidence: float = Field(default=0, ge=0, le=1)  # weaker buildings are dropped
     candidate: float = Field(default=0.05, gt=0, le=1)  # its threshold when used as a first look
     tile: int = Field(default=1024, ge=32, le=8192)
     margin: int = Field(default=32, ge=0, le=1024)

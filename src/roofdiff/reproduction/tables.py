@@ -23,7 +23,7 @@ class Table:
 
     @property
     def published(self) -> dict[str, dict[str, str]]:
-        """By method and column."""
+        """The published figures, by method and column."""
         return {name: dict(zip(self.columns, row, strict=True)) for name, *row in self.rows}
 
 

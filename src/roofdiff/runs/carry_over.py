@@ -85,7 +85,7 @@ def _carry(
     layout: Layout,
     min_area: float,
 ) -> int:
-    """Returns how many of the buildings lie on the new run's ground."""
+    """Copy the buildings and areas that lie on the new run's ground, and count the buildings."""
 
     def moved(shape: shapely.Polygon) -> shapely.Polygon:
         grid = earlier.grid

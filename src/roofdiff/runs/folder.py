@@ -51,7 +51,7 @@ class SavedRun:
             raise unreadable(self.folder / names.LAYERS, error) from error
 
     def pair(self, before: StrPath | None = None, after: StrPath | None = None) -> Pair:
-        """The imagery as `detect` aligned it: from where it was then, unless told otherwise."""
+        """The imagery as `detect` aligned it. Give a date's source if it has moved since."""
         record = self.record
         scenes = self._scene(record.inputs.before, before), self._scene(record.inputs.after, after)
         stored, correction = record.correction, None

@@ -53,7 +53,7 @@ class ModelRun:
         register: bool = True,
         first_look: bool = True,
     ) -> "ModelRun":
-        """The defaults are those of `detect`."""
+        """Load a model to score. The defaults are those of `detect`."""
         loaded = Model.load(model, device, first_look)
         rules = Rules.of(loaded.description, threshold, min_area, square)
         return cls(loaded, rules, pixel_size, register, crop)

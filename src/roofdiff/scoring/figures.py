@@ -58,7 +58,7 @@ def plot_f1_against_cost(
 def plot_heat_maps(
     dates: Sequence[Image], heat: Sequence[tuple[str, NDArray[np.floating]]], path: Path
 ) -> None:
-    """Each map of probabilities lies over the later date."""
+    """Draw both dates, then each named map of probabilities over the later one."""
     from matplotlib.figure import Figure
 
     (height, width), count = dates[1].shape[:2], len(dates) + len(heat)

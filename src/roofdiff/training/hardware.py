@@ -45,5 +45,5 @@ class Hardware:
 
     @property
     def precision(self) -> Literal["bf16-mixed", "32-true"]:
-        """In Lightning's words."""
+        """Lightning's name for training in that type."""
         return "bf16-mixed" if self.dtype == torch.bfloat16 else "32-true"

@@ -76,6 +76,7 @@ class Recipe(Strict):
     additions: Share = 0
     demolitions: Share = 0
     lean: Share = 0.25
+    restyle: Share = 0
     vehicles: Share = 0
     weather: Share = 0
     clouds: Share = 0

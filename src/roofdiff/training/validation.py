@@ -1,6 +1,6 @@
 """Scores on the validation pairs, which alone choose the checkpoint and the rules."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
 from statistics import mean
 from typing import NamedTuple
@@ -21,6 +21,7 @@ from roofdiff.scoring.scenes import building_mask, buildings_in, is_real, predic
 from roofdiff.training.data.corpus import Subset
 from roofdiff.training.recipe import Recipe
 
+MIN_CONFIDENCES = 0.5, 0.4, 0.6, 0.3, 0.7  # a tie goes to the earlier
 FALSE_ALARMS = 100  # a km², which halve the score of a place where nothing changed
 
 
@@ -69,24 +70,30 @@ class Validation:
         return [_scored(scenes, rules) for scenes in self.places]
 
     def best_rules(self, recipe: Recipe) -> Rules:
-        """The recipe's best threshold, with a calibration if the model sees roofs."""
-        calibration = self._calibration() if self.places[0][0].percent.roofs is not None else None
-        choices = [Rules(t, DEFAULT_MIN_AREA, calibration=calibration) for t in recipe.thresholds]
-        return max(choices, key=lambda rules: merit(self.scores(rules), recipe))
+        """The recipe's best threshold; with a calibration and its best cut, if there are roofs."""
 
-    def _calibration(self) -> dict[str, float]:
+        def best(choices: Iterable[Rules]) -> Rules:
+            return max(choices, key=lambda rules: merit(self.scores(rules), recipe))
+
+        rules = Rules(recipe.thresholds[0], DEFAULT_MIN_AREA)
+        if self.places[0][0].percent.roofs is not None:
+            rules = replace(rules, calibration=self._calibration(rules))
+            rules = best(replace(rules, min_confidence=least) for least in MIN_CONFIDENCES)
+        return best(replace(rules, threshold=threshold) for threshold in recipe.thresholds)
+
+    def _calibration(self, rules: Rules) -> dict[str, float]:
         found = [
             (building, real)
             for place in self.places
             for percent, layout, label in place
-            for building in buildings_in(percent, layout, Rules(0.5, DEFAULT_MIN_AREA))
+            for building in buildings_in(percent, layout, rules)
             if (real := is_real(building, label)) is not None
         ]
         return calibrate([building for building, _ in found], [real for _, real in found])
 
 
 def merit(scores: Sequence[PlaceScore], recipe: Recipe) -> float:
-    """Each place counts the same, whatever its size."""
+    """The mean merit of the places, each of which counts the same whatever its size."""
     return mean(score.merit(recipe.choose_by == "buildings") for score in scores)
 
 

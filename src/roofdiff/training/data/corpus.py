@@ -107,7 +107,7 @@ def _with_held_out(subset: Subset) -> Subset:
 
 
 def _thinned(subset: Subset, recipe: Recipe) -> Subset:
-    """Evenly spaced pairs, so that validation does not outlast training."""
+    """Keep evenly spaced validation pairs, so that validation does not outlast training."""
     megapixels = sum(item.area_m2 for item in subset.val) / recipe.pixel_sizes.preferred**2 / 1e6
     kept = subset.val[:: math.ceil(megapixels / recipe.validation_megapixels) or 1]
     lost_all_change = any(item.changed_pixels for item in subset.val) and not any(

@@ -7,7 +7,7 @@ import cv2
 import numpy as np
 from numpy.typing import NDArray
 
-from roofdiff.imagery.pixels import Image
+from roofdiff.imagery.pixels import Image, disc
 
 T = TypeVar("T", bound=np.generic)
 Shares = NDArray[np.float32]  # from 0 to 1, for each pixel
@@ -41,10 +41,6 @@ class Crop:
 
 def grown(mask: NDArray[Any], radius: int) -> Shares:
     return np.asarray(cv2.dilate(mask.astype(np.float32, copy=False), disc(radius)), np.float32)
-
-
-def disc(radius: int) -> NDArray[np.uint8]:
-    return np.asarray(cv2.getStructuringElement(cv2.MORPH_ELLIPSE, (2 * radius + 1,) * 2), np.uint8)
 
 
 def blended(under: Image, over: Image, share: NDArray[Any], feather: float = 0.7) -> Image:

@@ -17,8 +17,10 @@ from roofdiff.training.data.augmentation import cut, random_view, relight, shift
 from roofdiff.training.data.cache import Cache
 from roofdiff.training.data.corpus import Subset
 from roofdiff.training.data.crops import Crop, Shares
+from roofdiff.training.data.drawn_houses import build_over
 from roofdiff.training.data.hard_examples import HardExamples
 from roofdiff.training.data.places import Place, Places
+from roofdiff.training.data.retouching import reroofed
 from roofdiff.training.recipe import Recipe
 
 LATER_ROOFS = 0.5  # the weight of a real pair's later roofs: their outlines fit the earlier date
@@ -100,6 +102,11 @@ class Batches(IterableDataset[Batch]):
     def _from_footprints(self, rng: Generator, place: Place) -> Crop:
         places, recipe = self.places, self.recipe
         crop = self._cut(rng, place)
+        if recipe.restyle and rng.random() < recipe.restyle:
+            if rng.random() < 0.6:
+                build_over(rng, crop)
+            else:
+                crop.images[:] = reroofed(rng, crop.images[0], crop.roofs[0] > 0.5)
         others = [places.among(rng, places.footprints) for _ in range(2)]
         emptier = min(others, key=lambda other: places.pairs[other.pair].marked_share)
         synthetic_pairs.from_footprints(

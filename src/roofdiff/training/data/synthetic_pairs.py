@@ -7,8 +7,8 @@ import numpy as np
 from numpy.random import Generator
 from numpy.typing import NDArray
 
-from roofdiff.imagery.pixels import Mask, label_patches
-from roofdiff.training.data.crops import Crop, Shares, blended, disc, grown, moved, smooth_noise
+from roofdiff.imagery.pixels import Mask, disc, label_patches
+from roofdiff.training.data.crops import Crop, Shares, blended, grown, moved, smooth_noise
 from roofdiff.training.data.retouching import (
     bare,
     reroofed,

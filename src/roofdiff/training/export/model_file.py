@@ -45,6 +45,7 @@ def export(
         "precision": precision,
         "threshold": rules[precision].threshold,
         "calibration": rules[precision].calibration,
+        "min_confidence": rules[precision].min_confidence,
         "scores": list(_by_place(subsets, scores)),
         "training": description.training | {"export_error": error},
     }

@@ -1,0 +1,114 @@
+"""Streets of drawn houses on real ground, for data that lacks pitched roofs of dark shingle."""
+
+import math
+from typing import Any
+
+import cv2
+import numpy as np
+from numpy.random import Generator
+from numpy.typing import NDArray
+
+from roofdiff.training.data.crops import Crop, Shares, blended, grown, moved, smooth_noise
+from roofdiff.training.data.retouching import MATERIALS, bare
+
+SHINGLES = np.array([(58, 60, 66), (85, 84, 86), (110, 110, 112), (98, 86, 76), (128, 112, 92)])
+
+Layer = NDArray[np.float32]  # height, width, RGBA
+
+
+def build_over(rng: Generator, crop: Crop) -> None:
+    """Replace the buildings of a footprint tile's one date with drawn ones."""
+    size, side = crop.size, math.ceil(1.45 * crop.size)  # large enough to be turned
+    heights, colours, paving = _plan(rng, side)
+    roofs = heights > 0
+    sun = rng.uniform(0, math.tau)
+    towards = np.array([math.cos(sun), math.sin(sun)])
+    down, across = np.gradient(heights)
+    slopes = (across * towards[0] + down * towards[1]).clip(-1, 1)
+    grain = 0.1 * (smooth_noise(rng, side, side // 2) - 0.5) + 0.1 * (
+        smooth_noise(rng, side, 20) - 0.5
+    )
+    shaded = colours * (1 - rng.uniform(0.08, 0.45) * slopes + grain)[..., None]
+    steps = np.linspace(0.3, 1, 3)[:, None] * -towards * rng.uniform(1, 10)
+    shadow = np.max([moved(roofs.view(np.uint8), step) for step in steps], axis=0) * ~roofs
+
+    view = cv2.getRotationMatrix2D((side / 2, side / 2), rng.uniform(0, 360), rng.uniform(1, 1.2))
+    view[:, 2] -= (side - size) / 2
+
+    def turned(layer: NDArray[Any]) -> Shares:
+        return np.asarray(cv2.warpAffine(layer.astype(np.float32), view, (size, size)), np.float32)
+
+    image = bare(rng, crop.images[0], grown(crop.roofs[0] > 0.5, 4) > 0)
+    paved, shape = turned(paving * (1 + grain[..., None] * [1, 1, 1, 0])), turned(roofs)
+    image = blended(image, paved[..., :3].clip(0, 255).astype(np.uint8), paved[..., 3], 0.4)
+    dark = turned(shadow) * rng.uniform(0.4, 0.85)
+    image = blended(image, np.full_like(image, (8, 12, 22)), dark, 0.6)
+    painted = (turned(shaded) / shape.clip(0.01)[..., None]).clip(0, 255).astype(np.uint8)
+    crop.images[:] = cv2.GaussianBlur(
+        blended(image, painted, shape, 0.3), (3, 3), rng.uniform(0.3, 0.8)
+    )
+    crop.roofs[:] = shape
+
+
+def _plan(rng: Generator, side: int) -> tuple[Shares, Layer, Layer]:
+    """The roofs' heights and colours, and the streets, drives and lawns between them."""
+    heights = np.zeros((side, side), np.float32)
+    colours, paving = np.zeros((side, side, 3), np.float32), np.zeros((side, side, 4), np.float32)
+    scale = (
+        rng.uniform(2, 3.5) if rng.random() < 0.12 else rng.uniform(0.7, 1.25)
+    )  # halls, or houses
+    width, depth = (int(scale * rng.uniform(*span)) for span in ((20, 36), (24, 42)))
+    gap, front, back, street = (int(rng.uniform(*s)) for s in ((3, 16), (8, 18), (8, 40), (12, 22)))
+    tarmac, concrete = (_colour(rng, np.full(3, rng.uniform(*s))) for s in ((65, 170), (150, 215)))
+    lawn = (*_colour(rng, np.array([(75, 90, 55), (120, 105, 85)])[rng.integers(2)]), rng.random())
+    palette, taken = SHINGLES if rng.random() < 0.75 else MATERIALS, rng.uniform(0.4, 1.2)
+    period = street + 2 * (front + depth) + back
+    for top in range(-int(rng.integers(period)), side, period):
+        paving[_rows(top, street + 2 * front)] = lawn
+        paving[_rows(top + front - 2, street + 4)] = *concrete, 1
+        paving[_rows(top + front, street)] = *tarmac, 1
+        for house_top, drive_top in (
+            (top - depth, top - 4),
+            (top + street + 2 * front, top + street + front),
+        ):
+            for left in range(-int(rng.integers(width)), side, width + gap):
+                if rng.random() < taken:
+                    drive = (
+                        _rows(drive_top, front + 4),
+                        _rows(left + int(rng.integers(width - 8)), 9),
+                    )
+                    paving[drive] = *concrete, 1
+                    lot, roof = (
+                        (_rows(house_top, depth), _rows(left, width)),
+                        _roof(rng, depth, width),
+                    )
+                    heights[lot] = roof[_rows(-house_top, side), _rows(-left, side)]
+                    colours[lot] = _colour(rng, palette[rng.integers(len(palette))])
+    return heights, colours * (heights > 0)[..., None], paving
+
+
+def _roof(rng: Generator, depth: int, width: int) -> Shares:
+    """The height of a few hipped or gabled wings that cross."""
+    rows, columns = np.ogrid[:depth, :width]
+    roof = np.zeros((depth, width), np.float32)
+    for wing in range(rng.integers(1, 5)):
+        shares = rng.uniform(0.35, 0.7, 2) if wing else rng.uniform([0.6, 0.85], 1)
+        size = shares * (depth, width)
+        top, left = (
+            np.subtract((depth, width), size) * rng.choice([0, rng.random(), 1], 2)
+        ).tolist()
+        down = np.minimum(rows - top, top + size[0] - 1 - rows) + 1
+        across = np.minimum(columns - left, left + size[1] - 1 - columns) + 1
+        hipped = np.minimum(down, across)
+        gabled = (down if size[0] < size[1] else across) * (hipped > 0)
+        roof = np.maximum(roof, hipped if rng.random() < 0.7 else gabled, dtype=np.float32)
+    return roof
+
+
+def _colour(rng: Generator, around: NDArray[Any]) -> NDArray[np.float64]:
+    return np.asarray(around * np.exp(rng.normal(0, 0.15) + rng.normal(0, 0.025, 3)))
+
+
+def _rows(start: int, count: int) -> slice:
+    """A span that may begin before the canvas does."""
+    return slice(max(start, 0), max(start + count, 0))
