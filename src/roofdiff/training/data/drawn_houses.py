@@ -8,8 +8,9 @@ import numpy as np
 from numpy.random import Generator
 from numpy.typing import NDArray
 
+from roofdiff.imagery.pixels import Image
 from roofdiff.training.data.crops import Crop, Shares, blended, grown, moved, smooth_noise
-from roofdiff.training.data.retouching import MATERIALS, bare
+from roofdiff.training.data.retouching import MATERIALS, bare, with_trees
 
 SHINGLES = np.array([(58, 60, 66), (85, 84, 86), (110, 110, 112), (98, 86, 76), (128, 112, 92)])
 
@@ -19,7 +20,10 @@ Layer = NDArray[np.float32]  # height, width, RGBA
 def build_over(rng: Generator, crop: Crop) -> None:
     """Replace the buildings of a footprint tile's one date with drawn ones."""
     size, side = crop.size, math.ceil(1.45 * crop.size)  # large enough to be turned
-    heights, colours, paving = _plan(rng, side)
+    image = bare(rng, crop.images[0], grown(crop.roofs[0] > 0.5, 4) > 0)
+    if rng.random() < 0.4:
+        image = with_trees(rng, image)
+    heights, colours, paving = _plan(rng, side, np.array(cv2.mean(image)[:3]))
     roofs = heights > 0
     sun = rng.uniform(0, math.tau)
     towards = np.array([math.cos(sun), math.sin(sun)])
@@ -28,7 +32,7 @@ def build_over(rng: Generator, crop: Crop) -> None:
     grain = 0.1 * (smooth_noise(rng, side, side // 2) - 0.5) + 0.1 * (
         smooth_noise(rng, side, 20) - 0.5
     )
-    shaded = colours * (1 - rng.uniform(0.08, 0.45) * slopes + grain)[..., None]
+    shaded = colours * (1 - rng.uniform(0.05, 0.55) * slopes + grain)[..., None]
     steps = np.linspace(0.3, 1, 3)[:, None] * -towards * rng.uniform(1, 10)
     shadow = np.max([moved(roofs.view(np.uint8), step) for step in steps], axis=0) * ~roofs
 
@@ -38,30 +42,45 @@ def build_over(rng: Generator, crop: Crop) -> None:
     def turned(layer: NDArray[Any]) -> Shares:
         return np.asarray(cv2.warpAffine(layer.astype(np.float32), view, (size, size)), np.float32)
 
-    image = bare(rng, crop.images[0], grown(crop.roofs[0] > 0.5, 4) > 0)
     paved, shape = turned(paving * (1 + grain[..., None] * [1, 1, 1, 0])), turned(roofs)
     image = blended(image, paved[..., :3].clip(0, 255).astype(np.uint8), paved[..., 3], 0.4)
-    dark = turned(shadow) * rng.uniform(0.4, 0.85)
-    image = blended(image, np.full_like(image, (8, 12, 22)), dark, 0.6)
+    dark = turned(shadow) * rng.uniform(0.5, 0.95)
+    image = blended(image, np.full_like(image, (8, 12, 22)), dark, 0.4)
     painted = (turned(shaded) / shape.clip(0.01)[..., None]).clip(0, 255).astype(np.uint8)
-    crop.images[:] = cv2.GaussianBlur(
-        blended(image, painted, shape, 0.3), (3, 3), rng.uniform(0.3, 0.8)
-    )
+    crop.images[:] = _photographed(rng, blended(image, painted, shape, 0.3))
     crop.roofs[:] = shape
 
 
-def _plan(rng: Generator, side: int) -> tuple[Shares, Layer, Layer]:
+def _photographed(rng: Generator, image: Image) -> Image:
+    """One camera for all of it, so that no texture tells the drawn parts from the real ones."""
+    soft = cv2.GaussianBlur(image, (0, 0), rng.uniform(0.3, 0.8)).astype(np.float32)
+    soft += rng.standard_normal((*image.shape[:2], 1), np.float32) * np.float32(rng.uniform(0, 4))
+    sharp = soft + np.float32(rng.uniform(0, 1.5)) * (soft - cv2.GaussianBlur(soft, (0, 0), 1.2))
+    exposed = (sharp * rng.uniform(0.65, 1.1)).clip(0, 255).astype(np.uint8)
+    stored = cv2.imencode(".jpg", exposed, [cv2.IMWRITE_JPEG_QUALITY, int(rng.integers(65, 96))])[1]
+    return np.asarray(cv2.imdecode(stored, cv2.IMREAD_COLOR), np.uint8)
+
+
+def _plan(rng: Generator, side: int, ground: NDArray[np.float64]) -> tuple[Shares, Layer, Layer]:
     """The roofs' heights and colours, and the streets, drives and lawns between them."""
     heights = np.zeros((side, side), np.float32)
     colours, paving = np.zeros((side, side, 3), np.float32), np.zeros((side, side, 4), np.float32)
     scale = (
         rng.uniform(2, 3.5) if rng.random() < 0.12 else rng.uniform(0.7, 1.25)
     )  # halls, or houses
-    width, depth = (int(scale * rng.uniform(*span)) for span in ((20, 36), (24, 42)))
-    gap, front, back, street = (int(rng.uniform(*s)) for s in ((3, 16), (8, 18), (8, 40), (12, 22)))
+    width, depth = (int(scale * rng.uniform(*span)) for span in ((20, 40), (24, 48)))
+    gap, front, back, street = (
+        int(rng.uniform(*s)) for s in ((2, rng.choice([7, 20])), (8, 18), (8, 40), (12, 22))
+    )
     tarmac, concrete = (_colour(rng, np.full(3, rng.uniform(*s))) for s in ((65, 170), (150, 215)))
     lawn = (*_colour(rng, np.array([(75, 90, 55), (120, 105, 85)])[rng.integers(2)]), rng.random())
+    fence = 45, 35, 30, rng.uniform(0, 0.8)
     palette, taken = SHINGLES if rng.random() < 0.75 else MATERIALS, rng.uniform(0.4, 1.2)
+    if rng.random() < 0.3:  # roofs in the colour of the ground
+        palette = ground[None] * 0.9
+    if rng.random() < 0.4:  # a field or a yard, which is as flat as a roof
+        field = (_rows(*rng.integers((0, 20), (side, 120))) for _ in range(2))
+        paving[*field] = *_colour(rng, ground), rng.uniform(0.6, 1)
     period = street + 2 * (front + depth) + back
     for top in range(-int(rng.integers(period)), side, period):
         paving[_rows(top, street + 2 * front)] = lawn
@@ -78,6 +97,9 @@ def _plan(rng: Generator, side: int) -> tuple[Shares, Layer, Layer]:
                         _rows(left + int(rng.integers(width - 8)), 9),
                     )
                     paving[drive] = *concrete, 1
+                    paving[
+                        _rows(house_top - back // 2, depth + back), _rows(left - gap // 2, 1)
+                    ] = fence
                     lot, roof = (
                         (_rows(house_top, depth), _rows(left, width)),
                         _roof(rng, depth, width),
@@ -91,8 +113,8 @@ def _roof(rng: Generator, depth: int, width: int) -> Shares:
     """The height of a few hipped or gabled wings that cross."""
     rows, columns = np.ogrid[:depth, :width]
     roof = np.zeros((depth, width), np.float32)
-    for wing in range(rng.integers(1, 5)):
-        shares = rng.uniform(0.35, 0.7, 2) if wing else rng.uniform([0.6, 0.85], 1)
+    for wing in range(rng.integers(1, 8)):
+        shares = rng.uniform(0.3, 0.7, 2) if wing else rng.uniform([0.5, 0.7], 1)
         size = shares * (depth, width)
         top, left = (
             np.subtract((depth, width), size) * rng.choice([0, rng.random(), 1], 2)
