@@ -137,7 +137,7 @@ def test_small_enclosed_patches_of_the_nodata_value_are_clipped_pixels(
 ):
     after = save(
         tmp_path / "a.tif",
-        built(dates()[1], [(44, 54, 4, 4), (150, 20, 30, 40)], level),
+        built(dates()[1], [(44, 54, 4, 4), (150, 20, 12 + level // 5, 40)], level),
         nodata=level,
     )
     assert (detect(pair[0], after).raster() != 255).all()

@@ -24,10 +24,10 @@ ZOOM_STEP, ZOOM_STEPS = 1.04, 6  # each way
 TURN_STEP, TURN_STEPS = 2.5, 4  # degrees, each way
 
 # A match's strength is its height over the other offsets, in standard deviations. Unrelated real
-# scenes reach about 4 near no offset, and 5 somewhere in a wide search.
-SHARED, FOUND, FITTED, BEYOND_DOUBT = 4.8, 6.5, 7.5, 12
+# scenes reach 3.8 near no offset, and 5 somewhere in a wide search.
+SHARED, FOUND, FITTED, BEYOND_DOUBT = 4.0, 6.5, 7.5, 12
 LEAST_M2 = 400**2  # on less ground, a true pair may fail to match
-BARE = 0.06  # the share of strong edges under which ground is an open field
+BARE = 0.1  # the share of strong edges under which ground is an open field
 
 
 class Search(NamedTuple):

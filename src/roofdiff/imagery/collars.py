@@ -30,15 +30,15 @@ class Fill(NamedTuple):
 
 BLACK = Fill((0, 0, 0), 48, 40)
 WHITE = Fill((255, 255, 255), 128, 100)  # white roofs are larger than solid shadows
-DECLARED_CONTACT = 8  # for a file's own nodata value
+# Less is needed where a file declares the colour as its nodata value.
+DECLARED = {0: BLACK._replace(edge_contact=8, solid_radius=8), 255: WHITE._replace(edge_contact=8)}
 
 
 def without_collars(view: View, window: PixelBox) -> Pixels:
     """Read a window, with its fill marked as missing."""
     pixels, declared = view.read(window), view.scene.fill_levels
     fills = [
-        fill._replace(edge_contact=DECLARED_CONTACT) if fill.colour[0] in declared else fill
-        for fill in (BLACK, WHITE)
+        DECLARED[fill.colour[0]] if fill.colour[0] in declared else fill for fill in (BLACK, WHITE)
     ]
     suspects = [fill for fill in fills + _other_flat_colours(pixels) if _may_fill(pixels, fill)]
     if not suspects:

@@ -31,7 +31,8 @@ FIELDS = {
     "parcel",
     "scope",
 }
-AS_WRITTEN = "roofdiff_as_written"  # a copy of the outlines, by which edits in a GIS are noticed
+# A copy of the outlines, by which edits in a GIS are noticed. GDAL lists no table with this prefix.
+AS_WRITTEN = "gpkgext_roofdiff_as_written"
 
 # A GIS lets people type anything, and a feature that was added there may have only its outline.
 SOURCE = "coalesce(source, 'drawn')"

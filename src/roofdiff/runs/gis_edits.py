@@ -15,7 +15,7 @@ MOVED = 0.01  # pixels; a GIS may round coordinates by less when it saves
 def remember_outlines(layers: GeoPackage) -> None:
     """Keep a copy of the outlines as they are now, in a table that a GIS does not show."""
     layers.database.execute(
-        f"CREATE TABLE {AS_WRITTEN} (id INTEGER PRIMARY KEY, geom, change, source)"
+        f"CREATE TABLE {AS_WRITTEN} (id INTEGER PRIMARY KEY, geom BLOB, change TEXT, source TEXT)"
     )
     layers.database.execute(
         f"INSERT INTO {AS_WRITTEN} SELECT id, geom, change, source FROM buildings"
