@@ -18,7 +18,7 @@ def datum_notes(crs: str | None, place: Grid) -> list[str]:
     x, y = place.to_map(np.divide(place.window[2:], 2), LONGITUDE_LATITUDE).tolist()
     with warnings.catch_warnings(action="ignore"):  # pyproj's own words for the same
         ways = TransformerGroup(
-            crs, LONGITUDE_LATITUDE, area_of_interest=AreaOfInterest(x, y, x, y)
+            crs, LONGITUDE_LATITUDE, area_of_interest=AreaOfInterest(x, y, x + 0.01, y + 0.01)
         )
     if ways.best_available or not ways.unavailable_operations:
         return []
