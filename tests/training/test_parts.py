@@ -195,3 +195,15 @@ def test_a_folder_can_be_for_training_or_for_validation_alone(tmp_path):
     folders = Folder(path="a", weight=1, use="training"), Folder(path="b/test", use="validation")
     parts = parts_of(tmp_path, Recipe(folders=folders))
     assert [(len(part.train), len(part.val)) for part in parts] == [(2, 0), (0, 2)]
+
+
+def test_the_finish_changes_the_crops_from_its_step_on(tmp_path):
+    save_dataset(tmp_path)
+    plain, finished = (
+        batches_of(tmp_path, recipe)
+        for recipe in (Recipe(), Recipe(finish_step=5, finish={"same_image": 1}))
+    )
+    assert torch.equal(plain.batch(4).images, finished.batch(4).images)
+    assert plain.batch(5).changed.any() and not finished.batch(5).changed.any()
+    with pytest.raises(ValueError, match="finish needs"):
+        Recipe(finish_step=5, finish={"rate": 1})

@@ -81,7 +81,7 @@ def test_an_addition_is_the_wing_that_the_earlier_date_lacks(red_roofs):
     shares = []
     for seed in SEEDS:
         crop = crop_of([], NEW[:1], roofs_known=False)
-        synthetic_pairs.make_additions(np.random.default_rng(seed), crop)
+        synthetic_pairs.make_additions(np.random.default_rng(seed), crop, (0.18, 0.45))
         lacking = shown(crop.images[1]) & ~shown(crop.images[0])
         # The copy is off by up to 3 px, as two flights are.
         assert not (grown(lacking == (crop.changed > 0.5), 3) == 0).any()

@@ -23,7 +23,8 @@ MISS = 3  # how much more a miss costs than a false candidate
 def look_recipe(recipe: Recipe) -> Recipe:
     """The model's own data and synthetic pairs, in larger crops and with a budget of its own."""
     budget = Budget(steps=recipe.look_steps)
-    return recipe.model_copy(update={"budget": budget, "crop": CROP, "seed": recipe.seed + 1})
+    changes = {"budget": budget, "crop": CROP, "seed": recipe.seed + 1}
+    return recipe.finishing().model_copy(update=changes)
 
 
 class LookLearner(Budgeted):

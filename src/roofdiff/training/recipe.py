@@ -12,7 +12,12 @@ from roofdiff.geo.layout import PixelSizes
 
 RECIPES = Path(__file__).with_name("recipes")
 DESCRIPTIVE = {"terms", "known_failures"}  # settings that describe a model, and do not shape it
+WING = 0.18, 0.45  # the least and the most of a building's length that a synthetic part takes
 THRESHOLDS = (0.5, 0.4, 0.6, 0.3, 0.7, 0.2, 0.8)
+CROP_SETTINGS = {
+    *("on_change", "same_image", "shift", "relight", "blur", "paste", "additions"),
+    *("addition_depth", "demolitions", "lean", "restyle", "vehicles", "weather", "clouds"),
+}
 
 Positive = Annotated[float, Field(gt=0, allow_inf_nan=False)]
 Count = Annotated[int, Field(gt=0)]
@@ -74,12 +79,15 @@ class Recipe(Strict):
     interpolation: Literal["linear", "cubic"] = "linear"
     paste: Share = 0
     additions: Share = 0
+    addition_depth: tuple[Share, Share] = WING
     demolitions: Share = 0
     lean: Share = 0.25
     restyle: Share = 0
     vehicles: Share = 0
     weather: Share = 0
     clouds: Share = 0
+    finish_step: Count | None = None
+    finish: dict[str, Any] = {}  # settings of the crops, which apply from that step on
 
     loss: Literal["cross-entropy+dice", "cross-entropy", "weighted-cross-entropy"] = (
         "cross-entropy+dice"
@@ -111,7 +119,15 @@ class Recipe(Strict):
             raise ValueError("give a weight to every folder that is trained on, or to none")
         if self.batch % self.devices:
             raise ValueError("batch must be a multiple of devices, which share it")
+        if self.finish:
+            if not self.finish_step or not self.finish.keys() <= CROP_SETTINGS:
+                raise ValueError(f"finish needs finish_step, and takes {sorted(CROP_SETTINGS)}")
+            self.finishing()
         return self
+
+    def finishing(self) -> "Recipe":
+        """The recipe as it is from `finish_step` on."""
+        return Recipe.model_validate(dict(self) | self.finish | {"finish": {}, "finish_step": None})
 
 
 def _given(**settings: Any) -> dict[str, Any]:

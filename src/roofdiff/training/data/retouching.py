@@ -9,6 +9,7 @@ from numpy.typing import NDArray
 
 from roofdiff.imagery.pixels import Image, Mask
 from roofdiff.training.data.crops import blended, grown, moved, smooth_noise
+from roofdiff.training.recipe import WING
 
 # Slate, concrete, white sheet, tile, rust, blue sheet, green sheet, brown shingle.
 MATERIALS = np.array(
@@ -34,7 +35,7 @@ def bare(rng: Generator, image: Image, built: Mask) -> Image:
     return filled
 
 
-def wing(rng: Generator, building: Mask) -> Mask:
+def wing(rng: Generator, building: Mask, depth: tuple[float, float] = WING) -> Mask:
     """One end or corner of a building, cut square to its walls: what an addition would be."""
     points = np.asarray(cv2.findNonZero(building.view(np.uint8))).reshape(-1, 2)
     turn = rng.integers(4) * math.tau / 4
@@ -42,7 +43,7 @@ def wing(rng: Generator, building: Mask) -> Mask:
     angle = turn + math.radians(cv2.minAreaRect(points)[2]) * (rng.random() < 0.8)
     cos, sin = math.cos(angle), math.sin(angle)
     along, across = (points @ np.array([[cos, -sin], [sin, cos]])).T
-    inside = along > along.max() - rng.uniform(0.18, 0.45) * np.ptp(along)
+    inside = along > along.max() - rng.uniform(*depth) * np.ptp(along)
     if rng.random() < 0.25:
         inside &= across > across.max() - rng.uniform(0.5, 0.7) * np.ptp(across)
     part = np.zeros_like(building)

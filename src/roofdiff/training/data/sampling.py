@@ -50,6 +50,7 @@ class Batches(IterableDataset[Batch]):
         self.recipe, self.cache = recipe, cache
         self.places = Places(subsets, recipe, hard)
         self.first_step, self.rank = 0, 0
+        self._finish = Batches(subsets, recipe.finishing(), cache, hard) if recipe.finish else None
 
     @cached_property
     def steps_per_epoch(self) -> float:
@@ -75,7 +76,8 @@ class Batches(IterableDataset[Batch]):
         recipe = self.recipe
         rng = np.random.default_rng([recipe.seed, step, self.rank])
         numbers = range(step * recipe.batch + self.rank, (step + 1) * recipe.batch, recipe.devices)
-        crops = [self._example(rng, self.places.of_crop(rng, number)) for number in numbers]
+        source = self._finish if self._finish and step >= (recipe.finish_step or 0) else self
+        crops = [source._example(rng, source.places.of_crop(rng, number)) for number in numbers]
         fields = ([getattr(crop, name) for crop in crops] for name in Batch._fields)
         return Batch(*(torch.from_numpy(np.stack(field)) for field in fields))
 
@@ -121,7 +123,7 @@ class Batches(IterableDataset[Batch]):
             if rng.random() < recipe.demolitions:
                 synthetic_pairs.demolish(rng, crop)
         elif rng.random() < recipe.additions:
-            synthetic_pairs.make_additions(rng, crop)
+            synthetic_pairs.make_additions(rng, crop, recipe.addition_depth)
         if rng.random() < recipe.paste:
             synthetic_pairs.paste(rng, crop, self._cut(rng, places.among(rng, places.changes)))
         return crop

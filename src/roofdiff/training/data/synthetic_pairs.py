@@ -135,13 +135,13 @@ def demolish(rng: Generator, crop: Crop) -> None:
     crop.changed, crop.direction = np.maximum(crop.changed, gone), crop.direction - gone
 
 
-def make_additions(rng: Generator, crop: Crop) -> None:
+def make_additions(rng: Generator, crop: Crop, depth: tuple[float, float]) -> None:
     """Copy most of some new houses into the earlier date, so that only a wing of each is new."""
     buildings = Buildings(crop.changed * (crop.direction >= 0))
     houses, wings = np.zeros((2, crop.size, crop.size), bool)
     for house in buildings.some_houses(rng, buildings.at_random(rng, 0.7), 6):
         houses |= house
-        wings |= wing(rng, house) & (rng.random() < 0.8)  # the others stood whole
+        wings |= wing(rng, house, depth) & (rng.random() < 0.8)  # the others stood whole
     old = houses & ~wings
     copied = np.maximum(old, grown(old, int(rng.integers(YARD))) * (1 - grown(wings, YARD)))
     source = reroofed(rng, crop.images[1], old) if rng.random() < 0.4 else crop.images[1]

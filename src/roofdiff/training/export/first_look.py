@@ -24,7 +24,7 @@ from roofdiff.training.export.model_file import calibration_samples
 from roofdiff.training.start import joined_terms
 from roofdiff.training.validation import PlaceScore, Validation
 
-CANDIDATES = 0.1, 0.05, 0.03, 0.02, 0.01  # thresholds for the look, from the quickest to the safest
+CANDIDATES = 0.05, 0.03, 0.02, 0.01  # thresholds for the look, from the quickest to the safest
 MAX_PIXEL_COST = 0.001  # in recall, averaged over the validating data sets
 MAX_BUILDING_COST = 0.005  # in recall, on any one of them
 LEAST_COARSENESS = 1.5  # a finer look would cost about as much as it saves
