@@ -81,19 +81,23 @@ def counted(scenes: list[Scene]) -> tuple[PixelCounts, Counts]:
     return sum(pixels, PixelCounts()), sum(buildings, Counts())
 
 
-def with_additions(pair: LabelledPair, folder: Path) -> tuple[LabelledPair, list[np.ndarray]]:
-    """All but one end of each new house is pasted into the earlier date. Returns those ends."""
+def with_additions(
+    pair: LabelledPair, shape: str, folder: Path
+) -> tuple[LabelledPair, list[np.ndarray]]:
+    """Paste each new house into the earlier date, but for a corner or a strip. Returns those."""
     before, after = (cv2.imread(path) for path in (pair.before, pair.after))
     (houses, count), ends = label_patches(pair.read_label().changed), []
     for number in range(1, count):
         places = np.argwhere(houses == number)
         if len(places) >= HOUSE and places.min() > 0 and places.max() < len(houses) - 1:
             corners = cv2.boxPoints(cv2.minAreaRect(places.astype(np.float32)))
-            length = max(np.diff(corners[:3], axis=0), key=np.linalg.norm)
-            end, rest = np.split(places[np.argsort(places @ length, kind="stable")], [ADDITION])
+            sides = sorted(corners[[1, 3]] - corners[0], key=np.linalg.norm)
+            across, along = ((places - corners[0]) @ s / np.linalg.norm(s) for s in sides)
+            distance = along if shape == "strip" else np.maximum(along, across)
+            end, rest = np.split(places[np.argsort(distance, kind="stable")], [ADDITION])
             before[*rest.T] = after[*rest.T]
             ends.append(end)
-    cv2.imwrite(path := folder / f"{pair.name}.png", before)
+    cv2.imwrite(path := folder / f"{pair.name}-{shape}.png", before)
     return replace(pair, before=path), ends
 
 
@@ -161,13 +165,12 @@ def main() -> None:
         print(f"confidence {low} to {high:.2}: {real.sum():.0f} of {len(real)} are real")
 
     with TemporaryDirectory() as folder:
-        edited, ends = zip(
-            *(with_additions(p, Path(folder)) for p in pairs["levir test"]), strict=True
-        )
-        hits = [hit for own in map(found_as_parts, run(model, edited, 0.5), ends) for hit in own]
-        targets[f"additions: {mean(hits):.1%} of {len(hits)} found as parts, of 70%"] = (
-            mean(hits) >= 0.7
-        )
+        for shape in ("corner", "strip"):  # about 6 m square; about 3 m deep, across one end
+            made = [with_additions(pair, shape, Path(folder)) for pair in pairs["levir test"]]
+            edited, ends = zip(*made, strict=True)
+            hits = [h for own in map(found_as_parts, run(model, edited, 0.5), ends) for h in own]
+            name = f"additions, a {shape}: {mean(hits):.1%} of {len(hits)} found as parts, of 70%"
+            targets[name] = mean(hits) >= 0.7
         for how in POOR:
             for date in ("before", "after"):
                 poor = [spoiled(pair, date, how, Path(folder)) for pair in pairs["levir val"]]

@@ -1,11 +1,12 @@
 """The real model on drawn imagery: this tests the plumbing, and is no evidence of accuracy."""
 
+import re
 from dataclasses import replace
 
 import numpy as np
 import pytest
 import rasterio
-from support import Run
+from support import Run, ground, save
 
 import roofdiff
 from roofdiff.api.demo import IMAGES
@@ -59,7 +60,38 @@ def test_the_float16_model_for_gpus_agrees_with_int8(drawn):
 
 
 def test_the_bundle_is_int8_small_and_states_its_terms():
-    (model,) = roofdiff.models()["models"]
+    model, _ = roofdiff.models()["models"]
     assert (model["name"], model["precision"]) == ("default", "int8")
     assert "Research and evaluation only" in model["terms"]
-    assert sum(path.stat().st_size for path in BUNDLED.rglob("*")) < 20e6
+    assert sum(path.stat().st_size for path in BUNDLED.rglob("*")) < 30e6
+
+
+def test_the_open_model_names_open_data_alone_and_runs(drawn, detect):
+    model = Model.load("open").description
+    assert all(re.search("CC BY|ODbL|CC0", credit) and "NC" not in credit for credit in model.data)
+    assert "Research" not in model.terms
+    assert detect(*drawn, model="open").record["counts"]["new"]
+
+
+def test_a_run_stores_the_roofs_and_traces_them_again_with_no_network(demo, drawn, detect):
+    run = detect(*drawn, model="default")
+    roofs, found = run.raster("roofs.tif") >= 50, run.raster()
+    assert (roofs[1] & ~roofs[0])[found == 1].mean() > 0.7
+    assert (roofs[0] & ~roofs[1])[found == 2].mean() > 0.7
+    assert set(run.layer()["scope"]) == {"whole"}
+    again = detect(*drawn, run.folder, model="default", min_area=11, overwrite=True)
+    assert again.record["blocks_computed"] == 0
+    assert np.array_equal(again.raster(), found)
+
+
+def test_a_cloud_is_not_assessed_and_a_white_warehouse_is(drawn, detect, tmp_path):
+    with rasterio.open(drawn[1]) as file:
+        image = file.read().transpose(1, 2, 0)
+    rows, columns = np.indices(image.shape[:2])
+    opacity = ((170 - np.hypot(rows - 300, columns - 300)) / 30).clip(0, 1)[..., None]
+    white = 225 + ground(image.shape[:2])[..., :1] / 8
+    clouded = (image + (white - image) * opacity).astype(np.uint8)
+    clouded[600:720, 500:700] = 235 + 10 * (columns[600:720, 500:700, None] // 3 % 2)
+    run = detect(drawn[0], save(tmp_path / "a.tif", clouded), model="default")
+    assert (run.raster()[opacity[..., 0] == 1] == 255).mean() > 0.95
+    assert not (run.raster()[600:720, 500:700] == 255).any()

@@ -55,7 +55,7 @@ def test_alexnet_takes_a_file_and_never_falls_back_to_scratch(tmp_path, monkeypa
         raise OSError("no route")
 
     monkeypatch.setattr(torch.hub, "load_state_dict_from_url", unreachable)
-    with pytest.raises(RoofdiffError, match=r"no route.*alexnet=scratch"):
+    with pytest.raises(RoofdiffError, match=r"no route.*'alexnet': 'scratch'"):
         build("fwa-bilstm", True, {"encoders": "alexnet"})
     weights = torchvision.models.alexnet().features.state_dict(prefix="features.")
     save_file(weights, path := tmp_path / "alexnet.safetensors")

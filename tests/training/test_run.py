@@ -114,11 +114,13 @@ def test_a_first_look_is_kept_only_if_it_costs_no_recall(setup, trained, tmp_pat
     facts = {"pixel_sizes": PixelSizes(1, 1.5, 2), "blind": not kept, "terms": "Its own."}
     models = {"start_from": trained.model, "first_look": toy_model(tmp_path / "l.onnx", **facts)}
     tuned = roofdiff.train(setup[0], tmp_path / "model", recipe=setup[1], steps=1, **models)
-    alone = roofdiff.evaluate(
-        setup[0], model=tuned.model, split="val", square=False, first_look=False, device="cpu"
-    ).pixels.recall
+    settings = {"model": tuned.model, "split": "val", "square": False, "device": "cpu"}
+    alone, screened = (
+        roofdiff.evaluate(setup[0], first_look=used, **settings).pixels.recall
+        for used in (False, True)
+    )
     assert alone > 0.5
-    assert tuned.description.training["first_look"]["recall_cost"] == alone * (1 - kept)
+    assert tuned.description.training["first_look"]["recall_cost"] == alone - screened * kept
     assert ("Its own." in tuned.description.terms) == kept
     assert bool(Model.load(tuned.model).look) == kept
 

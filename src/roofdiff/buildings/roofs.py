@@ -9,17 +9,19 @@ from roofdiff.inference.maps import NOT_ASSESSED
 
 ROOF = 50  # the percentage that counts as a roof
 WIDE = 3  # the radius in pixels of a part of a roof that needs only a hint of change
-BODY = 4  # the radius of a building's body. A link between two bodies that is narrower is cut
+DIP = 10  # in percent
+BODY = 5  # the radius of a building's body. A link between two bodies that is narrower is cut
 
 
 def completed(sure: Mask, change: NDArray[np.uint8], roofs: NDArray[np.uint8], level: int) -> Mask:
     """The sure pixels, with the roofs that only one date has and that show some sign of change.
 
-    Half of the threshold's `level` is sign enough. So is a tenth, over a wide part of a roof; but
-    not in a narrow strip, which is more likely the gap between two houses.
+    Half of the threshold's `level` is sign enough, and so is a tenth over a wide part of a roof.
+    A narrow dip in the probability is left open, because it is the gap between two houses.
     """
     before, after = roofs >= ROOF
-    hint = np.where(after, change[0], change[-1]) * (before != after)
+    dip = cv2.morphologyEx(np.maximum.reduce(change), cv2.MORPH_BLACKHAT, disc(WIDE)) >= DIP
+    hint = np.where(after, change[0], change[-1]) * ((before != after) & ~dip)
     faint = (hint >= max(level // 10, 1)) & ~sure
     cores = cv2.morphologyEx(faint.view(np.uint8), cv2.MORPH_OPEN, disc(WIDE))
     return np.asarray(

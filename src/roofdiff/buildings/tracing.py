@@ -21,6 +21,7 @@ from roofdiff.inference.maps import NOT_ASSESSED, Percent
 from roofdiff.kinds import DEFAULT_MIN_AREA
 
 BLOCK = 1024
+PART = 0.35  # additions are small and faint, so they need only this share of the least confidence
 
 Reader = Callable[[PixelBox], Percent]
 
@@ -50,6 +51,11 @@ class Rules:
         threshold = model.threshold if threshold is None else threshold
         least = model.min_confidence * min(threshold / model.threshold, 1)
         return cls(threshold, min_area, square, model.calibration, least)
+
+    def is_confident(self, building: Building) -> bool:
+        return building.confidence >= self.min_confidence * (
+            PART if building.scope == "part" else 1
+        )
 
     def is_large(self, building: Building) -> bool:
         return building.area_m2 >= self.min_area - 1e-6
@@ -118,7 +124,7 @@ def _decided(whole_patches: list[Building], rules: Rules) -> list[Building]:
         for patch in whole_patches
         if rules.is_large(patch) and patch.evidence.sure_pixels
     )
-    return [building for building in rated if building.confidence >= rules.min_confidence]
+    return list(filter(rules.is_confident, rated))
 
 
 def _squared(buildings: list[Building], ground: shapely.Geometry) -> list[Building]:
