@@ -7,12 +7,14 @@ from support import (
     NEW,
     TINY_NETWORK,
     box_on_map,
+    classes,
     command,
     dates,
     decide,
     save,
     save_dataset,
     save_layer,
+    save_plain,
 )
 
 import roofdiff
@@ -73,3 +75,14 @@ def test_a_reviewed_run(tiny, pair, detect, tmp_path):
     )
     trained = roofdiff.train([], tmp_path / "model", reviewed=run.folder, **tiny)
     assert trained.description.scores[0]["f1"]["float32"] == 1
+
+
+def test_a_set_where_nothing_changed_validates_by_its_false_alarms(tiny, tmp_path):
+    """Its four changes are not labelled, so each is a false alarm."""
+    quiet = save_dataset(tmp_path / "quiet", ["train", "val"], pairs=1)
+    save_plain(quiet / "val" / "label" / "0.png", 0 * classes())
+    data = [save_dataset(tmp_path / "built", pairs=1), quiet]
+    description = roofdiff.train(data, tmp_path / "model", **tiny).description
+    assert [s["false_buildings"]["float32"] for s in description.scores] == [0, 4]
+    last = description.training["history"][-1]
+    assert (last["f1"], last["merit"]) == (1, pytest.approx((1 + 1 / (1 + 4 / 2.048)) / 2))

@@ -53,9 +53,8 @@ class Rules:
         return cls(threshold, min_area, square, model.calibration, least)
 
     def is_confident(self, building: Building) -> bool:
-        return building.confidence >= self.min_confidence * (
-            PART if building.scope == "part" else 1
-        )
+        share = PART if building.scope == "part" else 1
+        return building.confidence >= share * self.min_confidence
 
     def is_large(self, building: Building) -> bool:
         return building.area_m2 >= self.min_area - 1e-6

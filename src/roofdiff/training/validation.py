@@ -109,4 +109,4 @@ def _scored(scenes: list[Scene], rules: Rules) -> PlaceScore:
         pixels += count_pixels(found, changed, known)
         buildings += count_objects(found & known, changed)
         area_m2 += np.count_nonzero(known) * layout.pixel_size**2
-    return PlaceScore(pixels, buildings, area_m2 / 1e6)
+    return PlaceScore(pixels, buildings, float(area_m2) / 1e6)
