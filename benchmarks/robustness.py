@@ -85,7 +85,7 @@ def false_changes(
         patches, count = label_patches(changed(classes(dates)))
     except roofdiff.RoofdiffError:
         return "refused"
-    return count - 1 - np.count_nonzero(np.unique(patches[changed(clean)]))
+    return count - 1 - int(np.count_nonzero(np.unique(patches[changed(clean)])))
 
 
 def main() -> None:

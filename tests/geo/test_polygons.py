@@ -1,6 +1,7 @@
 """The right layer and field are taken from a user's file, or the choices are listed."""
 
 import json
+import shutil
 import zipfile
 
 import pytest
@@ -60,6 +61,8 @@ def test_parcels_are_found_among_a_countys_layers(pair, detect, tmp_path, name, 
     run = detect(*pair, parcels=path)
     assert parcels_of(run) == ["tax_parcels 1", "tax_parcels 2"]
     assert f"Parcels are layer tax_parcels of {name}, by apn." in run.record["notes"]
+    archive = shutil.make_archive(tmp_path / "county", "zip", tmp_path, name)
+    assert parcels_of(detect(*pair, parcels=archive)) == parcels_of(run)
     assert parcels_of(detect(*pair, parcels=f"{path}|layername=wards")) == ["ward 1"]
     with pytest.raises(RoofdiffError, match=r"several layers.*footprints.*layername="):
         detect(*pair, aoi=path)

@@ -107,15 +107,17 @@ def test_a_site_system_in_feet_gives_square_metres(detect, tmp_path):
     assert detect(*paths).layer()["area_m2"] == pytest.approx([192] * 4)
 
 
-def zipped(path, image):
+def zipped(path, image, clutter=False):
     with zipfile.ZipFile(path, "w") as archive:
         archive.write(save(path.with_name("inner.tif"), image), "county/a.tif")
-        archive.writestr("__MACOSX/county/._a.tif", "not an image")
+        if clutter:
+            archive.writestr("__MACOSX/county/._a.tif", "not an image")
     return path
 
 
-def test_an_image_in_a_zip_is_read(detect, pair, tmp_path):
-    archive = zipped(tmp_path / "a.zip", AFTER)
+@pytest.mark.parametrize("clutter", [False, True])
+def test_an_image_in_a_zip_is_read(detect, pair, tmp_path, clutter):
+    archive = zipped(tmp_path / "a.zip", AFTER, clutter)
     for source in (archive, f"/vsizip/{archive}/county/a.tif", tmp_path / "*.zip"):
         assert np.array_equal(detect(pair[0], source).raster(), classes())
 

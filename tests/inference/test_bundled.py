@@ -95,3 +95,4 @@ def test_a_cloud_is_not_assessed_and_a_white_warehouse_is(drawn, detect, tmp_pat
     run = detect(drawn[0], save(tmp_path / "a.tif", clouded), model="default")
     assert (run.raster()[opacity[..., 0] == 1] == 255).mean() > 0.95
     assert not (run.raster()[600:720, 500:700] == 255).any()
+    assert (run.raster()[600:720, 500:700] == 1).mean() > 0.5

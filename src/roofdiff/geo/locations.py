@@ -2,9 +2,8 @@
 
 import os
 import re
+import zipfile
 from pathlib import Path, PurePosixPath, PureWindowsPath
-
-import pyogrio
 
 from roofdiff._support.types import StrPath
 from roofdiff.errors import RoofdiffError
@@ -38,15 +37,14 @@ def split_layer(source: StrPath) -> tuple[str, str | None]:
 
 def archive_members(archive: str) -> list[str]:
     """The `/vsizip/` paths of all that a zip file holds, without hidden files."""
-    root = f"/vsizip/{archive}"
     try:
-        listed = pyogrio.vsi_listtree(root)
-    except (OSError, RuntimeError) as error:
-        raise RoofdiffError(
-            archive, f"cannot be read as a zip ({error})", "Copy it again."
-        ) from error
-    members = (member.rstrip("/") for member in listed)
-    return sorted(member for member in members if not PurePosixPath(member).name.startswith("."))
+        with zipfile.ZipFile(archive) as opened:
+            files = list(map(PurePosixPath, opened.namelist()))
+    except (OSError, zipfile.BadZipFile) as error:
+        cause = f"cannot be read as a zip ({error})"
+        raise RoofdiffError(archive, cause, "Copy it again.") from error
+    members = {member for file in files for member in (file, file.parent)}  # a .gdb is a folder
+    return sorted(f"/vsizip/{archive}/{m}" for m in members if m.name and m.name[0] != ".")
 
 
 def public(text: str) -> str:

@@ -82,7 +82,8 @@ def _predicted(plan: Plan, block: PixelBox) -> tuple[Percent | None, Image]:
         maps = _run(plan.model, before, after, wanted.relative_to(context))
     else:
         maps = _run_in_tiles(plan.model, before, after, block, context)
-    maps, valid = Maps(maps.change, maps.roofs), valid & ~under_cloud(maps)
+    valid = valid & ~under_cloud(maps, before, after)
+    maps = Maps(maps.change, maps.roofs)
     if not resampled:
         maps, valid = maps.part(block.within(context)), valid[block.within(context)]
     else:

@@ -3,16 +3,40 @@
 import cv2
 import numpy as np
 
-from roofdiff.imagery.pixels import Mask, dilated
+from roofdiff.imagery.pixels import Image, Mask, dilated
 from roofdiff.inference.maps import Probabilities
 
-HIDDEN = 0.5  # the probability that counts
+HIDDEN = 0.4  # the probability that counts
 NARROWEST = 15  # pixels; a smaller patch hides no building
 RIM = 4  # pixels of thin cloud around it
+RECTANGULAR = 0.88  # the share of its bounding rectangle that a roof fills; an oval fills 0.79
+WHITE = 180  # the mean level of a date that has such a roof
 
 
-def under_cloud(maps: Probabilities) -> Mask:
+def under_cloud(maps: Probabilities, before: Image, after: Image) -> Mask:
+    """The hidden ground. A white rectangle is no cloud, and goes into `maps` as a roof."""
+    clouds = np.zeros(maps.change.shape[1:], np.uint8)
     if maps.hidden is None or not (hidden := maps.hidden[0] >= HIDDEN).any():
-        return np.zeros(maps.change.shape[1:], bool)
+        return clouds.view(bool)
     wide = cv2.morphologyEx(hidden.view(np.uint8), cv2.MORPH_OPEN, np.ones((NARROWEST,) * 2))
-    return dilated(wide > 0, RIM)
+    for outline in cv2.findContours(wide, cv2.RETR_EXTERNAL, cv2.CHAIN_APPROX_SIMPLE)[0]:
+        rectangle, corners = cv2.minAreaRect(outline), outline[:, 0]
+        seen_whole = (corners > 0).all() and (corners < np.subtract(wide.shape[::-1], 1)).all()
+        if seen_whole and cv2.contourArea(outline) >= RECTANGULAR * np.prod(rectangle[1]):
+            roof = cv2.fillPoly(0 * clouds, [cv2.boxPoints(rectangle).round().astype(int)], (1,))
+            _add_roof(maps, roof > 0, before, after)
+        else:
+            cv2.fillPoly(clouds, [outline], (1,))
+    return dilated(clouds > 0, RIM)
+
+
+def _add_roof(maps: Probabilities, roof: Mask, before: Image, after: Image) -> None:
+    """A vast blank roof looks like cloud from within, so the model said nothing of it."""
+    if maps.roofs is None or maps.hidden is None:
+        return
+    for date, image in enumerate((before, after)):
+        if image[roof].mean() >= WHITE:
+            maps.roofs[date, roof] = maps.hidden[0, roof].max()
+    earlier, later = maps.roofs[:, roof]
+    changes = np.stack([later * (1 - earlier), earlier * (1 - later)])
+    maps.change[:, roof] = changes if len(maps.change) == 2 else changes.max(axis=0)
