@@ -3,7 +3,7 @@
 import warnings
 
 import numpy as np
-from pyproj.transformer import AreaOfInterest, TransformerGroup  # type: ignore[attr-defined]
+from pyproj.transformer import AreaOfInterest, TransformerGroup
 
 from roofdiff.geo.grid import LONGITUDE_LATITUDE, Grid, parsed
 

@@ -37,7 +37,7 @@ def build_over(rng: Generator, crop: Crop) -> None:
     shadow = np.max([moved(roofs.view(np.uint8), step) for step in steps], axis=0) * ~roofs
 
     view = cv2.getRotationMatrix2D((side / 2, side / 2), rng.uniform(0, 360), rng.uniform(1, 1.2))
-    view[:, 2] -= (side - size) / 2
+    view = view - np.array([0, 0, (side - size) / 2])
 
     def turned(layer: NDArray[Any]) -> Shares:
         return np.asarray(cv2.warpAffine(layer.astype(np.float32), view, (size, size)), np.float32)
