@@ -1,6 +1,7 @@
 """A trained network to one ONNX file: in int8 if that costs little, with its rules and scores."""
 
 from collections.abc import Iterator
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -31,12 +32,14 @@ def export(
     """Write the model with the rules that validate best, and return it with its scores."""
     samples = list(calibration_samples(batches, description.local))
     graphs, error = graphs_of(network, description, samples, path)
-    rules, scores = {}, {}
+    rules, scores, raw_f1 = {}, {}, {}
     for precision, graph in graphs.items():
         validation = Validation.of(saved(graph, description, path), subsets, usable_cores())
         rules[precision] = validation.best_rules(batches.recipe)
         scores[precision] = validation.scores(rules[precision])
-    cost = pixel_f1(scores["float32"]) - pixel_f1(scores["int8"])
+        # With no patch dropped: one that falls either side of a cut says nothing of the arithmetic.
+        raw_f1[precision] = pixel_f1(validation.scores(replace(rules[precision], min_confidence=0)))
+    cost = raw_f1["float32"] - raw_f1["int8"]
     precision = "int8" if cost <= MAX_INT8_COST else "float32"
     if parent:
         validation = Validation.of(parent, subsets, usable_cores())
@@ -47,7 +50,7 @@ def export(
         "calibration": rules[precision].calibration,
         "min_confidence": rules[precision].min_confidence,
         "scores": list(_by_place(subsets, scores)),
-        "training": description.training | {"export_error": error},
+        "training": description.training | {"export_error": error, "int8_cost": cost},
     }
     return saved(graphs[precision], description.model_copy(update=facts), path), scores[precision]
 
