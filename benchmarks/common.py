@@ -31,7 +31,7 @@ class Measured:
 
 def arguments(description: str | None) -> argparse.ArgumentParser:
     parser = argparse.ArgumentParser(description=description)
-    parser.add_argument("data", type=Path, help="whole 1024 px LEVIR-CD scenes, with train and val")
+    parser.add_argument("data", type=Path, help="whole 1024 px LEVIR-CD scenes, with val and test")
     return parser
 
 
@@ -40,10 +40,9 @@ def read(path: Path) -> np.ndarray:
         return file.read()
 
 
-def tiled_pair(data: Path, side: int, folder: Path, most_changed: float = 1) -> list[Path]:
-    """Two JPEG-compressed GeoTIFFs, filled in turn with the training scenes that change so much."""
-    pairs = Dataset.open(data).pairs("train")
-    pairs = [pair for pair in pairs if pair.read_label().changed.mean() <= most_changed]
+def tiled_pair(data: Path, side: int, folder: Path) -> list[Path]:
+    """Two JPEG-compressed GeoTIFFs, filled in turn with the scenes that no model trained on."""
+    pairs = [pair for split in ("val", "test") for pair in Dataset.open(data).pairs(split)]
     options = {"tiled": True, "compress": "jpeg", "photometric": "ycbcr", "jpeg_quality": 90}
     paths = [folder / "before.tif", folder / "after.tif"]
     for path in paths:

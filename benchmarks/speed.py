@@ -1,7 +1,6 @@
 """All of `detect` on an 8192 px pair, against the forward pass alone of a ResNet-18 U-Net.
 
-A second pair holds only the scenes where under 1% changed, as in most of a county. Any
-further options, such as --model, go to `detect`.
+Any further options, such as --model, go to `detect`.
 """
 
 import statistics
@@ -33,23 +32,18 @@ def baseline_rate() -> float:
 
 def main() -> None:
     given, options = arguments(__doc__).parse_known_args()
-    data, runs = given.data, {}
-    for name, most_changed in {"all scenes": 1, "quiet scenes": 0.01}.items():
-        with tempfile.TemporaryDirectory() as folder:
-            pair = tiled_pair(data, SIDE, Path(folder), most_changed)
-            runs[name] = measure_detect(*pair, Path(folder, "out"), *options)
-    baseline = baseline_rate()
-    ratios = {name: SIDE**2 / run.seconds / 1e6 / baseline for name, run in runs.items()}
-    print(f"baseline: {baseline:.2f} Mpx/s")
-    for name, run in runs.items():
-        km2 = run.record["areas_m2"]["assessed"] / 1e6
-        print(
-            f"{name}: {run.seconds:.1f} s; {ratios[name] * baseline:.2f} Mpx/s;",
-            f"{ratios[name]:.2f} times the baseline; {60 * km2 / run.seconds:.0f} km² a minute;",
-            f"{run.peak_gb:.2f} GB\n  {run.record['timings_s']}\n  {run.record['counts']}",
-        )
-    fast = {f"{times} times the baseline": ratios["all scenes"] >= times for times in (3, 8)}
-    conclude(fast | {"under 1.5 GB": runs["all scenes"].peak_gb < 1.5})
+    with tempfile.TemporaryDirectory() as folder:
+        pair = tiled_pair(given.data, SIDE, Path(folder))
+        run = measure_detect(*pair, Path(folder, "out"), *options)
+    baseline, rate = baseline_rate(), SIDE**2 / run.seconds / 1e6
+    km2 = run.record["areas_m2"]["assessed"] / 1e6
+    print(
+        f"baseline: {baseline:.2f} Mpx/s\ndetect: {run.seconds:.1f} s; {rate:.2f} Mpx/s;",
+        f"{rate / baseline:.2f} times the baseline; {60 * km2 / run.seconds:.0f} km² a minute;",
+        f"{run.peak_gb:.2f} GB\n  {run.record['timings_s']}\n  {run.record['counts']}",
+    )
+    fast = {f"{times} times the baseline": rate >= times * baseline for times in (3, 8)}
+    conclude(fast | {"under 1.5 GB": run.peak_gb < 1.5})
 
 
 if __name__ == "__main__":
