@@ -1,5 +1,7 @@
 """The ground that a cloud hides, from a model's `hidden` output."""
 
+from collections.abc import Sequence
+
 import cv2
 import numpy as np
 
@@ -9,6 +11,7 @@ from roofdiff.inference.maps import Probabilities
 HIDDEN = 0.4  # the probability that counts
 NARROWEST = 15  # pixels; a smaller patch hides no building
 RIM = 4  # pixels of thin cloud around it
+BAND = 25  # pixels between two patches of one roof, at most
 RECTANGULAR = 0.88  # the share of its bounding rectangle that a roof fills; an oval fills 0.79
 WHITE = 180  # the mean level of a date that has such a roof
 
@@ -19,15 +22,20 @@ def under_cloud(maps: Probabilities, before: Image, after: Image) -> Mask:
     if maps.hidden is None or not (hidden := maps.hidden[0] >= HIDDEN).any():
         return clouds.view(bool)
     wide = cv2.morphologyEx(hidden.view(np.uint8), cv2.MORPH_OPEN, np.ones((NARROWEST,) * 2))
-    for outline in cv2.findContours(wide, cv2.RETR_EXTERNAL, cv2.CHAIN_APPROX_SIMPLE)[0]:
+    # The model may take a band across a blank roof for roof, and the rest for cloud.
+    for outline in _outlines(cv2.morphologyEx(wide, cv2.MORPH_CLOSE, np.ones((BAND, BAND)))):
         rectangle, corners = cv2.minAreaRect(outline), outline[:, 0]
         seen_whole = (corners > 0).all() and (corners < np.subtract(wide.shape[::-1], 1)).all()
         if seen_whole and cv2.contourArea(outline) >= RECTANGULAR * np.prod(rectangle[1]):
             roof = cv2.fillPoly(0 * clouds, [cv2.boxPoints(rectangle).round().astype(int)], (1,))
             _add_roof(maps, roof > 0, before, after)
-        else:
-            cv2.fillPoly(clouds, [outline], (1,))
+            cv2.fillPoly(wide, [outline], (0,))
+    cv2.drawContours(clouds, _outlines(wide), -1, (1,), cv2.FILLED)
     return dilated(clouds > 0, RIM)
+
+
+def _outlines(mask: cv2.typing.MatLike) -> Sequence[cv2.typing.MatLike]:
+    return cv2.findContours(mask, cv2.RETR_EXTERNAL, cv2.CHAIN_APPROX_SIMPLE)[0]
 
 
 def _add_roof(maps: Probabilities, roof: Mask, before: Image, after: Image) -> None:
