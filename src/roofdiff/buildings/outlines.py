@@ -27,7 +27,7 @@ def outlines(mask: Mask, window: PixelBox) -> tuple[NDArray[np.int32], list[shap
 
 
 def _outline(patch: Mask, left: int, top: int) -> shapely.Polygon:
-    # `rasterio.features.shapes` gives the same rings, but as Python lists and several times slower.
+    # `rasterio.features.shapes` gives the same rings, but no numbered patches, and is slower.
     # OpenCV follows the middles of pixels. At twice the size, those round to the corners.
     doubled = cv2.resize(patch.view(np.uint8), None, fx=2, fy=2, interpolation=cv2.INTER_NEAREST)
     offset = 2 * left + 1, 2 * top + 1
