@@ -12,7 +12,6 @@ from roofdiff.training.data.sampling import Batch
 from roofdiff.training.recipe import Recipe
 
 DIRECTION_WEIGHT = 0.5
-ROOFS_WEIGHT = 0.5
 HIDDEN_WEIGHT = 0.5
 IMPLIED_ROOFS = 0.3  # the weight of a roof that is known only because it changed
 
@@ -29,14 +28,15 @@ class Loss:
     changed_weight: float = 1
     unchanged_weight: float = 1
     dice: bool = False
+    roofs_weight: float = 0.5
 
     @classmethod
     def of(cls, recipe: Recipe, changed_share: float) -> "Loss":
         if recipe.loss != "weighted-cross-entropy":
-            return cls(dice=recipe.loss == "cross-entropy+dice")
+            return cls(dice=recipe.loss == "cross-entropy+dice", roofs_weight=recipe.roofs_weight)
         by_share = changed_share**-0.5, max(1 - changed_share, 1e-6) ** -0.5
         changed, unchanged = recipe.class_weights or by_share
-        return cls(changed, unchanged)
+        return cls(changed, unchanged, roofs_weight=recipe.roofs_weight)
 
     def __call__(self, outputs: dict[str, Tensor], batch: Batch, reading: Reading) -> Tensor:
         logits = {name: output.float() for name, output in outputs.items()}
@@ -44,7 +44,7 @@ class Loss:
         is_new = torch.where(batch.direction != 0, batch.direction > 0, guess)
         loss = self._change(logits["change"], batch, is_new, nudged=reading != "either")
         if "roofs" in logits:
-            loss = loss + ROOFS_WEIGHT * _roofs(logits["roofs"], batch, is_new)
+            loss = loss + self.roofs_weight * _roofs(logits["roofs"], batch, is_new)
         if "hidden" in logits:
             loss = loss + HIDDEN_WEIGHT * cross_entropy(logits["hidden"][:, 0], batch.hidden)
         return loss

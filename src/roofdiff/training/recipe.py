@@ -16,7 +16,7 @@ WING = 0.18, 0.45  # the least and the most of a building's length that a synthe
 THRESHOLDS = (0.5, 0.4, 0.6, 0.3, 0.7, 0.2, 0.8)
 CROP_SETTINGS = {
     *("on_change", "same_image", "shift", "relight", "blur", "paste", "additions"),
-    *("addition_depth", "demolitions", "lean", "restyle", "vehicles", "weather", "clouds"),
+    *("addition_depth", "demolitions", "lean", "restyle", "halls", "vehicles", "weather", "clouds"),
 }
 
 Positive = Annotated[float, Field(gt=0, allow_inf_nan=False)]
@@ -83,6 +83,7 @@ class Recipe(Strict):
     demolitions: Share = 0
     lean: Share = 0.25
     restyle: Share = 0
+    halls: Share = 0
     vehicles: Share = 0
     weather: Share = 0
     clouds: Share = 0
@@ -94,6 +95,8 @@ class Recipe(Strict):
     )
     class_weights: tuple[Positive, Positive] | None = None  # changed, unchanged
     gap_weight: Annotated[float, Field(ge=0, le=100)] = 0
+    small_weight: Annotated[float, Field(ge=1, le=100)] = 1
+    roofs_weight: Annotated[float, Field(ge=0, le=100)] = 0.5
     optimiser: Literal["muon", "sgd", "adam"] = "muon"
     schedule: Literal["trapezoid", "linear", "constant"] = "trapezoid"
     rate: Positive = 2e-3

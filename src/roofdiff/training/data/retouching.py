@@ -43,9 +43,10 @@ def wing(rng: Generator, building: Mask, depth: tuple[float, float] = WING) -> M
     angle = turn + math.radians(cv2.minAreaRect(points)[2]) * (rng.random() < 0.8)
     cos, sin = math.cos(angle), math.sin(angle)
     along, across = (points @ np.array([[cos, -sin], [sin, cos]])).T
-    inside = along > along.max() - rng.uniform(*depth) * np.ptp(along)
-    if rng.random() < 0.25:
-        inside &= across > across.max() - rng.uniform(0.5, 0.7) * np.ptp(across)
+    # A corner is narrower than an end, and so is deeper.
+    width = rng.uniform(0.3, 0.7) if rng.random() < 0.4 else 1
+    inside = along > along.max() - rng.uniform(*depth) / math.sqrt(width) * np.ptp(along)
+    inside &= across >= across.max() - width * np.ptp(across)
     part = np.zeros_like(building)
     part[points[inside, 1], points[inside, 0]] = True
     return part

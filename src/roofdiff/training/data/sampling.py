@@ -12,11 +12,12 @@ from numpy.typing import NDArray
 from torch import Tensor
 from torch.utils.data import IterableDataset, get_worker_info
 
-from roofdiff.training.data import synthetic_pairs, weather
+from roofdiff.training.data import emphasis, synthetic_pairs, weather
 from roofdiff.training.data.augmentation import cut, random_view, relight, shifted
 from roofdiff.training.data.cache import Cache
 from roofdiff.training.data.corpus import Subset
 from roofdiff.training.data.crops import Crop, Shares
+from roofdiff.training.data.drawn_halls import add_hall
 from roofdiff.training.data.drawn_houses import build_over
 from roofdiff.training.data.hard_examples import HardExamples
 from roofdiff.training.data.places import Place, Places
@@ -87,6 +88,8 @@ class Batches(IterableDataset[Batch]):
             crop = self._from_footprints(rng, place)
         else:
             crop = self._from_pair(rng, place)
+        if recipe.halls and rng.random() < recipe.halls:
+            add_hall(rng, crop)
         if rng.random() < recipe.vehicles:
             synthetic_pairs.park_vehicles(rng, crop)
         for date, image in enumerate(crop.images):
@@ -97,8 +100,10 @@ class Batches(IterableDataset[Batch]):
         if rng.random() < recipe.clouds:
             weather.add_cloud(rng, crop)
         if recipe.gap_weight:
-            crop.weight *= 1 + recipe.gap_weight * synthetic_pairs.gaps(crop.changed)
-            crop.roofs_weight[0] *= 1 + recipe.gap_weight * synthetic_pairs.gaps(crop.roofs[0])
+            crop.weight *= 1 + recipe.gap_weight * emphasis.gaps(crop.changed)
+            crop.roofs_weight[0] *= 1 + recipe.gap_weight * emphasis.gaps(crop.roofs[0])
+        if recipe.small_weight > 1:
+            crop.weight *= emphasis.small_patches(crop.changed, recipe.small_weight)
         return crop
 
     def _from_footprints(self, rng: Generator, place: Place) -> Crop:

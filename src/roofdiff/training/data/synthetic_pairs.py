@@ -145,7 +145,7 @@ def make_additions(rng: Generator, crop: Crop, depth: tuple[float, float]) -> No
     old = houses & ~wings
     copied = np.maximum(old, grown(old, int(rng.integers(YARD))) * (1 - grown(wings, YARD)))
     source = reroofed(rng, crop.images[1], old) if rng.random() < 0.4 else crop.images[1]
-    offset = rng.triangular(-3, 0, 3, 2)
+    offset = rng.triangular(-2.5, 0, 2.5, 2)
     crop.images[0] = blended(crop.images[0], moved(source, offset), moved(copied, offset), 0.5)
     near = grown(houses, 1)
     crop.roofs[0] = np.maximum(crop.roofs[0], moved(old.astype(np.float32), offset))
@@ -172,8 +172,3 @@ def paste(rng: Generator, crop: Crop, donor: Crop) -> None:
     for name in ("changed", "weight", "direction", "roofs", "roofs_weight"):
         own = getattr(crop, name)
         own += (getattr(donor, name) - own) * yards
-
-
-def gaps(changed: Shares) -> Shares:
-    """The narrow ground between neighbouring buildings."""
-    return np.asarray(cv2.morphologyEx(changed, cv2.MORPH_BLACKHAT, disc(YARD)), np.float32)
