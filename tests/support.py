@@ -6,7 +6,6 @@ import subprocess
 import sys
 from contextlib import closing, contextmanager
 from dataclasses import dataclass
-from functools import partial
 from pathlib import Path
 
 import cv2
@@ -19,10 +18,9 @@ import shapely.affinity
 from affine import Affine
 from rasterio.warp import Resampling, calculate_default_transform, reproject
 
-from roofdiff.geo import grid
+from roofdiff.geo import gpkg, grid
 from roofdiff.geo.layout import PixelSizes
 from roofdiff.inference.description import Description
-from roofdiff.runs import geopackage
 from roofdiff.runs.folder import SavedRun
 
 UTM = "EPSG:32614"
@@ -190,9 +188,7 @@ def save_layer(path, shapes, fields=None, crs=UTM, **options):
 def gis(folder):
     """The run's layer as another program opens it. Yields the connection."""
     with closing(sqlite3.connect(folder / "buildings.gpkg", isolation_level=None)) as database:
-        database.create_function("ST_IsEmpty", 1, lambda blob: blob and bool(blob[3] & 16))
-        for side, name in enumerate(("ST_MinX", "ST_MinY", "ST_MaxX", "ST_MaxY")):
-            database.create_function(name, 1, partial(geopackage._edge, side))
+        gpkg.add_spatial_functions(database)
         yield database
 
 

@@ -13,13 +13,15 @@ if TYPE_CHECKING:
     from roofdiff._support.reporting import Event, Reporter
     from roofdiff.api.compare import Comparison, compare
     from roofdiff.api.demo import Demo, demo
-    from roofdiff.api.detect import Detection, detect
+    from roofdiff.api.detect import detect
     from roofdiff.api.evaluate import Scores, evaluate
     from roofdiff.api.explain import explain
     from roofdiff.api.export import Export, export
+    from roofdiff.api.footprints import footprints
     from roofdiff.api.inspect import inspect, inspect_dataset
     from roofdiff.api.models import models
     from roofdiff.api.reproduce import reproduce as reproduce
+    from roofdiff.api.results import Detection, Footprints
     from roofdiff.api.review import review
     from roofdiff.api.train import train as train
 
@@ -33,6 +35,7 @@ __all__ = [
     "Detection",
     "Event",
     "Export",
+    "Footprints",
     "Reporter",
     "RoofdiffError",
     "Scores",
@@ -42,6 +45,7 @@ __all__ = [
     "evaluate",
     "explain",
     "export",
+    "footprints",
     "inspect",
     "inspect_dataset",
     "models",
@@ -52,9 +56,10 @@ __all__ = [
 _HOMES = {
     "Comparison": "api.compare",
     "Demo": "api.demo",
-    "Detection": "api.detect",
+    "Detection": "api.results",
     "Event": "_support.reporting",
     "Export": "api.export",
+    "Footprints": "api.results",
     "Reporter": "_support.reporting",
     "Scores": "api.evaluate",
     "inspect_dataset": "api.inspect",

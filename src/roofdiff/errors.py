@@ -32,6 +32,10 @@ class BandsError(RoofdiffError):
     """An image does not say which of its bands are red, green and blue."""
 
 
+class NoRoofsError(RoofdiffError):
+    """A model finds change alone, and the job needs the roofs of one date."""
+
+
 class DecisionError(RoofdiffError):
     """A review decision cannot be applied."""
 

@@ -1,8 +1,11 @@
-"""CSV files in which text stays text."""
+"""Tables for spreadsheets, in which text stays text."""
 
 import csv
 from collections.abc import Iterable, Sequence
 from pathlib import Path
+
+import numpy as np
+import pyogrio.raw
 
 
 def write_csv(path: Path, header: Sequence[str], rows: Iterable[Iterable[object]]) -> None:
@@ -11,6 +14,20 @@ def write_csv(path: Path, header: Sequence[str], rows: Iterable[Iterable[object]
         writer = csv.writer(file, quoting=csv.QUOTE_NONNUMERIC)
         writer.writerow(map(_inert, header))
         writer.writerows(map(_inert, row) for row in rows)
+
+
+def write_workbook(path: Path, header: Sequence[str], rows: Sequence[Sequence[object]]) -> None:
+    """An .xlsx file. Unlike CSV, it keeps a spreadsheet from dropping leading zeros."""
+    columns = []
+    for cells in zip(*rows, strict=True) if rows else [()] * len(header):
+        # A spreadsheet holds fifteen digits of a number.
+        if all(
+            cell is None or (isinstance(cell, int | float) and abs(cell) < 1e15) for cell in cells
+        ):
+            columns.append(np.array(cells, float))
+        else:
+            columns.append(np.array([None if c is None else str(c) for c in cells], object))
+    pyogrio.raw.write(path, None, columns, header, layer=path.stem, driver="XLSX")
 
 
 def _inert(cell: object) -> object:

@@ -18,6 +18,7 @@ from roofdiff.errors import RoofdiffError
 SIDECARS = (".aux.xml", ".ovr", "-wal", "-shm", "-journal")  # stale ones mislead a GIS
 SCRATCH = ".unfinished"
 PUBLISHING = "publishing"
+RECORDS = "run.json", "export.json", "footprints.json"  # of the commands that write images
 
 
 @dataclass(frozen=True)
@@ -161,7 +162,7 @@ def held(folder: Path) -> Iterator[None]:
 
 def without_results(paths: list[Path]) -> list[Path]:
     """The paths that no run or export wrote."""
-    records = ("run.json", "export.json", f"{SCRATCH}/{PUBLISHING}")
+    records = (*RECORDS, f"{SCRATCH}/{PUBLISHING}")
     folders = {path.parent for path in paths}
     written = {folder / name for folder in folders for r in records for name in _listed(folder / r)}
     return [path for path in paths if path not in written and SCRATCH not in path.parts]

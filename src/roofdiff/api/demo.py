@@ -11,20 +11,25 @@ from affine import Affine
 from roofdiff._support.reporting import Progress
 from roofdiff._support.types import StrPath
 from roofdiff._support.workspace import claim
-from roofdiff.api.detect import Detection, detect
+from roofdiff.api.detect import detect
+from roofdiff.api.results import Detection
 from roofdiff.buildings.outlines import painted
 from roofdiff.geo.box import PixelBox
+from roofdiff.geo.grid import Grid
 from roofdiff.imagery.pixels import Image
 from roofdiff.kinds import CODES
+from roofdiff.outputs.layers import write_layer
 from roofdiff.runs.names import CHANGE, RESULTS
 from roofdiff.scoring.counts import Counts, count_objects
 from roofdiff.synthetic.painting import PIXEL_SIZE, paint
-from roofdiff.synthetic.town import plan_town
+from roofdiff.synthetic.town import SIDE, Town, plan_town
 
 SEED = 3
 CRS = "EPSG:32614"
 TRANSFORM = Affine(PIXEL_SIZE, 0, 620_000, 0, -PIXEL_SIZE, 3_370_000)
 IMAGES = ("drawn-before.tif", "drawn-after.tif")
+RECORDS = "drawn-county.gpkg"  # the register of the earlier date, and the parcels
+REGISTER_OFFSET_M = 1.5, -1.0
 NOTE = "This pair is drawn, not photographed: it shows the pipeline, and says nothing of accuracy."
 
 
@@ -48,11 +53,13 @@ def demo(output: StrPath = "demo", *, overwrite: bool = False, progress: Progres
     with claim(output, RESULTS, overwrite) as space:
         for later, name in enumerate(IMAGES):
             _save(paint(town, bool(later)), space.staging / name)
+        _save_layers(town, space.staging / RECORDS)
+        for name in (*IMAGES, RECORDS):
             (space.staging / name).replace(space.folder / name)
     before, after = (space.folder / name for name in IMAGES)
     detection = detect(before, after, output, overwrite=overwrite, progress=progress, notes=[NOTE])
 
-    with rasterio.open(detection.folder / CHANGE) as change:
+    with rasterio.open(space.folder / CHANGE) as change:
         found = change.read(1)
     scores = {}
     for kind in ("new", "demolished"):
@@ -61,6 +68,19 @@ def demo(output: StrPath = "demo", *, overwrite: bool = False, progress: Progres
         drawn = painted(shapes, [1] * len(shapes), PixelBox(0, 0, *found.shape[::-1]))
         scores[kind] = count_objects(found == CODES[kind], drawn > 0)
     return Demo(detection, scores)
+
+
+def _save_layers(town: Town, path: Path) -> None:
+    """The register traces walls, and lies a little off, as real ones do."""
+    grid = Grid(int(SIDE), int(SIDE), TRANSFORM @ Affine.scale(1 / PIXEL_SIZE), CRS)
+    standing = [house.footprint for house in town.houses if house.stands(later=False)]
+    walls = shapely.buffer(standing, -0.4, join_style="mitre")
+    walls = shapely.transform(walls, lambda points: points + REGISTER_OFFSET_M)
+    numbers = np.array([f"{n:05}" for n in range(1, len(town.houses) + 1)], object)
+    write_layer(path, "footprints", walls, {"building_id": numbers[: len(walls)]}, grid, False)
+    addresses = np.array([f"{2 * n + 1} Drawn Street" for n in range(len(numbers))], object)
+    lots = [house.yard for house in town.houses]
+    write_layer(path, "parcels", lots, {"parcel_id": numbers, "address": addresses}, grid, False)
 
 
 def _save(image: Image, path: Path) -> None:

@@ -1,57 +1,38 @@
-"""The main job: two images in, changed buildings out."""
+"""The main job: two images in, or a register and an image; changed buildings out."""
 
 import os
-import shutil
 import time
 from collections.abc import Sequence
-from dataclasses import dataclass
-from datetime import date
-from pathlib import Path
-from typing import Any
+from contextlib import suppress
 
+from roofdiff._support.dates import Day, in_order
 from roofdiff._support.parallel import usable_cores
 from roofdiff._support.reporting import Progress, Reporter
 from roofdiff._support.types import Device, StrPath
-from roofdiff._support.workspace import Workspace, claim
+from roofdiff._support.workspace import claim
+from roofdiff.api.given import Imagery, Polygons, is_register, temporary_files
+from roofdiff.api.results import Detection
+from roofdiff.buildings.register_change import register_rules
 from roofdiff.buildings.tracing import Rules
-from roofdiff.errors import RoofdiffError, require_range
-from roofdiff.geo.parcels import Parcels
-from roofdiff.imagery.pair import ImageryOptions, Pair, open_pair
+from roofdiff.errors import NoRoofsError, RoofdiffError, require_range
+from roofdiff.geo.keyed import Parcels, Register
+from roofdiff.imagery.pair import ImageryOptions, Pair, open_one_date, open_pair
 from roofdiff.inference.blocks import Plan
 from roofdiff.inference.model import Model
-from roofdiff.inference.preview import joined
-from roofdiff.inference.schedule import fill, fingerprint
-from roofdiff.inference.store import BlockStore
 from roofdiff.kinds import DEFAULT_MIN_AREA
 from roofdiff.outputs.deliver import deliver
-from roofdiff.runs.names import OVERVIEW, RESULTS
+from roofdiff.runs import own_register
+from roofdiff.runs.comparison import Compared
+from roofdiff.runs.names import LAYERS, RESULTS
 from roofdiff.runs.predictions import Predictions
 from roofdiff.runs.provenance import new_record
 from roofdiff.runs.record import Settings
 
 
-@dataclass(frozen=True)
-class Detection:
-    """A finished run."""
-
-    folder: Path
-    record: dict[str, Any]  # the contents of run.json
-
-    @property
-    def counts(self) -> dict[str, int]:
-        """Buildings by kind: new, demolished, changed."""
-        return dict(self.record["counts"])
-
-    @property
-    def files(self) -> list[Path]:
-        """The paths of all that the run wrote."""
-        return [self.folder / name for name in self.record["files"]]
-
-
 def detect(
-    before: StrPath,
-    after: StrPath,
-    output: StrPath,
+    before: Imagery | Polygons,
+    after: Imagery,
+    output: StrPath | None = None,
     *,
     model: StrPath = "default",
     threshold: float | None = None,
@@ -60,10 +41,12 @@ def detect(
     bands: Sequence[int] | None = None,
     before_bands: Sequence[int] | None = None,
     after_bands: Sequence[int] | None = None,
-    dates: tuple[str | date, str | date] | None = None,
-    aoi: StrPath | None = None,
-    parcels: StrPath | None = None,
+    dates: tuple[Day, Day] | None = None,
+    aoi: Polygons | None = None,
+    parcels: Polygons | None = None,
     parcel_field: str | None = None,
+    footprints: Polygons | None = None,
+    footprint_field: str | None = None,
     square: bool = True,
     register: bool = True,
     first_look: bool = True,
@@ -80,9 +63,10 @@ def detect(
     The same call continues an interrupted run.
 
     Args:
-        before: The earlier date: an image, a folder or glob of tiles, or a URL.
-        after: The later date, in any of the same forms.
-        output: The folder to write into.
+        before: The earlier date, in any of the forms of `after`; or a building register.
+        after: The later date: an image, a folder or glob of tiles, a URL, a STAC item, a rasterio
+            dataset, a NumPy or xarray array, or a list of these.
+        output: The folder to write into. Without one, the result is in memory alone.
         model: A bundled model's name, a `model.onnx`, or the folder that holds one.
         threshold: The probability that counts as change. By default, the model's.
         min_area: Buildings under this many square metres are dropped.
@@ -90,10 +74,12 @@ def detect(
         bands: The red, green and blue bands, numbered from 1; or one band, read as grey.
         before_bands: Like `bands`, for the earlier date alone.
         after_bands: Like `bands`, for the later date alone.
-        dates: The two dates, as `datetime.date` or as text such as "2024-06-30".
-        aoi: A polygon layer, outside which nothing is assessed.
+        dates: The two dates, each a year, a month or a day: 2019, "2024-06" or a `date`.
+        aoi: A polygon layer or a geometry, outside which nothing is assessed.
         parcels: A polygon layer from which each building gets its parcel.
         parcel_field: The field that identifies a parcel. By default, one with a usual name.
+        footprints: A building register, to which the changes between two images are tied.
+        footprint_field: The field that identifies a registered building. By default, a usual one.
         square: Whether outlines get right angles where those fit.
         register: Whether to measure the offset between the dates, and correct it.
         first_look: Whether to skip ground where the model's coarse first look finds nothing.
@@ -107,60 +93,78 @@ def detect(
     """
     started = time.perf_counter()
     require_range("threads", threads, 1, 1024)
-    threads, days, reporter = threads or usable_cores(), _iso_dates(dates), Reporter.of(progress)
-    loaded = Model.load(model, device, first_look)
-    description = loaded.description
-    rules = Rules.of(description, threshold, min_area, square)
-    imagery = ImageryOptions(pixel_size, bands, before_bands, after_bands, aoi, register)
-    parcel_layer = None if parcels is None else Parcels.open(parcels, parcel_field)
-    settings = Settings(
-        threshold=rules.threshold,
-        min_area_m2=rules.min_area,
-        pixel_size_m=pixel_size,
-        aoi=None if aoi is None else os.fspath(aoi),
-        parcels=parcel_layer.path if parcel_layer else None,
-        parcel_field=parcel_layer.field if parcel_layer else None,
-        square=square,
-        register=register,
-        block_size=description.block if block_size is None else block_size,
-        threads=threads,
-        scheduler=scheduler,
-    )
-    with claim(output, RESULTS, overwrite) as space:
-        pair = open_pair(before, after, description.pixel_sizes, imagery, threads)
-        notes = [*notes, *loaded.notes]
-        notes += parcel_layer.checked_on(pair.layout.output) if parcel_layer else []
-        record, aligned = new_record(pair, loaded, settings, days, notes), time.perf_counter()
-        predictions, record.blocks_computed = _predict(space, pair, loaded, settings, reporter)
+    threads, reporter = threads or usable_cores(), Reporter.of(progress)
+    days, one_date = None if dates is None else in_order(dates), is_register(before)
+    _check_dates(one_date, is_register(after), footprints is not None)
+    loaded = Model.load(model, device, first_look, one_date)
+    rules = Rules.of(loaded.description, threshold, min_area, square)
+    rules, sizes = register_rules(rules) if one_date else rules, loaded.description.pixel_sizes
+    with (
+        temporary_files() as files,
+        claim(output or files.folder / "run", RESULTS, overwrite) as space,
+    ):
+        later = files.imagery(after, "after")
+        area, lots, buildings = (
+            files.polygons(given, keyword, later)
+            for keyword, given in [
+                ("aoi", aoi),
+                ("parcels", parcels),
+                ("before", before) if one_date else ("footprints", footprints),
+            ]
+        )
+        parcel_layer = Parcels.open(lots, parcel_field) if lots else None
+        register_layer = Register.open(buildings, footprint_field) if buildings else None
+        imagery = ImageryOptions(pixel_size, bands, before_bands, after_bands, area, register)
+        if one_date:
+            pair = open_one_date(later, sizes, imagery)
+        else:
+            pair = open_pair(files.imagery(before, "before"), later, sizes, imagery, threads)
+        plan, grid = Plan.of(pair, loaded, block_size), pair.layout.output
+        settings = Settings(
+            threshold=rules.threshold,
+            min_area_m2=rules.min_area,
+            pixel_size_m=pixel_size,
+            aoi=os.fspath(area) if area else None,
+            parcels=parcel_layer.path if parcel_layer else None,
+            parcel_field=parcel_layer.field if parcel_layer else None,
+            square=square,
+            register=register,
+            block_size=plan.block_size,
+            threads=threads,
+            scheduler=scheduler,
+        )
+        notes = [*notes, *loaded.notes, *(parcel_layer.checked_on(grid) if parcel_layer else [])]
+        record, placed = new_record(pair, loaded, settings, days, notes), None
+        if register_layer:
+            roofs = (plan if one_date else _roofs_of(pair, model, device)) if register else None
+            placed = own_register.take_in(register_layer, space.staging, grid, roofs, record)
+            if one_date:
+                own_register.as_earlier_date(register_layer, record)
+
+        aligned = time.perf_counter()
+        maps, record.blocks_computed = Predictions.of(space, plan, threads, scheduler, reporter)
+        if placed and one_date:
+            reporter.note("Comparing the roofs with the register")
+            maps = maps.against(placed, pair, space.staging / "compared", threads)
         record.timings_s = {"alignment": aligned - started, "blocks": time.perf_counter() - aligned}
         reporter.note("Tracing buildings and writing the files")
-        deliver(space, predictions, pair, rules, parcel_layer, record)
-    return Detection(space.folder, record.as_dict())
+        overview = deliver(space, maps, Compared(pair, placed), rules, parcel_layer, record)
+        if output:
+            return Detection(space.folder, record.as_dict(), space.folder / LAYERS, overview)
+        return Detection(None, record.as_dict(), (space.folder / LAYERS).read_bytes(), overview)
 
 
-def _predict(
-    space: Workspace, pair: Pair, model: Model, settings: Settings, reporter: Reporter
-) -> tuple[Predictions, int]:
-    """Stage the overview, and return the probabilities with the number of blocks computed."""
-    run, grid = fingerprint(pair, model, settings.block_size), pair.layout.output
-    earlier = Predictions.reusable(space.folder, model.description, run)
-    if earlier and (space.folder / OVERVIEW).exists():  # only the rules are new
-        shutil.copyfile(space.folder / OVERVIEW, space.staging / OVERVIEW)
-        return earlier, 0
-    store, plan = BlockStore(space.scratch / run), Plan.of(pair, model, settings.block_size)
-    computed = fill(store, plan, model, settings.threads, settings.scheduler, reporter)
-    (space.staging / OVERVIEW).write_bytes(joined(store.previews(), grid))
-    return Predictions.of_blocks(store, grid, model.description, run), computed
+def _check_dates(before_is_register: bool, after_is_register: bool, has_footprints: bool) -> None:
+    if after_is_register:
+        fix = "Give the register first, and the image after it."
+        raise RoofdiffError("`after`", "is a polygon layer, and must be imagery", fix)
+    if before_is_register and has_footprints:
+        cause = "goes with two images, and the earlier date is a register already"
+        raise RoofdiffError("`footprints`", cause, "Omit it.")
 
 
-def _iso_dates(dates: tuple[str | date, str | date] | None) -> tuple[str, str] | None:
-    if dates is None:
-        return None
-    try:
-        earlier, later = (date.fromisoformat(str(day)) for day in dates)
-    except ValueError as error:
-        raise RoofdiffError("`dates`", str(error), "Give two dates such as 2024-06-30.") from error
-    if earlier > later:
-        cause = f"{earlier} is later than {later}"
-        raise RoofdiffError("`dates`", cause, "Give the earlier image and its date first.")
-    return earlier.isoformat(), later.isoformat()
+def _roofs_of(pair: Pair, model: StrPath, device: Device) -> Plan | None:
+    """The plan that finds the earlier date's roofs, if the model can."""
+    with suppress(NoRoofsError):
+        return Plan.of(pair, Model.load(model, device, one_date=True))
+    return None

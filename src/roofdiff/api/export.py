@@ -2,47 +2,50 @@
 
 import json
 import shutil
-import sqlite3
 from collections.abc import Sequence
-from contextlib import closing
 from dataclasses import dataclass
 from pathlib import Path
 from typing import get_args
+
+import numpy as np
+import pyogrio
+from pyproj import CRS
+from pyproj.exceptions import CRSError
 
 from roofdiff._support.memory import trimming
 from roofdiff._support.parallel import usable_cores
 from roofdiff._support.types import StrPath
 from roofdiff._support.workspace import Results, cannot_write, claim
 from roofdiff.errors import RoofdiffError
+from roofdiff.geo import gpkg
+from roofdiff.geo.grid import Grid
+from roofdiff.geo.keyed import Parcels
 from roofdiff.geo.locations import split_layer
-from roofdiff.geo.parcels import Parcels
 from roofdiff.imagery.access import gdal_settings
 from roofdiff.kinds import Status
-from roofdiff.outputs import derived, layers
-from roofdiff.outputs.by_parcel import assign_parcels
+from roofdiff.outputs import cogs, derived, layers
+from roofdiff.outputs.by_parcel import assign_parcels, has_parcels
 from roofdiff.outputs.deliver import WRITE_ERRORS
+from roofdiff.outputs.sheets import write_sheets
+from roofdiff.outputs.updated_register import write_updated
 from roofdiff.runs import gis_edits, names
 from roofdiff.runs.backups import back_up, digest, is_changed
 from roofdiff.runs.folder import SavedRun
 from roofdiff.runs.geopackage import GeoPackage, opened
 from roofdiff.runs.overlaps import remove_overlaps
-from roofdiff.runs.record import Settings
+from roofdiff.runs.record import Record, Settings
 
 SHAPEFILE = tuple(f"buildings.{ending}" for ending in ("shp", "shx", "dbf", "prj", "cpg"))
-TABLE, RECORD = "buildings.csv", "export.json"
+TABLE, SHEETS, RECORD = "buildings.csv", "parcels.html", "export.json"
 RESULTS = Results(
-    (*names.DELIVERABLES, *SHAPEFILE, TABLE), RECORD, mark='"areas_m2"', lists_files=True
+    (*names.DELIVERABLES, *SHAPEFILE, TABLE, SHEETS, names.FOOTPRINTS),
+    RECORD,
+    mark='"areas_m2"',
+    lists_files=True,
 )
-RECORDED = {
-    "format_version",
-    "id",
-    "counts",
-    "areas_m2",
-    "left_out",
-    "notes",
-    "layers_sha256",
-    "files",
-}
+RECORDED = {"format_version", "id", "counts", "areas_m2", "left_out", "notes", "files"}
+DIGESTS = {names.LAYERS: "layers_sha256", names.FOOTPRINTS: "footprints_sha256"}
+OUR_LAYERS = {"buildings", "assessed", "checked", "parcels", "footprints"}
 
 
 @dataclass(frozen=True)
@@ -62,6 +65,7 @@ def export(
     status: Status | Sequence[Status] = ("accepted", "unreviewed"),
     parcels: StrPath | None = None,
     parcel_field: str | None = None,
+    crs: str | int | None = None,
     before: StrPath | None = None,
     after: StrPath | None = None,
     overwrite: bool = False,
@@ -76,6 +80,7 @@ def export(
         status: The review statuses of the buildings to write.
         parcels: A polygon layer from which each building gets its parcel.
         parcel_field: The field that identifies a parcel. By default, one with a usual name.
+        crs: The CRS of the layers and the raster, such as "EPSG:2277". By default, the run's.
         before: Where the earlier imagery is now, if it has moved.
         after: Where the later imagery is now, if it has moved.
         overwrite: Whether to replace finished results in `output`.
@@ -88,14 +93,16 @@ def export(
             output, "holds a run, with its review decisions", "Give another folder."
         )
     grid, record, notes = saved.grid, saved.record, list[str]()
+    target = _target_crs(crs, grid)
+    _spare_the_register(record, Path(output).expanduser())
     parcel_layer = _parcels(record.settings, parcels, parcel_field, notes)
     notes += parcel_layer.checked_on(grid) if parcel_layer else []
     try:
-        pair = saved.pair(before, after)
+        compared = saved.compared(before, after)
     except RoofdiffError:
         if before or after:
             raise
-        pair = None
+        compared = None
         notes.append("The imagery has moved, so there are no close-ups; give --before and --after.")
 
     with claim(output, RESULTS, overwrite) as space, gdal_settings(), trimming():
@@ -105,26 +112,71 @@ def export(
         shutil.copyfile(saved.folder / names.OVERVIEW, staged / names.OVERVIEW)
         try:
             with opened(copy, grid, writing=True) as package:
-                notes += _select(package, statuses, saved)
-                if parcel_layer:
-                    assign_parcels(package, parcel_layer, grid)
-                layers.write_table(package, staged / TABLE)
-            with closing(sqlite3.connect(copy)) as database:
-                database.execute("VACUUM")  # or what was left out would travel in its free pages
+                notes += _settle(package, saved)
+                if register := saved.register:
+                    path = staged / names.FOOTPRINTS
+                    notes.append(write_updated(register, package, saved.layout, record, path))
+                notes.append(_select(package, statuses, saved))
+            if parcel_layer:
+                assign_parcels(copy, parcel_layer, grid)
             record.notes = list(dict.fromkeys(record.notes + notes))
-            layers.write_copy(copy, staged / SHAPEFILE[0])
             derived.write_maps(staged, saved.folder / names.PROBABILITY, grid, "1", usable_cores())
-            derived.write_summaries(staged, record, grid, "1", pair)
+            derived.write_summaries(staged, record, grid, "1", compared, target or grid.crs)
+            with opened(copy, grid) as package:
+                layers.write_table(package, staged / TABLE)
+                if has_parcels(package):
+                    write_sheets(package, record, compared, staged / SHEETS)
+            if target:
+                _reproject(staged, target)
+            gpkg.vacuum(copy)
+            layers.write_copy(copy, staged / SHAPEFILE[0])
         except WRITE_ERRORS as error:
             raise cannot_write(space.folder, error) from error
-        replaced = space.folder / names.LAYERS
-        if replaced.exists() and is_changed(replaced, space.folder / RECORD):
-            notes.append(f"The earlier export had been edited; {back_up(replaced).name} keeps it.")
-        record.files, record.layers_sha256 = [*space.staged, RECORD], digest(copy)
+        record.files = [*space.staged, RECORD]
         facts = record.model_dump(mode="json", include=RECORDED)
+        for name, key in DIGESTS.items():
+            if name in space.earlier() and is_changed(
+                space.folder / name, space.folder / RECORD, key
+            ):
+                backup = back_up(space.folder / name).name
+                notes.append(f"The earlier {name} had been edited; {backup} keeps it.")
+            facts |= {key: digest(staged / name)} if name in record.files else {}
         (staged / RECORD).write_text(json.dumps(facts, indent=2) + "\n", "utf-8")
         space.publish()
     return Export(space.folder, facts["counts"], [space.folder / f for f in record.files], notes)
+
+
+def _target_crs(crs: str | int | None, grid: Grid) -> str | None:
+    if crs is None:
+        return None
+    if grid.crs is None:
+        raise RoofdiffError("`crs`", "cannot apply to a run that has no CRS", "Omit it.")
+    try:
+        system = CRS.from_user_input(crs).to_2d()
+    except CRSError as error:
+        raise RoofdiffError("`crs`", f"{crs} is unknown", "Give one such as EPSG:2277.") from error
+    corners = np.reshape(grid.window, (2, 2)).astype(float)
+    placed = system.is_projected or system.is_geographic
+    if not (placed and np.isfinite(grid.to_map(corners, system.to_wkt())).all()):
+        raise RoofdiffError("`crs`", f"{system.name} cannot hold this place", "Give a local one.")
+    return system.to_wkt()
+
+
+def _spare_the_register(record: Record, output: Path) -> None:
+    """Last year's footprints.gpkg may be this run's register."""
+    updated = (output / names.FOOTPRINTS).resolve()
+    if record.footprints and Path(split_layer(record.footprints.location)[0]).resolve() == updated:
+        raise RoofdiffError(updated, "is this run's register", "Give another folder.")
+
+
+def _reproject(folder: Path, crs: str) -> None:
+    cogs.reproject_cog(folder / names.CHANGE, crs)
+    for path in filter(Path.exists, (folder / name for name in DIGESTS)):
+        spatial = [name for name, kind in pyogrio.list_layers(path) if kind]
+        systems = {name: pyogrio.read_info(path, layer=name)["crs"] for name in spatial}
+        with gpkg.connected(path, writing=True) as database:
+            for name in systems.keys() & OUR_LAYERS:
+                gpkg.Table(database, name).reproject(systems[name], crs)
 
 
 def _parcels(
@@ -145,12 +197,15 @@ def _parcels(
     return parcels
 
 
-def _select(package: GeoPackage, statuses: Sequence[str], saved: SavedRun) -> list[str]:
-    """Leave the wanted buildings in a copy of the layer, and record the rest. Returns notes."""
-    notes = gis_edits.take_up_edits(package, saved.layout)
-    for number in gis_edits.without_outline(package):
-        package.delete("buildings", number)
+def _settle(package: GeoPackage, saved: SavedRun) -> list[str]:
+    """Take up the edits that a GIS made, in a copy of the layer. Returns notes."""
+    notes = gis_edits.take_up_edits(package, saved.layout, drop_empty=True)
     gis_edits.forget_outlines(package)
+    return notes
+
+
+def _select(package: GeoPackage, statuses: Sequence[str], saved: SavedRun) -> str:
+    """Leave the wanted buildings in that copy, and record the rest. Returns a note."""
     counts = package.statuses()
     unknown = [status for status in counts if status not in get_args(Status)]
     kept = [*statuses, *(unknown if "unreviewed" in statuses else [])]
@@ -160,4 +215,4 @@ def _select(package: GeoPackage, statuses: Sequence[str], saved: SavedRun) -> li
     remove_overlaps(package, by_hand, saved.layout, saved.record.settings.min_area_m2)
     left = ", ".join(f"{count:,} {status}" for status, count in saved.record.left_out.items())
     only = f"Only {' and '.join(statuses)} buildings are included."
-    return [*notes, f"{only} Left out: {left}." if left else only]
+    return f"{only} Left out: {left}." if left else only

@@ -43,7 +43,7 @@ def review(
     saved = SavedRun.open(run)
     # While the folder is held, no `detect` can replace the layer that decisions go into.
     with held(saved.folder), gdal_settings(), _listening(port) as listener:
-        app = application(saved, saved.pair(before, after))
+        app = application(saved, saved.compared(before, after))
         on_ready(address := f"http://{HOST}:{listener.getsockname()[1]}/")
         if browser:
             threading.Thread(target=webbrowser.open, args=[address], daemon=True).start()

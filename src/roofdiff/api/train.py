@@ -20,6 +20,8 @@ def train(
     after: StrPath | None = None,
     labels: StrPath | None = None,
     labelled_area: StrPath | None = None,
+    image: StrPath | None = None,
+    footprints: StrPath | None = None,
     bands: Sequence[int] | None = None,
     before_bands: Sequence[int] | None = None,
     after_bands: Sequence[int] | None = None,
@@ -53,7 +55,9 @@ def train(
         before: With `labels` or `reviewed`: the earlier date, as `detect` takes it.
         after: The later date, likewise.
         labels: A polygon layer of the buildings that changed between `before` and `after`.
-        labelled_area: Where `labels` is complete. By default, around its convex hull.
+        labelled_area: Where the polygons are complete. By default, around their convex hull.
+        image: One date, whose roofs are to be learned from `footprints`.
+        footprints: A register of all the buildings in `image`.
         bands: The red, green and blue bands, numbered from 1; or one band, read as grey.
         before_bands: Like `bands`, for the earlier date alone.
         after_bands: Like `bands`, for the later date alone.
@@ -90,6 +94,8 @@ def train(
     settings = load_recipe(recipe or ("adapt" if start_from else "quick"), given)
     folders = [datasets] if isinstance(datasets, str | os.PathLike) else datasets
     imagery = ImageryOptions(None, bands, before_bands, after_bands)
-    sources = Sources(folders, before, after, labels, labelled_area, reviewed, imagery)
+    sources = Sources(
+        folders, before, after, labels, labelled_area, reviewed, image, footprints, imagery
+    )
     reporter = Reporter.of(progress)
     return run(sources, settings, output, overwrite, reporter, start_from, first_look, device)

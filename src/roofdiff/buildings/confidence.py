@@ -23,6 +23,7 @@ def features(building: Building) -> dict[str, float]:
         "change": math.log(change / (1 - change)),
         "size": math.log(min(building.area_m2, 200) / 100),
         "roofs": (evidence.roof_percent - evidence.other_roof_percent) / evidence.pixels / 100,
+        "part": building.scope == "part",
     }
 
 
@@ -30,19 +31,23 @@ def confidence(building: Building, calibration: Calibration | None) -> float:
     """For a model with no calibration, the mean probability of the building's pixels."""
     if calibration is None:
         return building.evidence.percent / building.evidence.pixels / 100
-    logit = sum(calibration[name] * value for name, value in features(building).items())
+    values = features(building)
+    logit = sum(weight * values[name] for name, weight in calibration.items())
     return 1 / (1 + math.exp(-logit))
 
 
-def calibrate(buildings: Sequence[Building], real: Sequence[bool]) -> dict[str, float]:
+def calibrate(
+    buildings: Sequence[Building], real: Sequence[bool], start: Calibration = PRIOR
+) -> dict[str, float]:
     """The weights that best tell the real buildings from the others, by Newton's method."""
-    prior = weights = np.array(list(PRIOR.values()))
-    rows = np.reshape([[features(b)[name] for name in PRIOR] for b in buildings], (-1, len(PRIOR)))
+    prior = weights = np.array(list(start.values()))
+    rows = np.reshape(
+        [[own[name] for name in start] for own in map(features, buildings)], (-1, len(start))
+    )
     for _ in range(50):
         chance = 1 / (1 + np.exp(-rows @ weights))
         gradient = rows.T @ (chance - real) + PRIOR_STRENGTH * (weights - prior)
         curvature = (rows.T * chance * (1 - chance)) @ rows + PRIOR_STRENGTH * np.eye(len(prior))
-        weights = weights - 0.5 * np.linalg.solve(
-            curvature, gradient
-        )  # half steps cannot overshoot
-    return dict(zip(PRIOR, weights.round(3).tolist(), strict=True))
+        # Half steps cannot overshoot.
+        weights = weights - 0.5 * np.linalg.solve(curvature, gradient)
+    return dict(zip(start, weights.round(3).tolist(), strict=True))

@@ -1,6 +1,6 @@
 """Between pixels and polygons that follow their edges, with no loss either way."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 
 import cv2
 import numpy as np
@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 from rasterio import features
 
 from roofdiff.geo.box import PixelBox
-from roofdiff.imagery.pixels import Mask
+from roofdiff.imagery.pixels import Colour, Image, Mask
 
 
 def outlines(mask: Mask, window: PixelBox) -> tuple[NDArray[np.int32], list[shapely.Polygon]]:
@@ -48,3 +48,19 @@ def painted(
         corner = Affine.translation(*window[:2])
         features.rasterize(zip(shapes, values, strict=True), out=canvas, transform=corner)
     return canvas
+
+
+def covered(shapes: Iterable[shapely.Polygon], window: PixelBox) -> Mask:
+    """The window's pixels whose middles lie in any of the shapes."""
+    shapes = list(shapes)
+    return painted(shapes, [1] * len(shapes), window).view(bool)
+
+
+def draw_lines(
+    picture: Image, shapes: Iterable[shapely.Geometry], window: PixelBox, colour: Colour, width: int
+) -> None:
+    """Draw the shapes' edges, smoothly, on a picture of the window."""
+    near = shapely.clip_by_rect(shapely.boundary(list(shapes)), *window.grown(8))
+    lines = (shapely.get_coordinates(line) - window[:2] - 0.5 for line in shapely.get_parts(near))
+    sixteenths = [(16 * line).round().astype(np.int32) for line in lines]
+    cv2.polylines(picture, sixteenths, False, colour, width, cv2.LINE_AA, shift=4)

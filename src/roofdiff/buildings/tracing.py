@@ -21,7 +21,6 @@ from roofdiff.inference.maps import NOT_ASSESSED, Percent
 from roofdiff.kinds import DEFAULT_MIN_AREA
 
 BLOCK = 1024
-PART = 0.35  # additions are small and faint, so they need only this share of the least confidence
 
 Reader = Callable[[PixelBox], Percent]
 
@@ -35,6 +34,7 @@ class Rules:
     square: bool = False
     calibration: Calibration | None = None
     min_confidence: float = 0
+    part_share: float = 0.35  # of that, for additions, which are small and faint
 
     @classmethod
     def of(
@@ -53,7 +53,7 @@ class Rules:
         return cls(threshold, min_area, square, model.calibration, least)
 
     def is_confident(self, building: Building) -> bool:
-        share = PART if building.scope == "part" else 1
+        share = self.part_share if building.scope == "part" else 1
         return building.confidence >= share * self.min_confidence
 
     def is_large(self, building: Building) -> bool:

@@ -15,6 +15,7 @@ from roofdiff.cli.detect import detect
 from roofdiff.cli.evaluate import evaluate
 from roofdiff.cli.explain import explain
 from roofdiff.cli.export import export
+from roofdiff.cli.footprints import footprints
 from roofdiff.cli.inspect import inspect
 from roofdiff.cli.models import models
 from roofdiff.cli.reproduce import reproduce
@@ -40,6 +41,7 @@ app = typer.Typer(
 )
 for command in (
     detect,
+    footprints,
     demo,
     inspect,
     review,

@@ -13,4 +13,4 @@ def demo(output: options.Output = Path("demo"), overwrite: options.Overwrite = F
         print(
             f"Drawn as {kind}: {counts.tp + counts.fn}; found {counts.tp}; false alarms {counts.fp}"
         )
-    print(f"Open {result.detection.folder / 'report.html'}")
+    print(f"Open {output / 'report.html'}")

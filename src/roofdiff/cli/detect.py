@@ -1,6 +1,7 @@
+import json
 from typing import Annotated
 
-from typer import Option
+from typer import Argument, Option
 
 import roofdiff
 from roofdiff._support.formatting import format_area
@@ -10,7 +11,9 @@ from roofdiff.kinds import DEFAULT_MIN_AREA
 
 
 def detect(
-    before: options.Before,
+    before: Annotated[
+        str, Argument(help="The earlier date, as imagery; or a building register, as polygons.")
+    ],
     after: options.After,
     output: options.Output,
     model: options.ModelName = "default",
@@ -22,26 +25,26 @@ def detect(
     after_bands: options.DateBands = None,
     dates: Annotated[
         tuple[str, str] | None,
-        Option(metavar="BEFORE AFTER", help="The two dates, as in 2024-06-30."),
+        Option(metavar="BEFORE AFTER", help="The two dates, as in 2019 2024-06-30."),
     ] = None,
     aoi: options.Aoi = None,
     parcels: options.ParcelFile = None,
     parcel_field: options.ParcelField = None,
+    footprints: Annotated[
+        str | None, Option(metavar="FILE", help="Tie the changes to this building register.")
+    ] = None,
+    footprint_field: options.FootprintField = None,
     square: options.Square = True,
     register: options.Register = True,
     first_look: options.FirstLook = True,
     device: options.OnDevice = "auto",
-    threads: Annotated[
-        int | None, Option(metavar="N", help="Cores to use.", show_default="all")
-    ] = None,
-    scheduler: Annotated[
-        str | None, Option(metavar="ADDRESS|local", help="Run the blocks on a Dask cluster.")
-    ] = None,
-    block_size: Annotated[
-        int | None,
-        Option(metavar="PX", help="Smaller blocks need less memory.", show_default="the model's"),
-    ] = None,
+    threads: options.Threads = None,
+    scheduler: options.Scheduler = None,
+    block_size: options.BlockSize = None,
     overwrite: options.Overwrite = False,
+    as_json: options.JsonRecord = False,
+    quiet: options.Quiet = False,
+    events: options.Events = False,
 ) -> None:
     """Find the buildings that appeared or disappeared, and write map layers."""
     detection = roofdiff.detect(
@@ -59,6 +62,8 @@ def detect(
         aoi=aoi,
         parcels=parcels,
         parcel_field=parcel_field,
+        footprints=footprints,
+        footprint_field=footprint_field,
         square=square,
         register=register,
         first_look=first_look,
@@ -67,9 +72,12 @@ def detect(
         scheduler=scheduler,
         block_size=block_size,
         overwrite=overwrite,
-        progress=True,
+        progress=options.progress(quiet, events),
     )
-    print_summary(detection)
+    if as_json:
+        print(json.dumps(detection.record, indent=2))
+    elif not quiet:
+        print_summary(detection)
 
 
 def print_summary(detection: "roofdiff.Detection") -> None:

@@ -20,6 +20,10 @@ def export(
     ] = None,
     parcels: options.ParcelFile = None,
     parcel_field: options.ParcelField = None,
+    crs: Annotated[
+        str | None,
+        Option("--crs", metavar="CRS", help="As in EPSG:2277.", show_default="the run's"),
+    ] = None,
     before: options.Moved = None,
     after: options.Moved = None,
     overwrite: options.Overwrite = False,
@@ -31,6 +35,7 @@ def export(
         status=cast(list[Status], status or ["accepted", "unreviewed"]),
         parcels=parcels,
         parcel_field=parcel_field,
+        crs=crs,
         before=before,
         after=after,
         overwrite=overwrite,

@@ -17,7 +17,7 @@ def models(as_json: options.Json = False) -> None:
             f"pixel F1 {100 * score['f1'][model['precision']]:.1f} on {score['pairs']} pairs "
             f"of {score['data']} {score['split']}"
             for score in model["scores"]
-            if score.get("has_change", True)
+            if score["has_change"]
         ]
         for title, lines in {
             "Finds": [", ".join(model["directions"])],

@@ -1,19 +1,23 @@
 """Arguments and options that several commands share."""
 
 import json
+import sys
 from contextlib import suppress
 from pathlib import Path
 from typing import Annotated, Any
 
 from typer import Argument, Option
 
+import roofdiff
 from roofdiff._support.types import Device, SplitBy
 from roofdiff.errors import RoofdiffError
 
 Before = Annotated[
     str, Argument(help="The earlier date: an image, a folder or glob of tiles, or a URL.")
 ]
-After = Annotated[str, Argument(help="The later date, likewise.")]
+After = Annotated[
+    str, Argument(help="The later date: an image, a folder or glob of tiles, or a URL.")
+]
 Output = Annotated[Path, Option("--output", "-o", metavar="DIR", help="The folder to write into.")]
 Overwrite = Annotated[bool, Option("--overwrite", help="Replace a finished run in the folder.")]
 Json = Annotated[bool, Option("--json", help="Print JSON alone.")]
@@ -48,6 +52,23 @@ ParcelFile = Annotated[
 ParcelField = Annotated[
     str | None, Option(metavar="NAME", help="The parcels' identifier.", show_default="by its name")
 ]
+FootprintField = Annotated[
+    str | None,
+    Option(metavar="NAME", help="The register's identifier.", show_default="by its name"),
+]
+Threads = Annotated[int | None, Option(metavar="N", help="Cores to use.", show_default="all")]
+Scheduler = Annotated[
+    str | None, Option(metavar="ADDRESS|local", help="Run the blocks on a Dask cluster.")
+]
+BlockSize = Annotated[
+    int | None,
+    Option(metavar="PX", help="Smaller blocks need less memory.", show_default="the model's"),
+]
+JsonRecord = Annotated[bool, Option("--json", help="Print the run's record, and no summary.")]
+Quiet = Annotated[bool, Option("--quiet", "-q", help="Show no progress and no summary.")]
+Events = Annotated[
+    bool, Option("--events", help="Write progress to standard error as lines of JSON.")
+]
 RunFolder = Annotated[Path, Argument(help="A folder that detect wrote.")]
 Moved = Annotated[str | None, Option(metavar="R", help="This date's imagery, if it has moved.")]
 DatasetFolder = Annotated[Path, Argument(help="A labelled data set.")]
@@ -70,6 +91,10 @@ Devices = Annotated[
 NetworkOptions = Annotated[
     list[str] | None, Option(metavar="KEY=VALUE", help="An option of the network; may be repeated.")
 ]
+
+
+def progress(quiet: bool, events: bool) -> "bool | roofdiff.Reporter":
+    return roofdiff.Reporter.json_lines(sys.stderr) if events else not quiet
 
 
 def network_options(texts: list[str] | None) -> dict[str, Any] | None:

@@ -30,6 +30,12 @@ def train(
         Path | None,
         Option(metavar="VECTOR", help="Where the labels are complete.", show_default="their hull"),
     ] = None,
+    image: Annotated[
+        str | None, Option(metavar="R", help="With --footprints: one date, as detect takes it.")
+    ] = None,
+    footprints: Annotated[
+        str | None, Option(metavar="VECTOR", help="A register of all the image's buildings.")
+    ] = None,
     bands: options.Bands = None,
     before_bands: options.DateBands = None,
     after_bands: options.DateBands = None,
@@ -75,6 +81,8 @@ def train(
         after=after,
         labels=labels,
         labelled_area=labelled_area,
+        image=image,
+        footprints=footprints,
         bands=options.band_numbers(bands),
         before_bands=options.band_numbers(before_bands),
         after_bands=options.band_numbers(after_bands),
@@ -105,6 +113,7 @@ def print_scores(description: "Description") -> None:
     scores = [score["f1"] for score in description.scores if score["has_change"]]
     for score in description.scores:
         place, f1 = "{pairs} validation pairs of {data}".format(**score), score["f1"]
+        place = f"the roofs of {place}" if score["target"] == "roofs" else place
         if score["has_change"]:
             print(
                 f"Pixel F1 on {place}:",

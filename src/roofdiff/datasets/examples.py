@@ -22,6 +22,7 @@ class Label:
     classes: NDArray[np.uint8]  # as in change.tif; CHANGED where the direction is not given
     encoding: str
     roofs: NDArray[np.uint8] | None = None  # before, after: 1, 0 or UNKNOWN
+    one_date: bool = False  # it marks roofs alone
 
     @property
     def known(self) -> Mask:
@@ -36,10 +37,15 @@ class Label:
         """The buildings that it shows, changed or standing."""
         return self.changed if self.roofs is None else (self.roofs[0] == 1) & self.known
 
+    @property
+    def scored(self) -> Mask:
+        """What a model should find: the change or, on one date, the roofs."""
+        return self.marked if self.one_date else self.changed
+
     def as_footprints(self) -> "Label":
         """For a mask of all buildings on one date: nothing changed, and it marks the roofs."""
         roofs = np.where(self.known, self.changed, np.uint8(UNKNOWN))
-        return Label(~self.known * np.uint8(UNKNOWN), self.encoding, np.stack([roofs, roofs]))
+        return Label(~self.known * np.uint8(UNKNOWN), self.encoding, np.stack([roofs, roofs]), True)
 
     def only(self, windows: tuple[PixelBox, ...]) -> "Label":
         """The same label, unknown outside these windows."""

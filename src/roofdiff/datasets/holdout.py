@@ -25,7 +25,10 @@ def hold_out(
     if len(items) >= FEW:
         for keys in ([item.source.scene for item in items], range(len(items))):
             groups = _grouped(items, keys)
-            held = _spread(groups, [sum(items[i].changed_m2 for i in g) for g in groups])
+            held = _spread(
+                groups,
+                [sum(items[i].scored_pixels * items[i].pixel_size ** 2 for i in g) for g in groups],
+            )
             if chosen := {index for group in held for index in group}:
                 train = [item for index, item in enumerate(items) if index not in chosen]
                 return train, [items[index] for index in sorted(chosen)]
@@ -36,7 +39,7 @@ def hold_out(
         for window in _blocks(item):
             if label.known[where := window.within(item.extent)].any():
                 blocks.append((index, window))
-                changed.append(float(label.changed[where].sum()))
+                changed.append(float(label.scored[where].sum()))
     if not (held_blocks := set(_spread(blocks, changed))):
         cause = "has changes in one place alone, so none can be held out to validate on"
         raise RoofdiffError(subject, cause, "Label changes in at least two places.")

@@ -18,6 +18,9 @@ def labelled_by_review(
 ) -> list[Block]:
     """Accepted buildings changed; rejected ones and checked areas did not; the rest is unknown."""
     run = SavedRun.open(folder)
+    if run.record.inputs.is_one_date:
+        fix = "Export it, and train on its image with `footprints` as the footprints.gpkg of that."
+        raise RoofdiffError(folder, "compared a register, so it has no pair to learn from", fix)
     with run.layers() as package:
         accepted, rejected, waiting = (
             list(package.buildings(f"{STATUS} {test}"))
@@ -36,4 +39,6 @@ def labelled_by_review(
         *((feature.outline, CODES[feature.change]) for feature in accepted),
         strict=True,
     )
-    return blocks(run.pair(before, after), np.array(shapes, object), np.array(classes, np.uint8))
+    return blocks(
+        run.compared(before, after).pair, np.array(shapes, object), np.array(classes, np.uint8)
+    )

@@ -32,6 +32,7 @@ class SurveyedPair:
     extent: PixelBox
     known_pixels: int
     changed_pixels: int
+    scored_pixels: int
     marked_pixels: int  # of buildings that its label shows, changed or standing
     spots: NDArray[np.float64]  # some marked places, as shares of the width and height
     known_spots: NDArray[np.float64] | None  # likewise, if not all of it is labelled
@@ -64,6 +65,7 @@ class SurveyedPair:
             layout.output.window,
             int(known.sum()),
             int(changed.sum()),
+            int(label.scored.sum()),
             int(marked.sum()),
             spots_of(marked),
             None if known.all() else spots_of(known),

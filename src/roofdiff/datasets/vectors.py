@@ -26,6 +26,7 @@ class Block:
     labelled: PixelBox
     shapes: Shapes  # in the pixels of `whole`; painted in order
     classes: NDArray[np.uint8]
+    footprints: bool = False  # the shapes are all the buildings of one date
 
     @property
     def name(self) -> str:
@@ -40,13 +41,17 @@ class Block:
         classes[self.labelled.within(self.window)] = painted(
             list(self.shapes), self.classes.tolist(), self.labelled, background=UNKNOWN
         )
-        return Example(self.whole.cropped(self.window), Label(classes, "polygons"))
+        label = Label(classes, "polygons")
+        return Example(
+            self.whole.cropped(self.window), label.as_footprints() if self.footprints else label
+        )
 
 
 def blocks(pair: Pair, shapes: Shapes, classes: NDArray[np.uint8]) -> list[Block]:
     """Cut labelled shapes into blocks. Later shapes cover earlier ones; the rest is unknown."""
     whole, index, found = pair.layout.output.window, shapely.STRtree(shapes), []
-    for window in whole.blocks(PIECE):
+    touched = PixelBox.around(*np.divide(shapely.total_bounds(shapes), PIECE))
+    for window in PixelBox(*(PIECE * edge for edge in touched)).clipped(whole).blocks(PIECE):
         here = np.sort(index.query(box := shapely.box(*window)))
         parts = shapely.intersection(
             shapely.make_valid(shapes[here[classes[here] != UNKNOWN]]), box

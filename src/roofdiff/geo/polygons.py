@@ -1,5 +1,6 @@
 """A user's polygon layer: finding it in its file, and reading it in a grid's pixels."""
 
+import warnings
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
@@ -15,7 +16,8 @@ from pyogrio.errors import DataLayerError, DataSourceError
 
 from roofdiff._support.types import StrPath
 from roofdiff.errors import RoofdiffError
-from roofdiff.geo.grid import Grid
+from roofdiff.geo import gpkg
+from roofdiff.geo.grid import Grid, parsed
 from roofdiff.geo.locations import LAYER, archive_members, short_name, split_layer
 
 Shapes = NDArray[Any]
@@ -54,7 +56,34 @@ class Layer:
             _, numbers, geometry, columns = pyogrio.raw.read(
                 self.location, force_2d=True, return_fids=True, **query
             )
-        return Features(_valid(shapely.from_wkb(geometry, on_invalid="fix")), numbers, columns)
+        return Features(valid(shapely.from_wkb(geometry, on_invalid="fix")), numbers, columns)
+
+    def copy(
+        self, path: Path, name: str, metadata: dict[str, str], append: bool = False, **query: Any
+    ) -> None:
+        """Stream the features as they are, with all their columns, into a GeoPackage's layer."""
+        taken, key = {f.lower() for f in self.info["fields"]}, self.info["fid_column"] or "OGC_FID"
+        query = self.info["options"] | {"return_fids": key.lower() not in taken} | query
+        own = {"FID": key, "GEOMETRY_NAME": "geom"}
+        if not self.info["crs"]:
+            warnings.filterwarnings("ignore", "'crs' was not provided", module=__name__)
+        with (
+            _explained(self.source),
+            pyogrio.raw.open_arrow(self.location, layer=self.name, **query) as (meta, stream),
+        ):
+            pyogrio.raw.write_arrow(
+                stream,
+                path,
+                name,
+                "GPKG",
+                meta["geometry_name"] or "wkb_geometry",
+                "Unknown",  # a Shapefile of polygons may hold multipolygons
+                meta["crs"],
+                append=append,
+                layer_metadata=metadata or None,
+                dataset_options=gpkg.VERSION,
+                layer_options={k: v + "_1" * (v.lower() in taken) for k, v in own.items()},
+            )
 
     def seen_from(self, grid: Grid) -> Grid:
         """The grid, in the coordinates that this layer uses over a plain image."""
@@ -71,16 +100,17 @@ class Layer:
         if not len(shapes):
             return shapes
         grid, crs = self.seen_from(grid), self.info["crs"]
-        # Long straight edges bend in another projection.
-        shapes = shapely.segmentize(
-            shapes, shapely.box(*shapely.total_bounds(shapes)).length / 1000
-        )
+        if crs and grid.crs:  # long straight edges bend in another projection
+            step = shapely.box(*shapely.total_bounds(shapes)).length / 1000
+            shapes = shapely.segmentize(
+                shapes, max(step, 0.005 if parsed(crs).is_geographic else 500)
+            )
         with np.errstate(invalid="ignore"):
             shapes = shapely.transform(shapes, lambda points: grid.to_pixels(points, crs))
         if not np.isfinite(shapely.get_coordinates(shapes)).all():
             cause = "has coordinates that do not fit its CRS"
             raise RoofdiffError(self.source, cause, "Correct its CRS.")
-        return _valid(shapes)
+        return valid(shapes)
 
 
 def polygon_layers(source: StrPath) -> list[Layer]:
@@ -130,7 +160,7 @@ def _holds_polygons(layer: Layer) -> bool:
     return bool((shapely.area(layer.read(columns=[], max_features=SAMPLE).shapes) > 0).any())
 
 
-def _valid(shapes: Shapes) -> Shapes:
+def valid(shapes: Shapes) -> Shapes:
     return np.asarray(shapely.make_valid(shapes, method="structure", keep_collapsed=False))
 
 

@@ -13,7 +13,7 @@ from numpy.typing import NDArray
 from roofdiff.geo.box import PixelBox
 from roofdiff.imagery.collars import without_collars
 from roofdiff.imagery.matching import edges, summit
-from roofdiff.imagery.pixels import Pixels
+from roofdiff.imagery.pixels import Pixels, warped
 from roofdiff.imagery.scene import View
 
 PIXEL_M = 3
@@ -87,16 +87,10 @@ def _peak(earlier: Pixels, template: NDArray[np.float32], zoom: float, turn: flo
     size = earlier.valid.shape[::-1]
     middle = Affine.translation(size[0] / 2, size[1] / 2)
     warp = middle @ Affine.scale(ZOOM_STEP**zoom) @ Affine.rotation(TURN_STEP * turn) @ ~middle
-    # OpenCV counts from the middle of the first pixel, not its corner.
-    centred = Affine.translation(-0.5, -0.5) @ warp @ Affine.translation(0.5, 0.5)
-    rgb, valid = (
-        np.asarray(
-            cv2.warpAffine(image, np.reshape(centred[:6], (2, 3)), size, flags=flags), np.uint8
-        )
-        for image, flags in (
-            (earlier.rgb, cv2.INTER_LINEAR | cv2.WARP_INVERSE_MAP),
-            (earlier.valid.view(np.uint8), cv2.INTER_NEAREST | cv2.WARP_INVERSE_MAP),
-        )
+    shape = earlier.valid.shape
+    rgb = warped(earlier.rgb, warp, shape)
+    valid = warped(
+        earlier.valid.view(np.uint8), warp, shape, cv2.INTER_NEAREST, cv2.BORDER_CONSTANT
     )
     scores = cv2.matchTemplate(edges(Pixels(rgb, valid > 0)), template, cv2.TM_CCORR)
     reach = len(scores) // 2

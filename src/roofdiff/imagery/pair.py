@@ -20,7 +20,7 @@ from roofdiff.imagery.collars import without_collars
 from roofdiff.imagery.common_grid import COARSEST, different_sizes, lay_out, on_common_ground
 from roofdiff.imagery.pixels import Image, Mask, mirror_into_gaps
 from roofdiff.imagery.registration import NOT_MEASURED, Correction, Offset, register
-from roofdiff.imagery.scene import Scene, View
+from roofdiff.imagery.scene import Scene, Source, View
 
 
 @dataclass(frozen=True)
@@ -36,8 +36,8 @@ class ImageryOptions:
 
 
 def open_pair(
-    before: StrPath,
-    after: StrPath,
+    before: Source,
+    after: Source,
     sizes: PixelSizes,
     options: ImageryOptions,
     threads: int | None = None,
@@ -59,6 +59,12 @@ def open_pair(
         fix = "Check that both show one place. If they do, and line up, give `register=False`."
         raise RoofdiffError(later.name, cause, fix)
     return pair
+
+
+def open_one_date(image: Source, sizes: PixelSizes, options: ImageryOptions) -> "Pair":
+    """A single image, as a pair with itself."""
+    scene = Scene.open(image, options.after_bands or options.bands, COARSEST * sizes.preferred)
+    return Pair.of(scene, scene, sizes, options.pixel_size, options.aoi)
 
 
 def _sizes_differ(earlier: Scene, later: Scene) -> bool:
@@ -89,6 +95,10 @@ class Pair:
         scenes = on_common_ground(earlier, later, notes)
         layout = lay_out(scenes[_sizes_differ(*scenes) :], sizes, pixel_size, aoi, notes)
         return cls(*scenes, layout, notes=tuple(notes))
+
+    @property
+    def is_one_date(self) -> bool:
+        return self.earlier is self.later
 
     def registered(self, threads: int) -> "Pair":
         """With the offset between the dates measured, and corrected if it matters."""
@@ -154,7 +164,8 @@ class Pair:
     def read(self, window: PixelBox) -> tuple[Image, Image, Mask]:
         """Both dates on the working grid, and where both have pixels."""
         after = without_collars(self.after, window)
-        before = without_collars(self.before, window) if after.valid.any() else after
+        needed = after.valid.any() and not self.is_one_date
+        before = without_collars(self.before, window) if needed else after
         valid = before.valid & after.valid
         mirror_into_gaps(valid, before.rgb, after.rgb)
         return before.rgb, after.rgb, valid

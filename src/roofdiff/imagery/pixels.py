@@ -1,13 +1,15 @@
 """Images with the mask of their valid pixels, and operations on masks."""
 
-from typing import NamedTuple
+from typing import Any, NamedTuple, TypeVar, cast
 
 import cv2
 import numpy as np
+from affine import Affine
 from numpy.typing import NDArray
 
 from roofdiff.geo.box import PixelBox
 
+T = TypeVar("T", bound=np.generic)
 Image = NDArray[np.uint8]  # height, width, RGB
 Mask = NDArray[np.bool_]
 Colour = tuple[int, int, int]
@@ -42,6 +44,21 @@ class Pixels(NamedTuple):
 
 def jpeg(picture: Image) -> bytes:
     return cv2.imencode(".jpg", picture[..., ::-1], [cv2.IMWRITE_JPEG_QUALITY, 88])[1].tobytes()
+
+
+def warped(
+    image: NDArray[T],
+    to_image: Affine,
+    shape: tuple[int, ...],
+    method: int = cv2.INTER_LINEAR,
+    border: int = cv2.BORDER_REPLICATE,
+) -> NDArray[T]:
+    """An image of this shape, whose pixels come from where `to_image` puts them."""
+    # OpenCV counts from the middle of the first pixel, not its corner.
+    centred = Affine.translation(-0.5, -0.5) @ to_image @ Affine.translation(0.5, 0.5)
+    matrix, flags = np.reshape(centred[:6], (2, 3)), method | cv2.WARP_INVERSE_MAP
+    result = cv2.warpAffine(cast(Any, image), matrix, shape[::-1], flags=flags, borderMode=border)
+    return np.asarray(result, image.dtype)
 
 
 def dilated(mask: Mask, radius: int) -> Mask:

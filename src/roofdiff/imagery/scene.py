@@ -12,7 +12,7 @@ import shapely
 from roofdiff._support.types import StrPath
 from roofdiff.geo.box import PixelBox
 from roofdiff.geo.grid import Grid, Points
-from roofdiff.geo.locations import public
+from roofdiff.geo.locations import absolute, public
 from roofdiff.imagery.access import Handles
 from roofdiff.imagery.delivery import imagery_among, rank
 from roofdiff.imagery.discovery import locate
@@ -21,24 +21,30 @@ from roofdiff.imagery.radiometry import with_band_order, with_stretches
 from roofdiff.imagery.resample import Resampler
 from roofdiff.imagery.tile import Tile
 
+Source = StrPath | Sequence[StrPath]  # a file, folder, glob or URL, or several of them
+
 
 @dataclass(frozen=True)
 class Scene:
     name: str  # as the user gave it, without any password
     tiles: tuple[Tile, ...]  # where they overlap, the first wins
+    sources: tuple[str, ...]  # that find it again
     notes: tuple[str, ...] = ()  # what was left out or assumed
     handles: Handles = field(default_factory=Handles, repr=False, compare=False)
 
     @classmethod
     def open(
-        cls, source: StrPath, bands: Sequence[int] | None = None, coarsest_m: float = math.inf
+        cls, source: Source, bands: Sequence[int] | None = None, coarsest_m: float = math.inf
     ) -> "Scene":
         """Among several files, those with pixels over `coarsest_m` are left out."""
-        source, notes = os.fspath(source), list[str]()
-        tiles = imagery_among(locate(source), bands, coarsest_m, notes)
-        return cls(
-            public(source), tuple(with_stretches(with_band_order(tiles, notes))), tuple(notes)
-        )
+        given = [source] if isinstance(source, str | os.PathLike) else source
+        sources, notes = [os.fspath(one) for one in given], list[str]()
+        locations = dict.fromkeys(location for one in sources for location in locate(one))
+        tiles = imagery_among(list(locations), bands, coarsest_m, notes)
+        tiles = with_stretches(with_band_order(tiles, notes))
+        name = public(sources[0]) + (f" and {len(sources) - 1} more" if sources[1:] else "")
+        found_at = tuple(absolute(public(one)) for one in sources)
+        return cls(name, tuple(tiles), found_at, tuple(notes))
 
     @cached_property
     def main(self) -> Tile:

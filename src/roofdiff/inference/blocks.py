@@ -1,17 +1,18 @@
 """A block of probabilities is a pure function of a plan and a window."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
 
 import cv2
 import numpy as np
 from affine import Affine
-from numpy.typing import NDArray
 
 from roofdiff.errors import RoofdiffError
 from roofdiff.geo.box import PixelBox
+from roofdiff.imagery.contrast import Contrast
 from roofdiff.imagery.extremes import Extremes
 from roofdiff.imagery.pair import Pair
-from roofdiff.imagery.pixels import Image
+from roofdiff.imagery.pixels import Image, warped
 from roofdiff.inference.clouds import under_cloud
 from roofdiff.inference.description import STRIDE
 from roofdiff.inference.maps import NOT_ASSESSED, Maps, Percent, Probabilities
@@ -28,7 +29,7 @@ class Plan:
     pair: Pair
     model: Predictor
     block_size: int
-    extremes: tuple[Extremes, Extremes] | None  # of each date, if the model wants them
+    adjustments: tuple[Callable[[Image], Image], ...] = ()  # of each date, for the model alone
 
     @classmethod
     def of(cls, pair: Pair, model: Predictor, block_size: int | None = None) -> "Plan":
@@ -38,10 +39,12 @@ class Plan:
         if size % unit or not 0 < size <= max(4096, unit):
             cause = f"{size} cannot be used with this model"
             raise RoofdiffError("`block_size`", cause, f"Give a multiple of {unit} up to 4096.")
-        if not description.min_max:
-            return cls(pair, model, size, None)
-        before, after = map(Extremes.of, pair.at_most_native())
-        return cls(pair, model, size, (before, after))
+        views = pair.at_most_native()
+        if description.min_max:
+            return cls(pair, model, size, tuple(Extremes.of(view).stretched for view in views))
+        if "roofs" in description.outputs or description.one_date:
+            return cls(pair, model, size, tuple(map(Contrast.of, views)))
+        return cls(pair, model, size)  # as published networks are scored
 
     def blocks(self) -> list[PixelBox]:
         """The windows of the working grid that both dates may cover."""
@@ -74,8 +77,8 @@ def _predicted(plan: Plan, block: PixelBox) -> tuple[Percent | None, Image]:
     if not window.area or not seen.any():
         return None, later
 
-    if plan.extremes:
-        before, after = map(Extremes.stretched, plan.extremes, (before, after))
+    if plan.adjustments:
+        before, after = plan.adjustments[0](before), plan.adjustments[1](after)
     resampled = pair.layout.working != pair.layout.output
     wanted = block.grown(4 * resampled).clipped(context)  # interpolation reads past the block
     if description.local:
@@ -89,8 +92,10 @@ def _predicted(plan: Plan, block: PixelBox) -> tuple[Percent | None, Image]:
     else:
         to_context = ~(pair.to_output @ Affine.translation(*context[:2]))
         to_context @= Affine.translation(*window[:2])
-        maps = maps.map(lambda bands: np.stack([_resampled(b, to_context, window) for b in bands]))
-        valid = _resampled(valid.astype(np.float32), to_context, window) > 0.5
+        maps = maps.map(
+            lambda bands: np.stack([warped(b, to_context, window.shape) for b in bands])
+        )
+        valid = warped(valid.astype(np.float32), to_context, window.shape) > 0.5
     valid = valid & pair.wanted(window)
     percent = maps.map(lambda bands: (bands * 100).astype(np.uint8))
     for bands in percent.named().values():
@@ -126,16 +131,3 @@ def _padded(image: Image) -> Image:
     if not (below or beside):
         return image
     return np.asarray(cv2.copyMakeBorder(image, 0, below, 0, beside, cv2.BORDER_REFLECT), np.uint8)
-
-
-def _resampled(band: NDArray[np.float32], to_band: Affine, window: PixelBox) -> NDArray[np.float32]:
-    # OpenCV counts from the middle of the first pixel, not its corner.
-    centred = Affine.translation(-0.5, -0.5) @ to_band @ Affine.translation(0.5, 0.5)
-    resampled = cv2.warpAffine(
-        band,
-        np.reshape(centred[:6], (2, 3)),
-        window.shape[::-1],
-        flags=cv2.INTER_LINEAR | cv2.WARP_INVERSE_MAP,
-        borderMode=cv2.BORDER_REPLICATE,
-    )
-    return np.asarray(resampled, np.float32)

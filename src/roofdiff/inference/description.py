@@ -14,7 +14,8 @@ from roofdiff.inference.maps import ROOF_BANDS, Maps, Probabilities
 from roofdiff.kinds import Kind
 
 METADATA_KEY = "roofdiff"
-FIRST_LOOK_KEY = "roofdiff.first_look"  # another model file, in base64
+# Each of these holds another model file, in base64.
+FIRST_LOOK_KEY, ONE_DATE_KEY = "roofdiff.first_look", "roofdiff.one_date"
 FORMAT_VERSION = 2
 STRIDE = 32  # networks take sides that are multiples of this
 
@@ -48,6 +49,7 @@ class Description(BaseModel):
     tile: int = Field(default=1024, ge=32, le=8192)
     margin: int = Field(default=32, ge=0, le=1024)
     local: bool = True  # if not, its results depend on the tile, which is therefore fixed
+    one_date: bool = False  # it reads `before` alone, and gives its roofs in place of change
     min_max: bool = False  # each date is first stretched to its own extremes
     precision: Literal["float32", "int8"] = "float32"
     data: tuple[str, ...] = ()

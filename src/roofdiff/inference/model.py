@@ -16,9 +16,9 @@ import onnxruntime
 from numpy.typing import NDArray
 
 from roofdiff._support.types import Device, StrPath
-from roofdiff.errors import RoofdiffError, needs_extra
+from roofdiff.errors import NoRoofsError, RoofdiffError, needs_extra
 from roofdiff.imagery.pixels import Image
-from roofdiff.inference.description import FIRST_LOOK_KEY, GRAPH_OUTPUTS, Description
+from roofdiff.inference.description import FIRST_LOOK_KEY, GRAPH_OUTPUTS, ONE_DATE_KEY, Description
 from roofdiff.inference.maps import Maps, Probabilities
 
 BUNDLED = Path(__file__).with_name("bundled")
@@ -75,12 +75,15 @@ class Model:
     _session: list[Any] = field(default_factory=list, init=False, repr=False, compare=False)
 
     @classmethod
-    def load(cls, model: StrPath, device: Device = "cpu", first_look: bool = True) -> "Model":
+    def load(
+        cls, model: StrPath, device: Device = "cpu", first_look: bool = True, one_date: bool = False
+    ) -> "Model":
+        """With `one_date`, the part of the model that finds the roofs of a single image."""
         path = locate_model(model)
         try:
             if path.stat().st_size >= MAX_BYTES:
                 raise ValueError("too large")
-            loaded = cls._of(os.fspath(model), path.read_bytes(), path, first_look)
+            loaded = cls._of(os.fspath(model), path.read_bytes(), path, first_look, one_date)
         except RoofdiffError:
             raise
         except Exception as error:  # ONNX Runtime's errors share no narrower base
@@ -102,12 +105,22 @@ class Model:
             return replace(loaded, notes=(f"The CPU was used: {error.cause}.",))
 
     @classmethod
-    def _of(cls, name: str, graph: bytes, path: Path, first_look: bool) -> "Model":
+    def _of(
+        cls, name: str, graph: bytes, path: Path, first_look: bool = False, one_date: bool = False
+    ) -> "Model":
         metadata = _session(graph, CPU, 1, optimised=False).get_modelmeta().custom_metadata_map
-        description, look = Description.from_metadata(metadata, path), None
-        if first_look and FIRST_LOOK_KEY in metadata:
-            look = cls._of(name, base64.b64decode(metadata[FIRST_LOOK_KEY]), path, False)
-        return cls(name, description, hashlib.sha256(graph).hexdigest(), "cpu", graph, look)
+        description, digest = Description.from_metadata(metadata, path), hashlib.sha256(graph)
+
+        def packed(key: str) -> Model:
+            return cls._of(name, base64.b64decode(metadata[key]), path)
+
+        if one_date and ONE_DATE_KEY not in metadata:
+            fix = "Give a bundled model, or a roofnet that this release trained."
+            raise NoRoofsError(name, "finds change alone, and not the roofs of one date", fix)
+        if one_date:
+            return replace(packed(ONE_DATE_KEY), sha256=digest.hexdigest())
+        look = packed(FIRST_LOOK_KEY) if first_look and FIRST_LOOK_KEY in metadata else None
+        return cls(name, description, digest.hexdigest(), "cpu", graph, look)
 
     def on_threads(self, threads: int) -> "Model":
         return replace(self, threads=threads, look=self.look and self.look.on_threads(threads))

@@ -45,9 +45,7 @@ class RoofNet(nn.Module):
         self.head = _head(widths[0], 1)
 
     def forward(self, before: Tensor, after: Tensor) -> dict[str, Tensor]:
-        encoded = self.encoder(torch.cat([after, before]))
-        levels = [project(maps) for project, maps in zip(self.project, encoded, strict=True)]
-        outputs = {}
+        levels, outputs = self._encoded(torch.cat([after, before])), {}
         if self.roofs:
             levels, logits = self.roofs(levels)
             later, earlier = dates(logits)
@@ -60,6 +58,16 @@ class RoofNet(nn.Module):
             found = [self.widen[level](self.compare[level](torch.cat([this, other, *coarser], 1)))]
         outputs = {"change": torch.cat(dates(self.head(found[0])), dim=1)} | outputs
         return {name: resized(logits, before) for name, logits in outputs.items()}
+
+    def one_date(self, images: Tensor) -> dict[str, Tensor]:
+        """The roofs and the hidden ground of single images, at under half the cost of a pair."""
+        assert self.roofs
+        logits = self.roofs(self._encoded(images))[1]
+        return {"roofs": resized(logits[:, :1], images), "hidden": resized(logits[:, 1:], images)}
+
+    def _encoded(self, images: Tensor) -> list[Tensor]:
+        encoded = self.encoder(images)
+        return [project(maps) for project, maps in zip(self.project, encoded, strict=True)]
 
 
 class RoofDecoder(nn.Module):

@@ -10,6 +10,7 @@ import numpy as np
 import rasterio
 import rasterio.shutil
 import shapely
+from rasterio.vrt import WarpedVRT
 
 from roofdiff._support.parallel import on_threads
 from roofdiff.buildings.outlines import painted
@@ -68,7 +69,7 @@ def _write_colours(colours: dict[int, tuple[int, int, int, int]], path: Path) ->
     ElementTree(root).write(path)
 
 
-def write_cog(source: Path, path: Path) -> None:
+def write_cog(source: Path | WarpedVRT, path: Path) -> None:
     """Copies run one at a time: more would add hundreds of megabytes, and little speed."""
     with _copying, gdal_settings():
         rasterio.shutil.copy(
@@ -81,6 +82,13 @@ def write_cog(source: Path, path: Path) -> None:
             resampling="nearest",
         )
         _check_whole(path)
+
+
+def reproject_cog(path: Path, crs: str) -> None:
+    """Replace a raster of classes by the same in another CRS."""
+    source = path.replace(path.with_suffix(".source"))
+    with gdal_settings(), rasterio.open(source) as file, WarpedVRT(file, crs=crs) as warped:
+        write_cog(warped, path)
 
 
 def _check_whole(path: Path) -> None:

@@ -13,9 +13,10 @@ from numpy.typing import NDArray
 from roofdiff._support.spreadsheet import write_csv
 from roofdiff.buildings.building import Building
 from roofdiff.buildings.tracing import Strip
+from roofdiff.geo import gpkg
 from roofdiff.geo.grid import LONGITUDE_LATITUDE, Grid
 from roofdiff.outputs.style import qgis_styles
-from roofdiff.runs.geopackage import FORMAT_VERSION, GeoPackage
+from roofdiff.runs.geopackage import ADDED, FORMAT_VERSION, GeoPackage
 
 BATCH_VERTICES = 200_000
 COPY_OPTIONS = {
@@ -27,20 +28,24 @@ COPY_OPTIONS = {
 def write_layers(strips: Iterable[Strip], grid: Grid, path: Path) -> float:
     """Write buildings.gpkg, and return the square metres that were assessed."""
     written, assessed_m2 = 0, 0.0
-    for index, batch in enumerate(_batches(strips)):
+    for index, batch in enumerate(batches(strips)):
         buildings = [building for strip in batch for building in strip.buildings]
         outlines = [building.outline for building in buildings]
         ground = shapely.union_all([piece for strip in batch for piece in strip.assessed])
-        _write(path, "buildings", outlines, _fields(buildings, written), grid, append=index > 0)
-        _write(path, "assessed", shapely.get_parts(ground.simplify(0)), {}, grid, append=index > 0)
+        write_layer(
+            path, "buildings", outlines, _fields(buildings, written), grid, append=index > 0
+        )
+        write_layer(
+            path, "assessed", shapely.get_parts(ground.simplify(0)), {}, grid, append=index > 0
+        )
         written += len(buildings)
         assessed_m2 += sum(strip.assessed_m2 for strip in batch)
-    _write(path, "checked", [], {}, grid, append=False)
+    write_layer(path, "checked", [], {}, grid, append=False)
     _write_styles(path)
     return assessed_m2
 
 
-def _batches(strips: Iterable[Strip]) -> Iterator[list[Strip]]:
+def batches(strips: Iterable[Strip]) -> Iterator[list[Strip]]:
     batch, vertices = [], 0
     for strip in strips:
         batch.append(strip)
@@ -52,9 +57,11 @@ def _batches(strips: Iterable[Strip]) -> Iterator[list[Strip]]:
     yield batch
 
 
-def write_copy(layers: Path, path: Path) -> None:
+def write_copy(layers: Path, path: Path, layer: str = "buildings") -> None:
     """The buildings as GeoJSON or as a Shapefile."""
-    with pyogrio.raw.open_arrow(layers, layer="buildings", batch_size=4096) as (meta, stream):
+    with pyogrio.raw.open_arrow(layers, layer=layer, batch_size=4096) as (meta, stream):
+        if path.suffix == ".shp":  # its field names are cut to ten letters
+            warnings.filterwarnings("ignore", "Normalized/laundered field name", module="pyogrio")
         pyogrio.raw.write_arrow(
             stream,
             path,
@@ -67,15 +74,16 @@ def write_copy(layers: Path, path: Path) -> None:
 
 def write_table(layers: GeoPackage, path: Path) -> None:
     fields = ["id", "change", "area_m2", "confidence", "status", "source", "parcel"]
+    later = ["scope", *ADDED]
 
     def rows() -> Iterator[list[object]]:
         for feature in layers.buildings():
             middle = np.array(feature.outline.centroid.coords[0])
             place = layers.grid.to_map(middle, LONGITUDE_LATITUDE).round(7).tolist()
-            yield [*(getattr(feature, name) for name in fields), *place, feature.scope]
+            yield [*(getattr(feature, name) for name in fields), *place, *feature[-len(later) :]]
 
     axes = ["longitude", "latitude"] if layers.grid.crs else ["x", "y"]
-    write_csv(path, [*fields, *axes, "scope"], rows())
+    write_csv(path, [*fields, *axes, *later], rows())
 
 
 def _write_styles(path: Path) -> None:
@@ -100,28 +108,40 @@ def _write_styles(path: Path) -> None:
     )
 
 
-def _fields(buildings: Sequence[Building], written: int) -> dict[str, NDArray[Any]]:
-    kinds = np.array([building.change for building in buildings], object)
+def measures(buildings: Sequence[Building], written: int) -> dict[str, NDArray[Any]]:
+    """The fields that any layer of buildings has. `written` is how many came before these."""
     return {
         "id": np.arange(len(buildings), dtype=np.int64) + written + 1,
-        "change": kinds,
         "area_m2": np.round([building.area_m2 for building in buildings], 4),
         "confidence": np.round([building.confidence for building in buildings], 3),
+    }
+
+
+def _fields(buildings: Sequence[Building], written: int) -> dict[str, NDArray[Any]]:
+    kinds = np.array([building.change for building in buildings], object)
+    common = measures(buildings, written)
+    return {
+        "id": common.pop("id"),
+        "change": kinds,
+        **common,
         "status": np.full(len(buildings), "unreviewed", object),
         "source": np.full(len(buildings), "model", object),
         "detected": kinds,
         "parcel": np.full(len(buildings), None, object),
         "scope": np.array([building.scope for building in buildings], object),
+        **{name: np.full(len(buildings), None, object) for name in ADDED},
+        "footprint": np.array([building.footprint for building in buildings], object),
     }
 
 
-def _write(
+def write_layer(
     path: Path,
     layer: str,
     shapes: list[shapely.Polygon],
     fields: dict[str, NDArray[Any]],
     grid: Grid,
     append: bool,
+    version: int = FORMAT_VERSION,
 ) -> None:
     if not grid.crs:
         warnings.filterwarnings("ignore", "'crs' was not provided", module=__name__)
@@ -136,6 +156,6 @@ def _write(
         geometry_type="Polygon",
         crs=grid.crs,
         append=append,
-        layer_metadata={"ROOFDIFF_FORMAT_VERSION": str(FORMAT_VERSION)},
-        dataset_options={"VERSION": "1.2"},  # older GIS releases warn about later versions
+        layer_metadata={"ROOFDIFF_FORMAT_VERSION": str(version)},
+        dataset_options=gpkg.VERSION,
     )

@@ -1,24 +1,27 @@
 """The report's pictures."""
 
 import base64
+from collections.abc import Sequence
 from pathlib import Path
 
 import cv2
 import numpy as np
 import shapely
+from affine import Affine
 
-from roofdiff.geo.box import PixelBox
-from roofdiff.geo.grid import apply
+from roofdiff.buildings.outlines import draw_lines
+from roofdiff.geo.grid import Grid, apply
 from roofdiff.imagery.access import read_file
-from roofdiff.imagery.pair import Pair
-from roofdiff.imagery.pixels import Image, jpeg
+from roofdiff.imagery.pixels import Colour, Image, jpeg
 from roofdiff.inference.maps import NOT_ASSESSED
 from roofdiff.kinds import CODES
 from roofdiff.outputs.style import COLOURS, NOT_ASSESSED_COLOUR
 from roofdiff.outputs.tally import Tally
+from roofdiff.runs.comparison import Compared
 from roofdiff.runs.geopackage import Feature
 
-CLOSE_UP = 320
+CLOSE_UP = 320  # pixels a side
+GROUND_M = 48, 512  # the least and the most that a close-up shows
 
 
 def overview(later: Path, change: Path, tally: Tally) -> Image:
@@ -34,26 +37,33 @@ def overview(later: Path, change: Path, tally: Tally) -> Image:
     return picture
 
 
-def close_ups(pair: Pair, building: Feature) -> list[Image]:
-    """Both dates around one building, with its outline."""
-    outline = shapely.transform(building.outline, lambda points: apply(~pair.to_output, points))
-    whole = pair.layout.working.window
-    low, high = np.reshape(outline.bounds, (2, 2))
-    side = int(min(max((high - low).max() * 1.6, 96), 1024, *whole.shape))
-    corner = ((low + high - side) / 2).clip(0, np.subtract(whole[2:], side)).astype(int)
-    ring = (
-        (shapely.get_coordinates(shapely.get_parts(outline)[0].exterior.simplify(0.4)) - corner)
-        * CLOSE_UP
-        / side
-    )
-    pictures = []
-    for image in pair.read(PixelBox(*corner.tolist(), *(corner + side).tolist()))[:2]:
-        method = cv2.INTER_AREA if side > CLOSE_UP else cv2.INTER_CUBIC
-        picture = cv2.resize(image, (CLOSE_UP, CLOSE_UP), interpolation=method)
-        cv2.polylines(
-            picture, [ring.astype(np.int32)], True, COLOURS[building.change], 2, cv2.LINE_AA
-        )
-        pictures.append(np.asarray(picture, np.uint8))
+def close_ups(
+    compared: Compared,
+    around: shapely.Geometry,
+    buildings: Sequence[Feature],
+    lines: Sequence[shapely.Geometry] = (),
+    side: int = CLOSE_UP,
+) -> list[Image]:
+    """Both dates around a shape, with the buildings' outlines and any further lines, in white."""
+    grid, (low, high) = compared.pair.layout.output, np.reshape(around.bounds, (2, 2))
+    least, most = (metres / compared.pair.layout.pixel_size for metres in GROUND_M)
+    ground = min(max((high - low).max() * 1.4, least), most, max(grid.window))
+    corner = ((low + high - ground) / 2).clip(0, np.subtract(grid.window[2:], ground).clip(0))
+    to_run = Affine.translation(*corner) @ Affine.scale(ground / side)
+    square = Grid(side, side, grid.transform @ to_run, grid.crs)
+
+    def draw(
+        picture: Image, shapes: Sequence[shapely.Geometry], colour: Colour, width: int
+    ) -> None:
+        placed = shapely.transform(list(shapes), lambda points: apply(~to_run, points))
+        draw_lines(picture, placed, square.window, colour, width)
+
+    pictures = [view.read(square.window).rgb for view in compared.on(square)]
+    for picture in pictures:
+        draw(picture, lines, (0, 0, 0), 3)
+        draw(picture, lines, (255, 255, 255), 1)
+        for building in buildings:
+            draw(picture, [compared.shown(building)], COLOURS[building.change], 2)
     return pictures
 
 

@@ -4,34 +4,45 @@ from pathlib import Path
 
 import jinja2
 import numpy as np
+import shapely
 
 from roofdiff._support.formatting import format_area
 from roofdiff.geo.grid import LONGITUDE_LATITUDE, Grid
 from roofdiff.geo.locations import short_name
-from roofdiff.imagery.pair import Pair
 from roofdiff.imagery.pixels import Image
 from roofdiff.outputs.pictures import close_ups, data_uri
 from roofdiff.outputs.style import COLOURS
 from roofdiff.outputs.tally import Tally
+from roofdiff.runs.comparison import Compared
 from roofdiff.runs.record import Record
 
 
 def write_report(
-    record: Record, grid: Grid, pair: Pair | None, tally: Tally, overview: Image, path: Path
+    record: Record, grid: Grid, compared: Compared | None, tally: Tally, overview: Image, path: Path
 ) -> None:
     largest = []
     for building in tally.largest:
-        x, y = grid.to_map(np.array(building.outline.centroid.coords[0]), LONGITUDE_LATITUDE)
-        place = f"{y:.5f}, {x:.5f}" if grid.crs else f"x {x:.0f}, y {y:.0f}"
-        pictures = [data_uri(picture) for picture in close_ups(pair, building)] if pair else []
-        largest.append({"building": building, "place": place, "pictures": pictures})
+        pictures = close_ups(compared, building.outline, [building]) if compared else []
+        entry = {"place": place_of(building.outline, grid), "pictures": map(data_uri, pictures)}
+        largest.append(entry | {"building": building})
+    write_page(path, record, overview=data_uri(overview), largest=largest)
+
+
+def place_of(shape: shapely.Geometry, grid: Grid) -> str:
+    x, y = grid.to_map(np.array(shape.centroid.coords[0]), LONGITUDE_LATITUDE)
+    return f"{y:.5f}, {x:.5f}" if grid.crs else f"x {x:.0f}, y {y:.0f}"
+
+
+def write_page(path: Path, record: Record, **values: object) -> None:
+    """Fill in the template that has the file's name, as a stream."""
     pages = jinja2.Environment(
-        loader=jinja2.PackageLoader("roofdiff", "outputs"),
+        loader=jinja2.PackageLoader("roofdiff.outputs", "pages"),
         autoescape=True,
         undefined=jinja2.StrictUndefined,
     )
-    pages.filters |= {"area": format_area, "name": short_name}  # a report is sent to others
-    page = pages.get_template("report.html").render(
-        run=record.as_dict(), colours=COLOURS, overview=data_uri(overview), largest=largest
+    pages.filters |= {"area": format_area, "name": short_name}  # a page is sent to others
+    titles = "Register" if record.inputs.is_one_date else "Before", "After"
+    page = pages.get_template(path.name).stream(
+        run=record.as_dict(), colours=COLOURS, titles=titles, **values
     )
-    path.write_text(page, "utf-8", errors="replace")
+    page.dump(str(path), "utf-8", errors="replace")

@@ -6,6 +6,7 @@ from pathlib import Path
 import numpy as np
 import shapely
 
+from roofdiff._support.dates import first_day, last_day
 from roofdiff.geo.grid import LONGITUDE_LATITUDE, Grid
 from roofdiff.runs import names
 from roofdiff.runs.record import Record
@@ -37,8 +38,8 @@ def write_item(record: Record, grid: Grid, path: Path) -> None:
         "properties": {
             "title": f"Building changes from {earlier} to {later}",
             "datetime": None,
-            "start_datetime": f"{earlier}T00:00:00Z",
-            "end_datetime": f"{later}T23:59:59Z",
+            "start_datetime": f"{first_day(earlier)}T00:00:00Z",
+            "end_datetime": f"{last_day(later)}T23:59:59Z",
             "created": record.created,
             "gsd": record.grid.pixel_size_m,
         },

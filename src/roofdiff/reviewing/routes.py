@@ -17,11 +17,11 @@ from starlette.routing import Mount, Route
 from starlette.staticfiles import StaticFiles
 
 from roofdiff.errors import DecisionError, MissingBuildingError, RoofdiffError
-from roofdiff.imagery.pair import Pair
 from roofdiff.outputs.style import COLOURS
 from roofdiff.reviewing import edits, queries
 from roofdiff.reviewing.guard import Guard
 from roofdiff.reviewing.tiles import ZOOMS, Tiles
+from roofdiff.runs.comparison import Compared
 from roofdiff.runs.folder import SavedRun
 from roofdiff.runs.geopackage import GeoPackage
 from roofdiff.runs.gis_edits import take_up_edits
@@ -39,8 +39,8 @@ class Square(BaseModel):
     side: Annotated[int, Field(gt=0, le=768)]
 
 
-def application(run: SavedRun, pair: Pair) -> Starlette:
-    tiles = Tiles(pair)
+def application(run: SavedRun, compared: Compared) -> Starlette:
+    tiles, pair = Tiles(compared), compared.pair
     # Windows' registry may call these plain text, which a browser then refuses to run.
     mimetypes.add_type("text/javascript", ".js")
     mimetypes.add_type("text/css", ".css")

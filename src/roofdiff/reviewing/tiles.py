@@ -4,16 +4,18 @@ from affine import Affine
 
 from roofdiff.geo.box import PixelBox
 from roofdiff.geo.grid import Grid
-from roofdiff.imagery.pair import Pair
 from roofdiff.imagery.pixels import jpeg
+from roofdiff.runs.comparison import Compared
 
 ZOOMS = range(-3, 3)  # further out, a tile would read too much; the page shows the overview there
 BACKGROUND = (16, 20, 24)
 
 
 class Tiles:
-    def __init__(self, pair: Pair) -> None:
-        self.views = {zoom: pair.on(_zoomed(pair.layout.output, 2.0**zoom)) for zoom in ZOOMS}
+    def __init__(self, compared: Compared) -> None:
+        self.views = {
+            zoom: compared.on(_zoomed(compared.pair.layout.output, 2.0**zoom)) for zoom in ZOOMS
+        }
 
     def picture(self, later: bool, zoom: int, left: int, top: int, side: int) -> bytes:
         rgb, valid = self.views[zoom][later].read(PixelBox(left, top, left + side, top + side))

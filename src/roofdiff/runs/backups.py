@@ -14,11 +14,11 @@ def digest(path: Path) -> str:
         return hashlib.file_digest(file, "sha256").hexdigest()
 
 
-def is_changed(layers: Path, record: Path) -> bool:
+def is_changed(layers: Path, record: Path, key: str = "layers_sha256") -> bool:
     """Whether the file differs from what its record says was written. An old record cannot say."""
-    return not record.exists() or json.loads(record.read_bytes()).get("layers_sha256") != digest(
-        layers
-    )
+    if not layers.exists():
+        return False
+    return not record.exists() or json.loads(record.read_bytes()).get(key) != digest(layers)
 
 
 def back_up(layers: Path) -> Path:

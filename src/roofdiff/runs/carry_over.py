@@ -10,13 +10,15 @@ from pathlib import Path
 
 import shapely
 
+from roofdiff._support.dates import agree
 from roofdiff.errors import RoofdiffError
+from roofdiff.geo.gpkg import quoted
 from roofdiff.geo.layout import Layout
 from roofdiff.imagery.pair import Pair
 from roofdiff.runs import gis_edits, names
 from roofdiff.runs.backups import back_up, is_changed
 from roofdiff.runs.folder import SavedRun
-from roofdiff.runs.geopackage import FIELDS, Feature, GeoPackage, opened, quoted, unreadable
+from roofdiff.runs.geopackage import FIELDS, Feature, GeoPackage, opened, unreadable
 from roofdiff.runs.glimpses import shows_the_same
 from roofdiff.runs.overlaps import give_way, remove_overlaps
 from roofdiff.runs.record import Record
@@ -42,16 +44,20 @@ def carry_over(
         with opened(copy, earlier.grid, writing=True) as old:
             notes = gis_edits.take_up_edits(old, earlier.layout)
             gis_edits.restore_deleted(old)
-            own = {name: kind for name, kind in old.columns().items() if name not in FIELDS}
+            own = {
+                name: kind
+                for name, kind in old.table.columns().items()
+                if name.lower() not in FIELDS
+            }
             filled = "".join(f" OR {quoted(name)} NOT NULL" for name in own)
             decided = list(old.buildings(DECIDED + filled))
             if not (decided or old.checked() or own):
                 return [f"{back_up(layer).name} is the earlier layer."] if edited else []
             backup = back_up(layer).name
-            for name, kind in own.items():
-                new.database.execute(f"ALTER TABLE buildings ADD {quoted(name)} {quoted(kind)}")
+            new.table.add_columns(own)
             if not _same_dates(earlier, pair, record):
-                return [f"The earlier run was of other imagery, so its decisions stay in {backup}."]
+                cause = "The earlier run was of other imagery, or of another register"
+                return [f"{cause}, so its decisions stay in {backup}."]
             carried = _carry(old, decided, earlier, new, pair.layout, record.settings.min_area_m2)
     except sqlite3.Error as error:
         raise unreadable(layer, error) from error
@@ -65,7 +71,9 @@ def _same_dates(earlier: SavedRun, pair: Pair, record: Record) -> bool:
     dated = all(one.date for one in then + now)
     if bool(earlier.grid.crs) != bool(pair.layout.output.crs):
         return False
-    if dated and [one.date for one in then] != [one.date for one in now]:
+    if dated and not all(agree(str(a.date), str(b.date)) for a, b in zip(then, now, strict=True)):
+        return False
+    if _register_of(earlier.record) != _register_of(record):
         return False
     same = shows_the_same(pair, earlier.record.glimpses, earlier.layout.working)
     if same is not None:
@@ -75,6 +83,11 @@ def _same_dates(earlier: SavedRun, pair: Pair, record: Record) -> bool:
     files = [Path(tile.location) for tile in pair.earlier.tiles + pair.later.tiles]
     untouched = all(not path.exists() or path.stat().st_mtime <= created for path in files)
     return dated or (untouched and [a.location for a in then] == [b.location for b in now])
+
+
+def _register_of(record: Record) -> str | None:
+    """The digest of the register that stands for the earlier date, if one does."""
+    return record.footprints.sha256 if record.footprints and record.inputs.is_one_date else None
 
 
 def _carry(

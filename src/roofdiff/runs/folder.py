@@ -6,21 +6,22 @@ from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from pathlib import Path
 
-import numpy as np
 import shapely
 from affine import Affine
 
 from roofdiff._support.types import StrPath
+from roofdiff.buildings.register import PlacedRegister
 from roofdiff.errors import RoofdiffError
 from roofdiff.geo.grid import Grid
 from roofdiff.geo.layout import Layout
 from roofdiff.imagery.common_grid import COARSEST, on_common_ground
 from roofdiff.imagery.pair import Pair
-from roofdiff.imagery.registration import Correction
-from roofdiff.imagery.scene import Scene
+from roofdiff.imagery.scene import Scene, Source
 from roofdiff.imagery.tile import Tile
 from roofdiff.runs import names
+from roofdiff.runs.comparison import Compared
 from roofdiff.runs.geopackage import GeoPackage, opened, unreadable
+from roofdiff.runs.own_register import reopened
 from roofdiff.runs.record import Input, Record
 
 
@@ -50,16 +51,21 @@ class SavedRun:
         except sqlite3.Error as error:
             raise unreadable(self.folder / names.LAYERS, error) from error
 
-    def pair(self, before: StrPath | None = None, after: StrPath | None = None) -> Pair:
-        """The imagery as `detect` aligned it. Give a date's source if it has moved since."""
-        record = self.record
-        scenes = self._scene(record.inputs.before, before), self._scene(record.inputs.after, after)
-        stored, correction = record.correction, None
-        if stored:
-            correction = Correction(np.array(stored.nodes), stored.cell, stored.origin)
-        return Pair(*on_common_ground(*scenes, []), self.layout, record.registration, correction)
+    @property
+    def register(self) -> PlacedRegister | None:
+        facts = self.record.footprints
+        return reopened(self.folder, self.grid, facts) if facts else None
 
-    def _scene(self, facts: Input, source: StrPath | None) -> Scene:
+    def compared(self, before: Source | None = None, after: Source | None = None) -> Compared:
+        """The dates as `detect` aligned them. Give an image's source if it has moved since."""
+        record, earlier = self.record, self.record.inputs.before
+        later = self._scene(record.inputs.after, after)
+        scenes = self._scene(earlier, before) if isinstance(earlier, Input) else later, later
+        correction = record.correction.restored() if record.correction else None
+        pair = Pair(*on_common_ground(*scenes, []), self.layout, record.registration, correction)
+        return Compared(pair, self.register)
+
+    def _scene(self, facts: Input, source: Source | None) -> Scene:
         bands = facts.rgb_bands if facts.bands_chosen_by == "option" else None
         try:
             return Scene.open(

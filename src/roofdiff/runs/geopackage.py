@@ -1,35 +1,29 @@
 """buildings.gpkg as the SQLite file that it is. Review decisions live in it, and nowhere else."""
 
 import sqlite3
-import struct
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import closing, contextmanager
-from functools import partial
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
-import numpy as np
 import shapely
 
 from roofdiff.errors import RoofdiffError
+from roofdiff.geo.gpkg import BATCH, Table, connected, from_blobs
 from roofdiff.geo.grid import Grid
 from roofdiff.kinds import Kind, Scope
 
 FORMAT_VERSION = 2
 BOXES_MEET = "maxx >= ? AND maxy >= ? AND minx <= ? AND miny <= ?"  # in the spatial index
-BATCH = 10_000
+ADDED = (
+    "footprint",
+    "note",
+    "reviewer",
+    "reviewed_at",
+)  # text fields that version 1 gains on a write
 FIELDS = {
-    "fid",
-    "geom",
-    "id",
-    "change",
-    "area_m2",
-    "confidence",
-    "status",
-    "source",
-    "detected",
-    "parcel",
-    "scope",
+    *("fid", "geom", "id", "change", "area_m2", "confidence", "status", "source", "detected"),
+    *("parcel", "scope", *ADDED),
 }
 # A copy of the outlines, by which edits in a GIS are noticed. GDAL lists no table with this prefix.
 AS_WRITTEN = "gpkgext_roofdiff_as_written"
@@ -59,24 +53,29 @@ class Feature(NamedTuple):
     detected: str | None  # the kind that the model gave it
     parcel: str | None
     scope: Scope | None
+    footprint: str | None
+    note: str | None
+    reviewer: str | None
+    reviewed_at: str | None
 
 
 class GeoPackage:
     """An open file. Shapes come and go in the pixels of the run's grid."""
 
     def __init__(self, database: sqlite3.Connection, grid: Grid) -> None:
-        self.database = database
+        self.database, self.table = database, Table(database, "buildings")
+        present = {name.lower() for name in self.table.columns()}
         # Version 1 had no `scope`, and its y pointed down over plain images.
-        is_current = "scope" in self.columns()
-        self.grid, self._scope = (grid.for_gis(), "scope") if is_current else (grid, "NULL")
-
-    def columns(self) -> dict[str, str]:
-        """The names and types of the fields of `buildings`."""
-        return dict(self.database.execute("SELECT name, type FROM pragma_table_info('buildings')"))
+        self.grid = grid.for_gis() if "scope" in present else grid
+        self._optional = ", ".join(
+            name if name in present else "NULL" for name in ("scope", *ADDED)
+        )
 
     def batches(self, where: str = "1", values: Sequence[object] = ()) -> Iterator[list[Feature]]:
         """The buildings that an SQL condition selects, apart from any with no outline."""
-        query = f"SELECT {COLUMNS}, {self._scope} FROM buildings WHERE geom NOT NULL AND ({where})"
+        query = (
+            f"SELECT {COLUMNS}, {self._optional} FROM buildings WHERE geom NOT NULL AND ({where})"
+        )
         cursor = self.database.execute(query, values)
         while rows := cursor.fetchmany(BATCH):
             shapes = self.in_pixels([row[1] for row in rows])
@@ -103,29 +102,15 @@ class GeoPackage:
         return dict(zip((r[0] for r in rows), self.in_pixels([r[1] for r in rows]), strict=True))
 
     def insert(self, layer: str, outline: shapely.Polygon, fields: Mapping[str, object]) -> int:
-        shape = shapely.orient_polygons(shapely.transform(outline, self.grid.to_map))
-        west, south, east, north = shape.bounds
-        self.database.execute(
-            """UPDATE gpkg_contents SET
-                min_x = min(coalesce(min_x, :w), :w), min_y = min(coalesce(min_y, :s), :s),
-                max_x = max(coalesce(max_x, :e), :e), max_y = max(coalesce(max_y, :n), :n)
-            WHERE table_name = :layer""",
-            {"layer": layer, "w": west, "s": south, "e": east, "n": north},
-        )
-        query = "SELECT srs_id FROM gpkg_contents WHERE table_name = ?"
-        (crs,) = self.database.execute(query, (layer,)).fetchone()
-        row = {"geom": struct.pack("<2sBBi", b"GP", 0, 1, crs) + shape.wkb, **fields}
-        columns, places = ", ".join(map(quoted, row)), ", ".join("?" * len(row))
-        query = f"INSERT INTO {layer} ({columns}) VALUES ({places})"
-        number = self.database.execute(query, list(row.values())).lastrowid or 0
+        number = Table(self.database, layer).insert(self.on_the_map(outline), fields)
         if layer == "buildings":
             self.update(number, {"id": number})
         return number
 
-    def update(self, number: int, fields: Mapping[str, object]) -> None:
-        settings = ", ".join(f"{quoted(name)} = ?" for name in fields)
-        query = f"UPDATE buildings SET {settings} WHERE fid = ?"
-        self.database.execute(query, (*fields.values(), number))
+    def update(
+        self, number: int, fields: Mapping[str, object], outline: shapely.Polygon | None = None
+    ) -> None:
+        self.table.update(number, fields, outline and self.on_the_map(outline))
 
     def delete(self, layer: str, number: int) -> None:
         self.database.execute(f"DELETE FROM {layer} WHERE fid = ?", (number,))
@@ -146,40 +131,22 @@ class GeoPackage:
             copy.execute("PRAGMA journal_mode = DELETE")
 
     def in_pixels(self, blobs: list[bytes]) -> list[shapely.Polygon]:
-        shapes = shapely.from_wkb(np.array([_wkb(blob) for blob in blobs], object))
-        return list(shapely.transform(shapes, self.grid.to_pixels))
+        shapes = shapely.transform(from_blobs(blobs), self.grid.to_pixels)
+        return [shape or shapely.Polygon() for shape in shapes]
+
+    def on_the_map(self, outline: shapely.Polygon) -> shapely.Polygon:
+        return shapely.orient_polygons(shapely.transform(outline, self.grid.to_map))
 
 
 @contextmanager
 def opened(path: Path, grid: Grid, writing: bool = False) -> Iterator[GeoPackage]:
     """Open the file for one transaction, which is on disk when the `with` block ends."""
-    if not path.is_file():  # SQLite would create it
-        raise sqlite3.OperationalError("no such file")
-    with closing(sqlite3.connect(path, timeout=10, isolation_level=None)) as database:
-        # The triggers of the spatial index call these.
-        database.create_function("ST_IsEmpty", 1, lambda blob: blob and bool(blob[3] & 16))
-        for side, name in enumerate(("ST_MinX", "ST_MinY", "ST_MaxX", "ST_MaxY")):
-            database.create_function(name, 1, partial(_edge, side))
-        database.execute("PRAGMA synchronous = EXTRA")
-        database.execute("BEGIN IMMEDIATE" if writing else "BEGIN")
+    with connected(path, writing) as database:
+        if writing:
+            Table(database, "buildings").add_columns(dict.fromkeys(ADDED, "TEXT"))
         yield GeoPackage(database, grid)
-        database.execute("COMMIT")
-
-
-def quoted(name: str) -> str:
-    """A column's name, as SQL."""
-    return '"' + name.replace('"', '""') + '"'
 
 
 def unreadable(path: Path, error: Exception) -> RoofdiffError:
     fix = "Close it in any GIS that is editing it. If it is damaged or not a run's, move it away."
     return RoofdiffError(path, f"cannot be used as a layer of buildings ({error})", fix)
-
-
-def _wkb(blob: bytes) -> bytes:
-    envelope = (0, 32, 48, 48, 64)[blob[3] >> 1 & 7]
-    return blob[8 + envelope :]
-
-
-def _edge(side: int, blob: bytes) -> Any:
-    return shapely.from_wkb(_wkb(blob)).bounds[side]

@@ -10,6 +10,7 @@ from roofdiff.kinds import CODES, Status
 from roofdiff.runs.geopackage import AS_WRITTEN, SOURCE, STATUS, Feature, GeoPackage
 
 MOVED = 0.01  # pixels; a GIS may round coordinates by less when it saves
+WRITTEN = f"(SELECT geom FROM {AS_WRITTEN} WHERE id = buildings.id)"
 
 
 def remember_outlines(layers: GeoPackage) -> None:
@@ -26,20 +27,24 @@ def forget_outlines(layers: GeoPackage) -> None:
     layers.database.execute(f"DROP TABLE IF EXISTS {AS_WRITTEN}")
 
 
-def take_up_edits(layers: GeoPackage, layout: Layout) -> list[str]:
+def take_up_edits(layers: GeoPackage, layout: Layout, drop_empty: bool = False) -> list[str]:
     """Tidy typed values, and make areas follow outlines. Returns notes on the rest."""
     notes = _tidy_values(layers)
     for feature in _reshaped(layers, layout):
         source = "drawn" if feature.source == "drawn" else "edited"
         layers.update(feature.id, {"area_m2": layout.area_m2(feature.outline), "source": source})
-    if empty := without_outline(layers):
+    if empty := _without_outline(layers):
         notes.append(f"Building(s) {_some(empty)} have no outline, and are not counted.")
+    for number in empty if drop_empty else ():
+        layers.delete("buildings", number)
     return notes
 
 
-def without_outline(layers: GeoPackage) -> list[int]:
-    outlined = {feature.id for feature in layers.buildings()}
-    return [n for (n,) in layers.database.execute("SELECT fid FROM buildings") if n not in outlined]
+def _without_outline(layers: GeoPackage) -> list[int]:
+    changed = f"geom IS NOT {WRITTEN}" if _remembers(layers.database) else "1"
+    outlined = {feature.id for feature in layers.buildings(changed)}
+    suspects = layers.database.execute(f"SELECT fid FROM buildings WHERE {changed} OR geom IS NULL")
+    return [number for (number,) in suspects if number not in outlined]
 
 
 def restore_deleted(layers: GeoPackage) -> None:
@@ -81,10 +86,9 @@ def _reshaped(layers: GeoPackage, layout: Layout) -> list[Feature]:
             for feature in layers.buildings()
             if abs(layout.area_m2(feature.outline) - feature.area_m2) > 0.002 * feature.area_m2
         ]
-    written = f"(SELECT geom FROM {AS_WRITTEN} WHERE id = buildings.id)"
     found = []
-    for feature in list(layers.buildings(f"geom IS NOT {written}")):
-        query = f"SELECT {written} FROM buildings WHERE fid = ?"
+    for feature in list(layers.buildings(f"geom IS NOT {WRITTEN}")):
+        query = f"SELECT {WRITTEN} FROM buildings WHERE fid = ?"
         (blob,) = layers.database.execute(query, (feature.id,)).fetchone()
         if (
             not blob

@@ -9,11 +9,16 @@ CHANGE_COLOURS = f"{CHANGE}.aux.xml"
 LAYERS = "buildings.gpkg"
 GEOJSON = "buildings.geojson"
 PARCELS = "parcels.csv"
+WORKBOOK = "parcels.xlsx"
+REGISTER = "register.gpkg"
+FOOTPRINTS = "footprints.gpkg"
 OVERVIEW = "overview.jpg"
 REPORT = "report.html"
 ITEM = "item.json"
 RECORD = "run.json"
 
 # `export` writes these too.
-DELIVERABLES = CHANGE, CHANGE_COLOURS, LAYERS, GEOJSON, PARCELS, OVERVIEW, REPORT, ITEM
-RESULTS = Results((PROBABILITY, ROOFS, *DELIVERABLES), RECORD, mark='"roofdiff"', lists_files=True)
+DELIVERABLES = CHANGE, CHANGE_COLOURS, LAYERS, GEOJSON, PARCELS, WORKBOOK, OVERVIEW, REPORT, ITEM
+RESULTS = Results(
+    (PROBABILITY, ROOFS, REGISTER, *DELIVERABLES), RECORD, mark='"roofdiff"', lists_files=True
+)

@@ -3,7 +3,6 @@
 import platform
 import uuid
 from collections.abc import Sequence
-from dataclasses import asdict
 from datetime import UTC, datetime
 from importlib.metadata import version
 
@@ -11,8 +10,7 @@ import onnxruntime
 import rasterio
 
 from roofdiff.geo.datums import datum_notes
-from roofdiff.geo.grid import Grid, parsed
-from roofdiff.geo.locations import absolute
+from roofdiff.geo.grid import parsed
 from roofdiff.imagery.pair import Pair
 from roofdiff.imagery.scene import Scene
 from roofdiff.inference.model import Model
@@ -30,7 +28,7 @@ from roofdiff.runs.record import (
 
 
 def describe_pair(
-    pair: Pair, dates: tuple[str, str] | None = None, notes: Sequence[str] = ()
+    pair: Pair, dates: tuple[str | None, str | None] | None = None, notes: Sequence[str] = ()
 ) -> PairFacts:
     layout, grid = pair.layout, pair.layout.output
     earlier, later = dates or (None, None)
@@ -39,7 +37,7 @@ def describe_pair(
     return PairFacts(
         inputs=Inputs(before=_input(pair.earlier, earlier), after=_input(pair.later, later)),
         grid=GridFacts(
-            crs=_crs_name(grid),
+            crs=crs_name(grid.crs),
             width=grid.width,
             height=grid.height,
             transform=grid.transform[:6],
@@ -48,7 +46,7 @@ def describe_pair(
             model_pixel_size_m=round(layout.pixel_size * grid.width / layout.working.width, 4),
         ),
         registration=pair.offset,
-        notes=[*notes, *pair.notes, *datums, pair.offset.summary],
+        notes=[*notes, *pair.notes, *datums, *([] if pair.is_one_date else [pair.offset.summary])],
     )
 
 
@@ -56,34 +54,39 @@ def new_record(
     pair: Pair,
     model: Model,
     settings: Settings,
-    dates: tuple[str, str] | None,
+    dates: tuple[str | None, str | None] | None,
     notes: Sequence[str],
 ) -> Record:
     """The record of a run that is about to start."""
-    correction = None
-    if moved := pair.correction:
-        correction = StoredCorrection(**asdict(moved) | {"nodes": moved.nodes.round(3).tolist()})
     return Record(
         **dict(describe_pair(pair, dates, notes)),
         id=uuid.uuid4().hex,
         created=datetime.now(UTC).isoformat(timespec="seconds"),
-        model=ModelFacts(
-            name=model.name,
-            sha256=model.sha256,
-            device=model.device,
-            first_look=model.look is not None,
-            **model.description.model_dump(include={"network", "precision", "terms"}),
-        ),
+        model=describe_model(model),
         settings=settings,
-        versions={
-            "roofdiff": version("roofdiff"),
-            "python": platform.python_version(),
-            "gdal": rasterio.__gdal_version__,
-            "onnxruntime": onnxruntime.__version__,
-        },
-        correction=correction,
+        versions=versions(),
+        correction=StoredCorrection.of(pair.correction),
         glimpses=take_glimpses(pair),
     )
+
+
+def describe_model(model: Model) -> ModelFacts:
+    return ModelFacts(
+        name=model.name,
+        sha256=model.sha256,
+        device=model.device,
+        first_look=model.look is not None,
+        **model.description.model_dump(include={"network", "precision", "terms"}),
+    )
+
+
+def versions() -> dict[str, str]:
+    return {
+        "roofdiff": version("roofdiff"),
+        "python": platform.python_version(),
+        "gdal": rasterio.__gdal_version__,
+        "onnxruntime": onnxruntime.__version__,
+    }
 
 
 def _input(scene: Scene, date: str | None) -> Input:
@@ -91,10 +94,10 @@ def _input(scene: Scene, date: str | None) -> Input:
     masks = {"nodata": bands.nodata is not None, "alpha": bands.alpha, "mask": bands.has_mask}
     return Input(
         source=scene.name,
-        location=absolute(scene.name),
+        location=list(scene.sources) if scene.sources[1:] else scene.sources[0],
         date=date,
         files=len(scene.tiles),
-        crs=_crs_name(grid),
+        crs=crs_name(grid.crs),
         pixel_size_m=[round(side, 4) for side in grid.ground_size()] if grid.crs else None,
         data_type=bands.dtype,
         rgb_bands=bands.rgb,
@@ -104,8 +107,8 @@ def _input(scene: Scene, date: str | None) -> Input:
     )
 
 
-def _crs_name(grid: Grid) -> str | None:
-    if grid.crs is None:
+def crs_name(crs: str | None) -> str | None:
+    if crs is None:
         return None
-    code = parsed(grid.crs).to_authority()
-    return ":".join(code) if code else parsed(grid.crs).name
+    code = parsed(crs).to_authority()
+    return ":".join(code) if code else parsed(crs).name

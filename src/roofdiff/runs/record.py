@@ -1,14 +1,16 @@
 """run.json: what went in, what was done to it, and what came out."""
 
 import json
+from dataclasses import asdict
 from pathlib import Path
 from typing import Any
 
+import numpy as np
 from pydantic import BaseModel, Field
 
 from roofdiff._support.versions import Migrations, migrated
 from roofdiff.errors import RoofdiffError
-from roofdiff.imagery.registration import Offset
+from roofdiff.imagery.registration import Correction, Offset
 from roofdiff.imagery.stretch import Stretch
 from roofdiff.kinds import Kind
 from roofdiff.runs.names import RECORD
@@ -17,14 +19,19 @@ FORMAT_VERSION = 1
 MIGRATIONS: Migrations = {}
 
 
-class Input(BaseModel):
-    """One date's imagery, and how it was read."""
+class Origin(BaseModel):
+    """Where one date came from: imagery, or a register."""
 
     source: str  # as the user gave it
-    location: str  # where to find it again
+    location: str | list[str]  # where to find it again
     date: str | None
-    files: int
     crs: str | None
+
+
+class Input(Origin):
+    """One date's imagery, and how it was read."""
+
+    files: int
     pixel_size_m: list[float] | None
     data_type: str
     rgb_bands: tuple[int, ...]
@@ -34,12 +41,17 @@ class Input(BaseModel):
 
 
 class Inputs(BaseModel):
-    before: Input
+    before: Input | Origin
     after: Input
 
     @property
-    def both(self) -> tuple[Input, Input]:
+    def both(self) -> tuple[Origin, Input]:
         return self.before, self.after
+
+    @property
+    def is_one_date(self) -> bool:
+        """Whether a register stands for the earlier date."""
+        return not isinstance(self.before, Input)
 
 
 class GridFacts(BaseModel):
@@ -92,6 +104,25 @@ class StoredCorrection(BaseModel):
     cell: tuple[float, float]
     origin: tuple[float, float]
 
+    @classmethod
+    def of(cls, correction: Correction | None) -> "StoredCorrection | None":
+        if correction is None:
+            return None
+        return cls(**asdict(correction) | {"nodes": correction.nodes.round(3).tolist()})
+
+    def restored(self) -> Correction:
+        return Correction(np.array(self.nodes), self.cell, self.origin)
+
+
+class RegisterFacts(BaseModel):
+    """A run's register, of which it keeps a copy."""
+
+    location: str
+    field: str
+    sha256: str  # of its outlines
+    offset: Offset
+    correction: StoredCorrection | None
+
 
 class Glimpse(BaseModel):
     """Hashes of both dates at a pixel of the working grid; see `roofdiff.runs.glimpses`."""
@@ -111,6 +142,7 @@ class Record(PairFacts):
     versions: dict[str, str]
     correction: StoredCorrection | None
     glimpses: list[Glimpse] = []
+    footprints: RegisterFacts | None = None
     # The rest is filled in as the run goes on.
     blocks_computed: int = 0
     timings_s: dict[str, float] = {}

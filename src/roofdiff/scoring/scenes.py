@@ -5,7 +5,7 @@ from dataclasses import replace
 import numpy as np
 
 from roofdiff.buildings.building import Building
-from roofdiff.buildings.outlines import painted
+from roofdiff.buildings.outlines import covered
 from roofdiff.buildings.tracing import Rules, trace
 from roofdiff.datasets.examples import Label
 from roofdiff.geo.box import PixelBox
@@ -51,7 +51,7 @@ def is_real(building: Building, label: Label) -> bool | None:
     """Whether at least half of it is labelled as changed; None if most of it has no label."""
     whole = PixelBox(0, 0, *label.classes.shape[::-1])
     box = PixelBox.around(*building.outline.bounds).clipped(whole)
-    under = Label(label.classes[box.within(whole)][painted([building.outline], [1], box) > 0], "")
+    under = Label(label.classes[box.within(whole)][covered([building.outline], box)], "")
     known = np.count_nonzero(under.known)
     return (
         bool(2 * np.count_nonzero(under.changed) >= known)
@@ -61,5 +61,4 @@ def is_real(building: Building, label: Label) -> bool | None:
 
 
 def building_mask(percent: Percent, layout: Layout, rules: Rules) -> Mask:
-    shapes = [building.outline for building in buildings_in(percent, layout, rules)]
-    return painted(shapes, [1] * len(shapes), layout.output.window) > 0
+    return covered((b.outline for b in buildings_in(percent, layout, rules)), layout.output.window)

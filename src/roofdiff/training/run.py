@@ -27,7 +27,7 @@ from roofdiff.training.hardware import Hardware
 from roofdiff.training.learner import Learner
 from roofdiff.training.loop import fit
 from roofdiff.training.recipe import DESCRIPTIVE, Recipe
-from roofdiff.training.start import describe, starting_point
+from roofdiff.training.start import describe, for_roofs_alone, starting_point
 
 RECORD_FILE = "training.json"
 RESULTS = Results((WEIGHTS_FILE, MODEL_FILE), RECORD_FILE, mark='"known_failures"')
@@ -54,10 +54,12 @@ def run(
     hardware = Hardware.chosen(device, recipe.devices, reporter)
     with claim(output, RESULTS, overwrite) as space:
         network, recipe, parent = starting_point(recipe, start_from)
-        listings = sources.listings(recipe)
+        listings = sources.listings(recipe, start_from)
         recipe = _at_native_size(recipe, listings[0]) if recipe.native_pixels else recipe
         subsets = gather(listings, recipe, reporter)
         description = describe(network, recipe, subsets, parent.data if parent else ())
+        if all(subset.footprints for subset in subsets):
+            description = for_roofs_alone(description, parent)
         look = None if first_look is None else load_look(first_look, description)
         if recipe.look_steps:
             require_local(description)

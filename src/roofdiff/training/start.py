@@ -98,3 +98,12 @@ def describe(
         known_failures=recipe.known_failures,
         training={"recipe": public_settings(recipe)},
     ).model_copy(update={} if local else POOLING_TILE)
+
+
+def for_roofs_alone(description: Description, parent: Description | None) -> Description:
+    """With no pair to validate on, a model is scored on roofs, and keeps its parent's rules."""
+    if "roofs" not in description.outputs:
+        cause = "sees no roofs, and footprints alone can validate nothing else"
+        raise RoofdiffError(description.network, cause, "Add a data set of labelled pairs.")
+    rules = {"threshold", "calibration", "min_confidence"}
+    return description.model_copy(update=parent.model_dump(include=rules) if parent else {})

@@ -9,10 +9,13 @@ import numpy as np
 
 from roofdiff._support.parallel import on_threads
 from roofdiff.buildings.confidence import calibrate
+from roofdiff.buildings.register_change import against_nothing
+from roofdiff.buildings.roofs import ROOF
 from roofdiff.buildings.tracing import Rules
 from roofdiff.datasets.examples import Label
 from roofdiff.datasets.survey import SurveyedPair
 from roofdiff.geo.layout import Layout
+from roofdiff.inference.description import Description
 from roofdiff.inference.maps import Percent
 from roofdiff.inference.model import Predictor
 from roofdiff.kinds import DEFAULT_MIN_AREA
@@ -57,6 +60,7 @@ class Validation:
     """A model's maps of the validation pairs, by data set, to be scored under any rules."""
 
     places: list[list[Scene]]
+    model: Description
 
     @classmethod
     def of(cls, model: Predictor, subsets: list[Subset], threads: int = 1) -> "Validation":
@@ -64,7 +68,9 @@ class Validation:
             example = replace(pair, sizes=model.description.pixel_sizes).open(register=True)
             return Scene(predict(example.pair, model), example.pair.layout, example.label)
 
-        return cls([list(on_threads(run, s.val, threads)) for s in subsets if s.val])
+        return cls(
+            [list(on_threads(run, s.val, threads)) for s in subsets if s.val], model.description
+        )
 
     def scores(self, rules: Rules) -> list[PlaceScore]:
         return [_scored(scenes, rules) for scenes in self.places]
@@ -75,6 +81,8 @@ class Validation:
         def best(choices: Iterable[Rules]) -> Rules:
             return max(choices, key=lambda rules: merit(self.scores(rules), recipe))
 
+        if self.places[0][0].label.one_date:  # roofs say nothing of the rules for change
+            return Rules.of(self.model, square=False)
         rules = Rules(recipe.thresholds[0], DEFAULT_MIN_AREA)
         if self.places[0][0].percent.roofs is not None:
             rules = replace(rules, calibration=self._calibration(rules))
@@ -105,7 +113,9 @@ def pixel_f1(scores: Sequence[PlaceScore]) -> float:
 def _scored(scenes: list[Scene], rules: Rules) -> PlaceScore:
     pixels, buildings, area_m2 = PixelCounts(), Counts(), 0.0
     for percent, layout, label in scenes:
-        found, known, changed = building_mask(percent, layout, rules), label.known, label.changed
+        if label.one_date and percent.roofs is not None:
+            percent, rules = against_nothing(percent.roofs[0]), Rules(ROOF / 100, rules.min_area)
+        found, known, changed = building_mask(percent, layout, rules), label.known, label.scored
         pixels += count_pixels(found, changed, known)
         buildings += count_objects(found & known, changed)
         area_m2 += np.count_nonzero(known) * layout.pixel_size**2

@@ -82,25 +82,25 @@ def gather(listings: Sequence[Listing], recipe: Recipe, reporter: Reporter) -> l
         train, val = items[: len(listing.train)], items[len(listing.train) :]
         subsets.append(Subset(listing.name, listing.folder, train, val, [], listing.footprints))
     refuse_faults(subject, faults)
-    if not (pairs := [subset for subset in subsets if not subset.footprints]):
-        cause = "holds footprints alone, and synthetic pairs cannot validate a model"
-        raise RoofdiffError(subject, cause, "Add a data set of labelled pairs.")
+    # Synthetic pairs cannot validate a model, so footprints alone are scored on their roofs.
+    pairs = [subset for subset in subsets if not subset.footprints] or subsets
     train, val = ([item for p in pairs for item in getattr(p, use)] for use in ("train", "val"))
     if not any(subset.train for subset in subsets):
         raise RoofdiffError(subject, "is all for validation", "Add a folder to train on.")
     for use, items in {"train": train, "val": val}.items():
-        if items and not any(item.changed_pixels for item in items):
+        if items and not any(item.scored_pixels for item in items):
             cause = f"the {use} labels have no changed pixel"
             raise RoofdiffError(subject, cause, "Mark change as 1 or 255, in train and in val.")
     if leaked := {index for _, index in leaks(train, val)}:
         warning = f"{len(leaked)} validation pair(s) are also in train, which flatters the score."
         reporter.note(f"{warning} `roofdiff inspect DATASET` lists them.")
-    return [_thinned(subset if val else _with_held_out(subset), recipe) for subset in subsets]
+    unsplit = set() if val else {id(subset) for subset in pairs}
+    return [_thinned(_with_held_out(s) if id(s) in unsplit else s, recipe) for s in subsets]
 
 
 def _with_held_out(subset: Subset) -> Subset:
-    if subset.folder.use != "both" or not any(item.changed_pixels for item in subset.train):
-        return subset  # neither synthetic pairs nor a folder of negatives can validate
+    if subset.folder.use != "both" or not any(item.scored_pixels for item in subset.train):
+        return subset  # a folder of negatives cannot validate alone
     train, val = hold_out(subset.train, subset.name)
     held = [{"name": item.source.name, "windows": item.only} for item in val]
     return replace(subset, train=train, val=val, held_out=held)

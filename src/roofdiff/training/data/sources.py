@@ -1,14 +1,18 @@
 """Where a run's labels come from."""
 
 from collections.abc import Sequence
+from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 from roofdiff._support.types import StrPath
+from roofdiff.datasets.register import labelled_by_register
 from roofdiff.datasets.reviewed import labelled_by_review
 from roofdiff.datasets.vectors import labelled_by_layer
-from roofdiff.errors import RoofdiffError
+from roofdiff.errors import NoRoofsError, RoofdiffError
+from roofdiff.geo.locations import short_name
 from roofdiff.imagery.pair import ImageryOptions
+from roofdiff.inference.model import Model
 from roofdiff.training.data.corpus import Listing, list_folders
 from roofdiff.training.recipe import Folder, Recipe
 
@@ -21,10 +25,15 @@ class Sources:
     labels: StrPath | None = None
     labelled_area: StrPath | None = None
     reviewed: StrPath | None = None
-    imagery: ImageryOptions = field(default_factory=ImageryOptions)  # for `before` and `after`
+    image: StrPath | None = None
+    footprints: StrPath | None = None
+    imagery: ImageryOptions = field(default_factory=ImageryOptions)  # for the rasters
 
-    def listings(self, recipe: Recipe) -> list[Listing]:
+    def listings(self, recipe: Recipe, start_from: StrPath | None = None) -> list[Listing]:
         found, anywhere = list_folders(self.datasets, recipe), Folder(path=".")
+        imagery = replace(self.imagery, pixel_size=recipe.pixel_size)
+        if self.image or self.footprints:
+            found.append(self._register(recipe, imagery, start_from))
         if self.reviewed and not (self.labels or self.labelled_area):
             blocks = labelled_by_review(self.reviewed, self.before, self.after)
             found.append(
@@ -33,19 +42,28 @@ class Sources:
         elif self.reviewed:
             raise RoofdiffError("`labels`", "cannot go with `reviewed`", "Give one of them.")
         elif self.before and self.after and self.labels:
-            imagery = replace(self.imagery, pixel_size=recipe.pixel_size)
             files = self.before, self.after, self.labels, self.labelled_area
             blocks = labelled_by_layer(*files, recipe.pixel_sizes, imagery)
             found.append(Listing(Path(self.labels).name, anywhere, blocks))
-        elif self.before or self.after or self.labels or self.labelled_area:
+        elif self.before or self.after or self.labels or (self.labelled_area and not self.image):
             cause = "go together, and one is missing"
             raise RoofdiffError("`before`, `after` and `labels`", cause, "Give all three.")
-        if self.imagery != ImageryOptions() and not self.labels:
-            cause = "applies to two rasters with a layer of labels"
+        if self.imagery != ImageryOptions() and not (self.labels or self.image):
+            cause = "applies to rasters with a layer of labels"
             raise RoofdiffError(
                 "`bands`", cause, "Omit it, or give `before`, `after` and `labels`."
             )
         if not found:
-            fix = "Give a folder of pairs, or `before`, `after` and `labels`, or `reviewed`."
+            fix = "Give a folder of pairs, or one of `labels`, `reviewed` and `footprints`."
             raise RoofdiffError("`datasets`", "none was given", fix)
         return found
+
+    def _register(self, recipe: Recipe, imagery: ImageryOptions, model: StrPath | None) -> Listing:
+        if not (self.image and self.footprints):
+            raise RoofdiffError("`image` and `footprints`", "go together", "Give both.")
+        roofs = None
+        with suppress(NoRoofsError):
+            roofs = Model.load(model, one_date=True) if model else None
+        files = self.image, self.footprints, self.labelled_area
+        blocks = labelled_by_register(*files, recipe.pixel_sizes, imagery, roofs)
+        return Listing(short_name(self.footprints), Folder(path="."), blocks, footprints=True)

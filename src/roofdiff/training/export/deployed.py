@@ -23,6 +23,29 @@ class Deployed(nn.Module):
         return [torch.sigmoid(logits[name]) for name in self.outputs]
 
 
+class OneDate(nn.Module):
+    """A network that sees roofs, as one whose change is the roofs of the earlier date."""
+
+    def __init__(self, network: nn.Module) -> None:
+        super().__init__()
+        self.network = network
+
+    def forward(self, before: Tensor, after: Tensor) -> dict[str, Tensor]:
+        alone = getattr(self.network, "one_date", lambda images: self.network(images, images))
+        logits: dict[str, Tensor] = alone(before)
+        return logits | {"change": logits["roofs"][:, :1]}
+
+    @staticmethod
+    def describe(model: Description) -> Description:
+        inherited = {"network", "options", "tile", "margin", "local", "min_max", "terms"}
+        return Description(
+            **model.model_dump(include={*inherited, "pixel_sizes", "precision"}),
+            directions=("new",),
+            outputs=tuple(name for name in model.outputs if name != "roofs"),
+            one_date=True,
+        )
+
+
 @dataclass(frozen=True)
 class TorchPredictor:
     """Lets a network that is still in PyTorch run through the code of `detect`."""

@@ -14,12 +14,12 @@ from roofdiff._support.types import StrPath
 from roofdiff.buildings.tracing import Rules
 from roofdiff.errors import RoofdiffError
 from roofdiff.imagery.pixels import Image
-from roofdiff.inference.description import Description
+from roofdiff.inference.description import FIRST_LOOK_KEY, Description
 from roofdiff.inference.model import Model
 from roofdiff.training.data.corpus import Subset
 from roofdiff.training.data.sampling import Batches
 from roofdiff.training.distillation import CROP, SMALL
-from roofdiff.training.export.graphs import graphs_of, saved
+from roofdiff.training.export.graphs import graphs_of, pack, saved
 from roofdiff.training.export.model_file import calibration_samples
 from roofdiff.training.start import joined_terms
 from roofdiff.training.validation import PlaceScore, Validation
@@ -76,10 +76,9 @@ def with_look(
     costs = {"recall_cost": pixels, "building_recall_cost": buildings}
     facts = {"kept": kept, **costs, "candidate": candidate, "training": own.training}
     changes: dict[str, object] = {"training": description.training | {"first_look": facts}}
-    packed = None
+    graph = onnx.load_from_string(model.graph)
     if kept:
         changes["data"] = tuple(dict.fromkeys(description.data + own.data))
         changes["terms"] = joined_terms(description.terms, own.terms)
-        packed = saved(onnx.load_from_string(look.graph), own, path)
-    graph = onnx.load_from_string(model.graph)
-    return saved(graph, description.model_copy(update=changes), path, packed)
+        pack(graph, FIRST_LOOK_KEY, saved(onnx.load_from_string(look.graph), own, path))
+    return saved(graph, description.model_copy(update=changes), path)

@@ -15,7 +15,7 @@ from onnxruntime import quantization
 from torch import nn
 
 from roofdiff.imagery.pixels import Image
-from roofdiff.inference.description import FIRST_LOOK_KEY, GRAPH_OUTPUTS, Description
+from roofdiff.inference.description import GRAPH_OUTPUTS, Description
 from roofdiff.inference.maps import Probabilities
 from roofdiff.inference.model import Model, as_batch
 from roofdiff.training.export.deployed import Deployed, TorchPredictor
@@ -42,14 +42,20 @@ def graphs_of(
         return {"float32": graph, "int8": _quantised(path, samples)}, error
 
 
-def saved(
-    graph: onnx.ModelProto, description: Description, path: Path, look: Model | None = None
-) -> Model:
+def saved(graph: onnx.ModelProto, description: Description, path: Path) -> Model:
     """Write a model file, and load it as `detect` would."""
-    packed = {FIRST_LOOK_KEY: base64.b64encode(look.graph).decode()} if look else {}
-    onnx.helper.set_model_props(graph, description.as_metadata() | packed)
+    _set_metadata(graph, description.as_metadata())
     onnx.save(graph, path)
     return Model.load(path)
+
+
+def pack(graph: onnx.ModelProto, key: str, inner: Model) -> None:
+    """Put another model's file into the graph's metadata."""
+    _set_metadata(graph, {key: base64.b64encode(inner.graph).decode()})
+
+
+def _set_metadata(graph: onnx.ModelProto, entries: dict[str, str]) -> None:
+    onnx.helper.set_model_props(graph, {e.key: e.value for e in graph.metadata_props} | entries)
 
 
 def as_onnx(network: nn.Module, outputs: Sequence[str]) -> onnx.ModelProto:

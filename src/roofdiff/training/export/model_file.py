@@ -10,11 +10,12 @@ from torch import nn
 
 from roofdiff._support.parallel import usable_cores
 from roofdiff.buildings.tracing import Rules
-from roofdiff.inference.description import Description
+from roofdiff.inference.description import ONE_DATE_KEY, Description
 from roofdiff.inference.model import Model
 from roofdiff.training.data.corpus import Subset
 from roofdiff.training.data.sampling import Batches
-from roofdiff.training.export.graphs import Images, graphs_of, saved
+from roofdiff.training.export.deployed import OneDate
+from roofdiff.training.export.graphs import Images, graphs_of, pack, saved
 from roofdiff.training.validation import PlaceScore, Validation, pixel_f1
 
 CALIBRATION_BATCHES = 16
@@ -52,7 +53,12 @@ def export(
         "scores": list(_by_place(subsets, scores)),
         "training": description.training | {"export_error": error, "int8_cost": cost},
     }
-    return saved(graphs[precision], description.model_copy(update=facts), path), scores[precision]
+    description = description.model_copy(update=facts)
+    if "roofs" in description.outputs:
+        own = OneDate.describe(description)
+        alone = graphs_of(OneDate(network), own, samples, path)[0][precision]
+        pack(graphs[precision], ONE_DATE_KEY, saved(alone, own, path))
+    return saved(graphs[precision], description, path), scores[precision]
 
 
 def calibration_samples(batches: Batches, local: bool) -> Iterator[Images]:
@@ -74,6 +80,7 @@ def _by_place(
             "data": subset.name,
             "split": "val",
             "pairs": len(subset.val),
+            "target": "roofs" if subset.footprints else "change",
             "has_change": own["float32"].has_change,
             "f1": {name: score.pixels.f1 for name, score in own.items()},
             "building_f1": {name: score.buildings.f1 for name, score in own.items()},

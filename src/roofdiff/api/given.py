@@ -1,0 +1,102 @@
+"""What callers give in place of files, as files: all that follows then has one way to read."""
+
+import json
+import os
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass
+from pathlib import Path
+from tempfile import TemporaryDirectory
+from typing import Any
+
+import numpy as np
+import shapely
+
+from roofdiff._support.types import StrPath
+from roofdiff.errors import RoofdiffError
+from roofdiff.geo.grid import parsed
+from roofdiff.geo.locations import split_layer
+from roofdiff.geo.polygons import ENDINGS, polygon_layers
+from roofdiff.imagery import arrays, stac
+from roofdiff.imagery.discovery import locate
+from roofdiff.imagery.scene import Source
+from roofdiff.imagery.tile import Tile
+
+Imagery = Any  # a path or URL, a STAC item, an open dataset, an array, or a list of any of these
+Polygons = Any  # a path, or an object that has `__geo_interface__`
+LAYER_ENDINGS = *ENDINGS, ".json", ".gml", ".zip"
+
+
+@contextmanager
+def temporary_files() -> Iterator["Files"]:
+    with TemporaryDirectory(prefix="roofdiff-", ignore_cleanup_errors=True) as folder:
+        yield Files(Path(folder))
+
+
+@dataclass(frozen=True)
+class Files:
+    folder: Path
+
+    def imagery(self, given: Imagery, keyword: str) -> Source:
+        if isinstance(given, str | os.PathLike):
+            return given
+        items = stac.items_of(given) or (given if isinstance(given, Sequence) else [given])
+        if not len(items):
+            raise RoofdiffError(f"`{keyword}`", "is empty", "Give at least one image.")
+        paths = (self.folder / (f"{keyword}-{n}" if n else keyword) for n in range(len(items)))
+        return [_image(one, path, keyword) for one, path in zip(items, paths, strict=True)]
+
+    def polygons(self, given: Polygons | None, keyword: str, imagery: Source) -> StrPath | None:
+        """A layer's file.
+
+        Coordinates are in the object's `crs`; else in degrees, if they can be; else in the CRS of
+        the imagery.
+        """
+        if given is None or isinstance(given, str | os.PathLike):
+            return given
+        shapes = getattr(given, "__geo_interface__", given)
+        if not isinstance(shapes, Mapping) or "type" not in shapes:
+            fix = "Give a file of polygons, a GeoDataFrame or a geometry."
+            raise RoofdiffError(f"`{keyword}`", f"cannot be a {type(given).__name__}", fix)
+        if shapes["type"] != "FeatureCollection":
+            feature = {"type": "Feature", "geometry": shapes, "properties": {}}
+            features = [shapes if shapes["type"] == "Feature" else feature]
+            shapes = {"type": "FeatureCollection", "features": features}
+        crs = getattr(given, "crs", None)
+        outlines = [
+            shapely.geometry.shape(f["geometry"]) for f in shapes["features"] if f["geometry"]
+        ]
+        if not crs and (np.abs(shapely.total_bounds(outlines)) > [180, 90, 180, 90]).any():
+            first = imagery if isinstance(imagery, str | os.PathLike) else imagery[0]
+            crs = Tile.open(locate(os.fspath(first))[0], [1]).grid.crs
+        if crs:
+            name = {"name": parsed(str(crs)).to_wkt()}
+            shapes = {**shapes, "crs": {"type": "name", "properties": name}}
+        path = self.folder / f"{keyword}.geojson"
+        path.write_text(json.dumps(shapes, default=str), "utf-8")
+        return path
+
+
+def is_register(given: Imagery) -> bool:
+    """Whether an earlier date is polygons. A GeoPackage or a zip may hold those, or imagery."""
+    if not isinstance(given, str | os.PathLike):
+        return hasattr(given, "__geo_interface__") and not stac.items_of(given)
+    location = split_layer(given)[0].lower()
+    if not location.endswith((".gpkg", ".zip")):
+        return location.endswith(LAYER_ENDINGS)
+    try:
+        Tile.open(locate(os.fspath(given))[0], [1])
+    except RoofdiffError as as_imagery:
+        try:
+            return "several images" not in as_imagery.cause and bool(polygon_layers(given))
+        except RoofdiffError:
+            return False
+    return False
+
+
+def _image(given: Imagery, stem: Path, keyword: str) -> StrPath:
+    if isinstance(given, str | os.PathLike):
+        return given
+    if items := stac.items_of(given):
+        return stac.image_of(items[0], stem.with_suffix(".vrt"))
+    return arrays.as_file(given, stem.with_suffix(".tif"), keyword)

@@ -1,0 +1,57 @@
+"""What `detect` and `footprints` return."""
+
+from dataclasses import dataclass, field
+from functools import cached_property
+from html import escape
+from io import BytesIO
+from pathlib import Path
+from typing import Any, ClassVar
+
+from roofdiff.errors import needs_extra
+from roofdiff.imagery.pixels import Image
+from roofdiff.outputs.pictures import data_uri
+
+
+@dataclass(frozen=True)
+class Result:
+    folder: Path | None  # None if it was given no output folder
+    record: dict[str, Any]
+    _layers: Path | bytes = field(repr=False)  # the GeoPackage, or its contents
+    _overview: Image = field(repr=False, compare=False)
+
+    LAYER: ClassVar[str]
+
+    @property
+    def files(self) -> list[Path]:
+        """The paths of all that the run wrote."""
+        return [self.folder / name for name in self.record["files"]] if self.folder else []
+
+    @property
+    def counts(self) -> dict[str, int]:
+        """Buildings by kind."""
+        return dict(self.record["counts"])
+
+    @cached_property
+    def buildings(self) -> Any:
+        """The buildings, as a GeoDataFrame."""
+        with needs_extra("geopandas", "A GeoDataFrame"):
+            import geopandas
+        source = BytesIO(self._layers) if isinstance(self._layers, bytes) else self._layers
+        return geopandas.read_file(source, layer=self.LAYER)
+
+    def _repr_html_(self) -> str:
+        counts = escape(", ".join(f"{count:,} {kind}" for kind, count in self.counts.items()))
+        picture = f'<img src="{data_uri(self._overview)}" alt="Overview" style="max-height: 600px">'
+        return f"<figure>{picture}<figcaption>{counts}</figcaption></figure>"
+
+
+class Detection(Result):
+    """A finished run. Its `record` is the contents of run.json."""
+
+    LAYER = "buildings"
+
+
+class Footprints(Result):
+    """The buildings of one date. Its `record` is the contents of footprints.json."""
+
+    LAYER = "footprints"

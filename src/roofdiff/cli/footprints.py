@@ -1,0 +1,63 @@
+import json
+from typing import Annotated
+
+from typer import Argument, Option
+
+import roofdiff
+from roofdiff._support.formatting import format_area
+from roofdiff.cli import options
+from roofdiff.kinds import DEFAULT_MIN_AREA
+
+
+def footprints(
+    image: Annotated[str, Argument(help="An image, a folder or glob of tiles, or a URL.")],
+    output: options.Output,
+    model: options.ModelName = "default",
+    threshold: Annotated[
+        float | None,
+        Option(metavar="P", help="The probability that counts as a roof.", show_default="0.5"),
+    ] = None,
+    min_area: options.MinArea = DEFAULT_MIN_AREA,
+    pixel_size: options.PixelSize = None,
+    bands: options.Bands = None,
+    date: Annotated[
+        str | None, Option("--date", metavar="DATE", help="The image's year, month or day.")
+    ] = None,
+    aoi: options.Aoi = None,
+    square: options.Square = True,
+    device: options.OnDevice = "auto",
+    threads: options.Threads = None,
+    scheduler: options.Scheduler = None,
+    block_size: options.BlockSize = None,
+    overwrite: options.Overwrite = False,
+    as_json: options.JsonRecord = False,
+    quiet: options.Quiet = False,
+    events: options.Events = False,
+) -> None:
+    """Outline every building in one image."""
+    result = roofdiff.footprints(
+        image,
+        output,
+        model=model,
+        threshold=threshold,
+        min_area=min_area,
+        pixel_size=pixel_size,
+        bands=options.band_numbers(bands),
+        date=date,
+        aoi=aoi,
+        square=square,
+        device=device,
+        threads=threads,
+        scheduler=scheduler,
+        block_size=block_size,
+        overwrite=overwrite,
+        progress=options.progress(quiet, events),
+    )
+    record, areas = result.record, result.record["areas_m2"]
+    if as_json:
+        print(json.dumps(record, indent=2))
+    elif not quiet:
+        print(f"Buildings: {result.counts['buildings']:,} ({format_area(areas['buildings'])})")
+        print(f"Assessed {format_area(areas['assessed'])}", *record["notes"], sep="\n")
+        names = ", ".join(record["files"])
+        print(f"Wrote {result.folder} in {record['timings_s']['total']:.1f} s: {names}")

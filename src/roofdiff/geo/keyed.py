@@ -1,0 +1,174 @@
+"""A user's parcels or building register: a polygon layer, and the field that identifies them."""
+
+import re
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import Any, ClassVar, NamedTuple, Self
+
+import numpy as np
+import pyogrio
+import shapely
+from numpy.typing import NDArray
+
+from roofdiff._support.types import StrPath
+from roofdiff.errors import RoofdiffError
+from roofdiff.geo.datums import datum_notes
+from roofdiff.geo.grid import Grid
+from roofdiff.geo.locations import LAYER, short_name, split_layer
+from roofdiff.geo.polygons import SAMPLE, Layer, Shapes, polygon_layers, several_layers
+
+FEATURE_ID = "feature id"  # stands for a feature's own number, which is no field
+FOOTPRINTS = "footprints"  # the layer of every register that roofdiff writes
+
+
+class Keyed(NamedTuple):
+    """Polygons in a grid's pixels."""
+
+    shapes: Shapes
+    names: list[str | None]  # their identifiers, as text
+    numbers: NDArray[np.int64]  # their places in the layer
+
+
+@dataclass(frozen=True)
+class KeyedLayer:
+    layer: Layer
+    field: str
+    path: str  # finds this layer again
+
+    NOUN: ClassVar[str]
+    LAYER_NAMES: ClassVar[str]
+    # Usual names of the identifier, best first, in lower case and without separators.
+    IDENTIFIERS: ClassVar[tuple[str, ...]]
+    FALLBACK: ClassVar[str | None] = None  # the identifier of a layer that has none
+
+    @classmethod
+    def open(cls, source: StrPath, field: str | None) -> Self:
+        """Find the layer among those of a file, and its identifier unless one is given."""
+        layers = polygon_layers(source)
+        chosen = len(layers) > 1 or split_layer(source)[1]
+        if field:
+            layers = [layer for layer in layers if field in _fields(layer)] or layers
+        layers = [one for one in layers if re.search(cls.LAYER_NAMES, one.name.lower())] or layers
+        if len(layers) > 1:
+            layers = [
+                one for one in layers if _usual_identifier(one, cls.IDENTIFIERS[:2])
+            ] or layers
+        if len(layers) > 1:
+            raise several_layers(layers)
+        (layer,) = layers
+        field, names = field or _identifier(layer, cls.IDENTIFIERS) or cls.FALLBACK, _fields(layer)
+        if not field or field not in (*names, cls.FALLBACK):
+            cause = (
+                f"has no field that is known to identify a {cls.NOUN}, and that tells them apart"
+            )
+            listed = ", ".join(names) or "it has none"
+            fix = f"Give `{cls.NOUN}_field` as one of its fields: {listed}."
+            raise RoofdiffError(source, cause, fix)
+        return cls(layer, field, f"{layer.source}{LAYER}{layer.name}" if chosen else layer.source)
+
+    def checked_on(self, grid: Grid) -> list[str]:
+        """Refuse a layer that has no polygon on the grid. Returns notes for the user."""
+        layer, noun = self.layer, self.NOUN
+        if not len(self.within(shapely.box(*grid.window), grid, max_features=50).shapes):
+            cause = "has no polygon where the images overlap"
+            raise RoofdiffError(layer.source, cause, "Check its CRS, and the area that it covers.")
+        where = f"layer {layer.name} of {short_name(layer.source)}"
+        notes = [f"{noun.capitalize()}s are {where}, by {self.field}."]
+        numbers, bounds = pyogrio.read_bounds(layer.location, layer=layer.name)
+        if len(broken := numbers[np.isnan(bounds[0])]):
+            notes.append(
+                f"{len(broken)} {noun}(s) have no usable shape, such as feature {broken[0]}."
+            )
+        return notes + datum_notes(layer.info["crs"], grid)
+
+    def within(self, box: shapely.Polygon, grid: Grid, **query: Any) -> Keyed:
+        """The polygons near a box of the grid's pixels."""
+        edge = shapely.get_coordinates(box.buffer(8).segmentize(box.length / 64 + 1))
+        points = self.layer.seen_from(grid).to_map(edge, self.layer.info["crs"])
+        if np.isfinite(points).all():
+            query["bbox"] = (*points.min(axis=0), *points.max(axis=0))
+        shapes, names, numbers = _read(self.layer, self.field, **query)
+        kept = np.flatnonzero(shapely.area(shapes) > 0)
+        return Keyed(
+            self.layer.in_pixels(shapes[kept], grid), [names[i] for i in kept], numbers[kept]
+        )
+
+
+class Parcels(KeyedLayer):
+    NOUN = "parcel"
+    LAYER_NAMES = r"parcel|cadast|kadast|catast|flurst|percel|tax.?lot|(^|_)lots?($|_)"
+    IDENTIFIERS = r"parcel(id|no|nr|num|number|numb)?", r"apn|pin|pid|(tax|prop|lot)id", r"id"
+
+
+class Register(KeyedLayer):
+    NOUN = "footprint"
+    LAYER_NAMES = r"footprint|building|bldg|structure|geb[aä]e?ude|b[aâ]ti|edific|pand|bygg?n"
+    IDENTIFIERS = (
+        r"(building|bldg?|build|footprint|struct(ure)?)(id|no|nr|num|number)",
+        r"bin|ubid|egid|toid|osm(way)?id|identificatie|cleabs",
+        r"id",
+        r"globalid|g?uu?id|objectid|ref",
+    )
+    FALLBACK = FEATURE_ID
+
+    def copied(self, path: Path) -> Self:
+        """The same register in a GeoPackage of our own, whose index keeps every query quick."""
+        self.layer.copy(path, FOOTPRINTS, self.layer.info["layer_metadata"] or {})
+        return replace(self, layer=Layer(str(path), str(path), FOOTPRINTS))
+
+
+def _fields(layer: Layer) -> list[str]:
+    """With the primary key, if it has a name; or a GeoJSON's ids, unless they only count."""
+    key = layer.info["fid_column"]
+    if not key and layer.info["driver"] == "GeoJSON":
+        numbers = layer.read(columns=[], max_features=SAMPLE).numbers
+        key = FEATURE_ID if (numbers != np.arange(len(numbers))).any() else None
+    return list(dict.fromkeys([*layer.info["fields"], *filter(None, [key])]))
+
+
+def _identifier(layer: Layer, patterns: tuple[str, ...]) -> str | None:
+    fields = list(layer.info["fields"])
+    others = [name for name in _fields(layer) if name == FEATURE_ID]
+    others += ["Name"] if "KML" in layer.info["driver"] else fields if len(fields) == 1 else []
+    usual = _usual_identifier(layer, patterns)
+    return usual or next((name for name in others if _tells_apart(layer, name)), None)
+
+
+def _usual_identifier(layer: Layer, patterns: tuple[str, ...]) -> str | None:
+    names = _fields(layer)
+    for pattern in patterns:
+        for name in names:
+            if re.fullmatch(pattern, re.sub("[^a-z]", "", name.lower())) and _tells_apart(
+                layer, name
+            ):
+                return name
+    return None
+
+
+def _tells_apart(layer: Layer, field: str) -> bool:
+    """Real layers have a few polygons with no number, and a few in several pieces."""
+    values = _read(layer, field, max_features=SAMPLE).names
+    filled = [value for value in values if value and value.strip()]
+    return 2 * len(filled) > len(values) and len(set(filled)) >= 0.7 * len(filled)
+
+
+def _read(layer: Layer, field: str, **query: Any) -> Keyed:
+    types = dict(zip(layer.info["fields"], layer.info["dtypes"], strict=True))
+    if types.get(field, "").startswith("int"):
+        # With one null among them, integers would arrive as floats, and lose digits.
+        query["sql"] = f"SELECT CAST({_quoted(field)} AS character(32)) FROM {_quoted(layer.name)}"
+        query["sql_dialect"] = "OGRSQL"
+    else:
+        query["columns"] = [field] if field in types else []
+    shapes, numbers, columns = layer.read(**query)
+    return Keyed(shapes, [*map(as_text, columns[0] if len(columns) else numbers)], numbers)
+
+
+def _quoted(name: str) -> str:
+    return '"' + name.replace("\\", "\\\\").replace('"', '\\"') + '"'
+
+
+def as_text(value: object) -> str | None:
+    if isinstance(value, float | np.floating):
+        return None if np.isnan(value) else np.format_float_positional(value, trim="-")
+    return None if value is None else str(value)

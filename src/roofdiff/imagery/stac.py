@@ -1,0 +1,61 @@
+"""The imagery of STAC items, given as pystac objects or as their JSON."""
+
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any
+from urllib.parse import urljoin
+from xml.etree.ElementTree import Element, ElementTree, SubElement
+
+from rasterio.dtypes import dtype_rev, typename_fwd
+
+from roofdiff.errors import RoofdiffError
+from roofdiff.geo.locations import is_url
+from roofdiff.imagery.access import read_file
+
+Item = Mapping[str, Any]
+
+PICTURES = "visual", "image", "rgb", "data", "analytic"  # keys and roles of assets, best first
+COLOURS = "red", "green", "blue"
+
+
+def items_of(given: Any) -> list[Item]:
+    """The items of an item or an item collection; none for anything else."""
+    if type(given).__module__.startswith("pystac"):
+        given = given.to_dict(transform_hrefs=False)
+    found = given.get("features", [given]) if isinstance(given, Mapping) else []
+    return [item for item in found if "assets" in item]
+
+
+def image_of(item: Item, stack: Path) -> str | Path:
+    """The item's colour image. If it has a file a colour, `stack` is written as a VRT of them."""
+    own = next((link["href"] for link in item.get("links", ()) if link["rel"] == "self"), "")
+    assets = {key.lower(): asset for key, asset in item["assets"].items()}
+    files = {key: urljoin(own, asset["href"]) for key, asset in assets.items()}
+    if "visual" not in files and set(COLOURS) <= files.keys():
+        return _stacked([files[colour] for colour in COLOURS], stack)
+    for name in PICTURES:
+        keys = [name] if name in files else [k for k in files if name in assets[k].get("roles", ())]
+        if len(keys) == 1:
+            return files[keys[0]]
+    if len(files) == 1:
+        return files.popitem()[1]
+    cause = f"has no asset that is clearly its image, among {', '.join(files) or 'none'}"
+    raise RoofdiffError(f"STAC item {item.get('id')}", cause, "Give that asset's href.")
+
+
+def _stacked(files: list[str], path: Path) -> Path:
+    profile = read_file(files[0], lambda file: file.profile)
+    root = Element(
+        "VRTDataset", rasterXSize=str(profile["width"]), rasterYSize=str(profile["height"])
+    )
+    SubElement(root, "SRS").text = profile["crs"] and profile["crs"].to_wkt()
+    SubElement(root, "GeoTransform").text = ",".join(map(str, profile["transform"].to_gdal()))
+    for colour, file in zip(COLOURS, files, strict=True):
+        band = SubElement(root, "VRTRasterBand", dataType=typename_fwd[dtype_rev[profile["dtype"]]])
+        SubElement(band, "ColorInterp").text = colour
+        if profile["nodata"] is not None:
+            SubElement(band, "NoDataValue").text = str(profile["nodata"])
+        name = SubElement(SubElement(band, "SimpleSource"), "SourceFilename")
+        name.text = f"/vsicurl/{file}" if is_url(file) else file
+    ElementTree(root).write(path, encoding="utf-8")
+    return path
