@@ -1,10 +1,15 @@
 PYTHON ?= python3
+PLUGIN ?= dist/roofdiff-qgis.zip
 BIN := .venv/bin
 
-.PHONY: demo test
+.PHONY: demo plugin test
 
 demo: .venv/installed
 	$(BIN)/roofdiff demo -o demo --overwrite
+
+plugin:
+	mkdir -p $(dir $(PLUGIN))
+	$(PYTHON) -m zipfile --create $(PLUGIN) qgis_plugin/roofdiff_qgis
 
 test: .venv/installed-dev
 	$(BIN)/ruff check .

@@ -1,5 +1,6 @@
 """Made-up imagery, and a model simple enough that the right answer is known exactly."""
 
+import base64
 import sqlite3
 import struct
 import subprocess
@@ -20,7 +21,7 @@ from rasterio.warp import Resampling, calculate_default_transform, reproject
 
 from roofdiff.geo import gpkg, grid
 from roofdiff.geo.layout import PixelSizes
-from roofdiff.inference.description import Description
+from roofdiff.inference.description import ONE_DATE_KEY, Description
 from roofdiff.runs.folder import SavedRun
 
 UTM = "EPSG:32614"
@@ -47,7 +48,7 @@ class Tiny(torch.nn.Module):
 """
 
 
-def toy_model(path, directions=("new", "demolished"), blind=False, **facts):
+def toy_model(path, directions=("new", "demolished"), blind=False, roofs=True, **facts):
     """A roof is where red exceeds blue, so a wrong band order finds none."""
     joined = "Concat <axis = 1>" if len(directions) == 2 else "Max"
     model = onnx.parser.parse_model(f"""
@@ -67,9 +68,25 @@ def toy_model(path, directions=("new", "demolished"), blind=False, **facts):
     description = Description(
         network="toy", directions=directions, **{"pixel_sizes": SIZES, "tile": 128} | facts
     )
-    onnx.helper.set_model_props(model, description.as_metadata())
+    packed = {ONE_DATE_KEY: base64.b64encode(toy_roofs(description)).decode()} if roofs else {}
+    onnx.helper.set_model_props(model, description.as_metadata() | packed)
     onnx.save(model, path)
     return path
+
+
+def toy_roofs(description):
+    model = onnx.parser.parse_model("""
+        <ir_version: 10, opset_import: ["": 20]>
+        toy (uint8[1, 3, h, w] before, uint8[1, 3, h, w] after) => (float[1, 1, h, w] probabilities)
+        <float[1, 3, 1, 1] redness = {0.1, 0, -0.1}, float[1] bias = {-8.2}>
+        {
+            b = Cast <to = 1> (before)
+            logits = Conv (b, redness, bias)
+            probabilities = Sigmoid (logits)
+        }""")
+    own = description.model_copy(update={"directions": ("new",), "one_date": True})
+    onnx.helper.set_model_props(model, own.as_metadata())
+    return model.SerializeToString()
 
 
 def ground(shape=(256, 320), seed=0):
@@ -168,7 +185,11 @@ def box_on_map(box):
 
 def save_layer(path, shapes, fields=None, crs=UTM, **options):
     """Shapes in UTM, saved in `crs`. None in a field is null."""
-    shapes = shapely.transform(list(shapes), lambda points: grid.reproject(points, UTM, crs))
+    shapes = (
+        shapely.transform(list(shapes), lambda points: grid.reproject(points, UTM, crs))
+        if crs != UTM
+        else list(shapes)
+    )
     fields = fields or {}
     columns = [np.array([0 if v is None else v for v in values]) for values in fields.values()]
     pyogrio.raw.write(
@@ -177,9 +198,8 @@ def save_layer(path, shapes, fields=None, crs=UTM, **options):
         [column.astype(object) if column.dtype.kind == "U" else column for column in columns],
         list(fields),
         [np.array([value is None for value in values]) for values in fields.values()],
-        geometry_type="Polygon",
         crs=crs,
-        **options,
+        **{"geometry_type": "Polygon"} | options,
     )
     return path
 
@@ -223,7 +243,8 @@ class Run:
             return file.profile
 
     def layer(self, layer="buildings"):
-        meta, _, geometry, columns = pyogrio.raw.read(self.folder / "buildings.gpkg", layer=layer)
+        file = "footprints.gpkg" if layer == "footprints" else "buildings.gpkg"
+        meta, _, geometry, columns = pyogrio.raw.read(self.folder / file, layer=layer)
         fields = dict(zip(meta["fields"], columns, strict=True))
         return fields | {"geometry": shapely.from_wkb(geometry), "crs": meta["crs"]}
 

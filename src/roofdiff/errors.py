@@ -40,8 +40,8 @@ class DecisionError(RoofdiffError):
     """A review decision cannot be applied."""
 
 
-class MissingBuildingError(DecisionError):
-    """The building that a decision concerns is not in the layer."""
+class ConflictError(DecisionError):
+    """What a decision concerns has been changed or deleted since the reviewer saw it."""
 
 
 @contextmanager

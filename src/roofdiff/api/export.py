@@ -28,7 +28,7 @@ from roofdiff.outputs.by_parcel import assign_parcels, has_parcels
 from roofdiff.outputs.deliver import WRITE_ERRORS
 from roofdiff.outputs.sheets import write_sheets
 from roofdiff.outputs.updated_register import write_updated
-from roofdiff.runs import gis_edits, names
+from roofdiff.runs import gis_edits, history, names
 from roofdiff.runs.backups import back_up, digest, is_changed
 from roofdiff.runs.folder import SavedRun
 from roofdiff.runs.geopackage import GeoPackage, opened
@@ -116,6 +116,7 @@ def export(
                 if register := saved.register:
                     path = staged / names.FOOTPRINTS
                     notes.append(write_updated(register, package, saved.layout, record, path))
+                    layers.write_styles(path, ["footprints"])
                 notes.append(_select(package, statuses, saved))
             if parcel_layer:
                 assign_parcels(copy, parcel_layer, grid)
@@ -201,6 +202,7 @@ def _settle(package: GeoPackage, saved: SavedRun) -> list[str]:
     """Take up the edits that a GIS made, in a copy of the layer. Returns notes."""
     notes = gis_edits.take_up_edits(package, saved.layout, drop_empty=True)
     gis_edits.forget_outlines(package)
+    history.drop(package.database)  # it tells of the buildings that are left out
     return notes
 
 

@@ -22,7 +22,7 @@ EAVES_M = 2  # a roof reaches this far past the registered walls, with its lean 
 THINNEST_M = 2.5  # what a roof has beyond that must be this wide
 GLIMPSED = 4  # a faint roof counts this many times, as trees and shade hide parts of many
 CANOPY = 0.95  # the share of a footprint that trees must cover to hide its building
-SHADE, GREY_LEAVES = 35, 110  # levels under which nothing shows; and leaves lie, with no colour
+SHADE, LEAVES = 35, 125  # levels: nothing shows under the first, and no crown exceeds the second
 
 # Weights of `roofdiff.buildings.confidence`, fitted on edited registers of xBD val.
 UNREGISTERED = {"bias": -6.0, "change": 3.0, "size": 1.0, "part": -1.0}
@@ -93,7 +93,7 @@ def _under_trees(shapes: NDArray[np.object_], gone: Bands, pair: Pair, context: 
 def _is_canopy(image: Image, where: Mask) -> bool:
     """Whether it is all leaves and deep shade. A lawn is green too, but evenly lit."""
     red, green, blue = np.moveaxis(cv2.blur(image, (3, 3))[where].astype(np.float32), -1, 0)
-    is_grey = np.array_equal(red, blue)
-    leaves = green < GREY_LEAVES if is_grey else green > 1.04 * np.maximum(red, blue)
+    is_grey = np.array_equal(red, green)
+    leaves = (green < LEAVES) & (is_grey | (green > 1.04 * np.maximum(red, blue)))
     uneven = green.std() > 0.15 * green.mean()
     return bool(((leaves & uneven) | (green < SHADE)).mean() >= CANOPY)

@@ -10,6 +10,9 @@ def review(
     run: options.RunFolder,
     port: Annotated[int | None, Option(metavar="N", show_default="8765, or any free one")] = None,
     browser: Annotated[bool, Option(help="Open the page in the browser.")] = True,
+    reviewer: Annotated[
+        str | None, Option(metavar="NAME", help="Who decides.", show_default="your account")
+    ] = None,
     before: options.Moved = None,
     after: options.Moved = None,
 ) -> None:
@@ -18,4 +21,12 @@ def review(
     def announce(address: str) -> None:
         print(f"Review at {address}\nEach decision is saved at once. Ctrl-C stops.", flush=True)
 
-    roofdiff.review(run, port=port, browser=browser, before=before, after=after, on_ready=announce)
+    roofdiff.review(
+        run,
+        port=port,
+        browser=browser,
+        reviewer=reviewer,
+        before=before,
+        after=after,
+        on_ready=announce,
+    )

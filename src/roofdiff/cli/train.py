@@ -1,5 +1,4 @@
 from pathlib import Path
-from statistics import mean
 from typing import TYPE_CHECKING, Annotated
 
 from typer import Argument, Option
@@ -110,7 +109,6 @@ def train(
 
 
 def print_scores(description: "Description") -> None:
-    scores = [score["f1"] for score in description.scores if score["has_change"]]
     for score in description.scores:
         place, f1 = "{pairs} validation pairs of {data}".format(**score), score["f1"]
         place = f"the roofs of {place}" if score["target"] == "roofs" else place
@@ -130,12 +128,5 @@ def print_scores(description: "Description") -> None:
             f"{100 * look['building_recall_cost']:.2f} of building recall, and",
             "was kept." if look["kept"] else "was left out: the limits are 0.1 and 0.5.",
         )
-    if "before" in scores[0]:
-        before, after = (
-            mean(f1[key] for f1 in scores) for key in ("before", description.precision)
-        )
-        print(
-            f"On held-out ground, F1 was {100 * before:.2f} before and is {100 * after:.2f} after."
-        )
-        if after <= before:
-            print("The result is no better than the model that it started from: keep using that.")
+    if gain := description.training.get("gain"):
+        print(gain["verdict"])

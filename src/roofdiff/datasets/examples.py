@@ -1,7 +1,7 @@
 """Two dates and their label, on one grid."""
 
 from dataclasses import dataclass, replace
-from typing import Protocol
+from typing import Literal, Protocol
 
 import numpy as np
 import shapely
@@ -14,6 +14,8 @@ from roofdiff.imagery.pixels import Mask
 from roofdiff.kinds import CODES
 
 CHANGED, UNKNOWN = CODES["changed"], 255
+# Labels drawn apart from any model; or a review, with a checked area or with verdicts alone.
+Origin = Literal["labels", "checked", "verdicts"]
 PIECE = 1024  # larger ground is read in windows of this size
 
 
@@ -73,5 +75,8 @@ class Labelled(Protocol):
     def scene(self) -> str:
         """The name of the image that it was cut from. Crops of one image stay in one split."""
         ...
+
+    @property
+    def origin(self) -> Origin: ...
 
     def open(self, sizes: PixelSizes, pixel_size: float | None, register: bool) -> Example: ...

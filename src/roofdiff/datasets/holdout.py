@@ -14,7 +14,8 @@ from roofdiff.geo.box import PixelBox
 T = TypeVar("T")
 
 ONE_IN = 6
-FEW = 10  # fewer pairs than this are each cut into blocks
+TELLING = 5  # scenes that a gain can be judged on; up to a third are held out to reach this
+FEW = 4  # fewer pairs than this are each cut into blocks
 BLOCK_M = 128
 
 
@@ -61,10 +62,11 @@ def _grouped(items: list[SurveyedPair], keys: Sequence[object]) -> list[list[int
 
 
 def _spread(parts: list[T], changed: list[float]) -> list[T]:
-    """Every sixth part in order of changed area; none if under two parts have any change."""
+    """Evenly spaced parts in order of changed area; none if under two have any change."""
     order, with_change = np.argsort(changed, kind="stable")[::-1], np.count_nonzero(changed)
-    first = min(ONE_IN // 2, int(with_change) // 2)
-    return [parts[index] for index in order[first::ONE_IN]] if with_change > 1 else []
+    step = min(len(parts) // TELLING, ONE_IN) if len(parts) >= 3 * TELLING else ONE_IN
+    first = min(step // 2, int(with_change) // 2)
+    return [parts[index] for index in order[first::step]] if with_change > 1 else []
 
 
 def _blocks(item: SurveyedPair) -> list[PixelBox]:

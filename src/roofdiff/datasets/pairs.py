@@ -10,7 +10,7 @@ import shapely
 from affine import Affine
 
 from roofdiff.datasets.damage import read_damage
-from roofdiff.datasets.examples import Example, Label
+from roofdiff.datasets.examples import Example, Label, Origin
 from roofdiff.datasets.masks import read_mask
 from roofdiff.errors import RoofdiffError
 from roofdiff.geo.box import PixelBox
@@ -31,6 +31,7 @@ class LabelledPair:
     window: PixelBox | None = None
     ignore: int | None = None
     marks: Literal["change", "damage", "footprints"] = "change"  # what the label file holds
+    origin: Origin = "labels"
 
     @property
     def scene(self) -> str:

@@ -1,6 +1,9 @@
 """A reviewed run as labels."""
 
+from dataclasses import replace
+
 import numpy as np
+import shapely
 
 from roofdiff._support.types import StrPath
 from roofdiff.datasets.examples import UNKNOWN
@@ -39,6 +42,11 @@ def labelled_by_review(
         *((feature.outline, CODES[feature.change]) for feature in accepted),
         strict=True,
     )
-    return blocks(
-        run.compared(before, after).pair, np.array(shapes, object), np.array(classes, np.uint8)
-    )
+    pair, areas = run.compared(before, after).pair, shapely.union_all(list(checked))
+    return [
+        replace(
+            block,
+            origin="checked" if areas.intersects(shapely.box(*block.labelled)) else "verdicts",
+        )
+        for block in blocks(pair, np.array(shapes, object), np.array(classes, np.uint8))
+    ]

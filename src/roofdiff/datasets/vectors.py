@@ -8,7 +8,7 @@ from numpy.typing import NDArray
 
 from roofdiff._support.types import StrPath
 from roofdiff.buildings.outlines import painted
-from roofdiff.datasets.examples import CHANGED, PIECE, UNKNOWN, Example, Label
+from roofdiff.datasets.examples import CHANGED, PIECE, UNKNOWN, Example, Label, Origin
 from roofdiff.errors import RoofdiffError
 from roofdiff.geo.box import PixelBox
 from roofdiff.geo.layout import PixelSizes
@@ -27,6 +27,7 @@ class Block:
     shapes: Shapes  # in the pixels of `whole`; painted in order
     classes: NDArray[np.uint8]
     footprints: bool = False  # the shapes are all the buildings of one date
+    origin: Origin = "labels"
 
     @property
     def name(self) -> str:

@@ -50,6 +50,7 @@ class Description(BaseModel):
     margin: int = Field(default=32, ge=0, le=1024)
     local: bool = True  # if not, its results depend on the tile, which is therefore fixed
     one_date: bool = False  # it reads `before` alone, and gives its roofs in place of change
+    features: bool = False  # its graph has an output of this name, which review learns from
     min_max: bool = False  # each date is first stretched to its own extremes
     precision: Literal["float32", "int8"] = "float32"
     data: tuple[str, ...] = ()

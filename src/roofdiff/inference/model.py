@@ -126,15 +126,22 @@ class Model:
         return replace(self, threads=threads, look=self.look and self.look.on_threads(threads))
 
     def __call__(self, before: Image, after: Image) -> Probabilities:
+        outputs = self.description.outputs
+        arrays = self._run([GRAPH_OUTPUTS[name] for name in outputs], before, after)
+        return Maps(**dict(zip(outputs, arrays, strict=True)))
+
+    def features(self, image: Image) -> NDArray[np.float32]:
+        """What a one-date model sees in each small square: feature, row, column."""
+        return self._run(["features"], image, image)[0]
+
+    def _run(self, outputs: list[str], before: Image, after: Image) -> list[NDArray[np.float32]]:
         with _building:
             if not self._session:
                 provider = CUDA if self.device == "cuda" else CPU
                 self._session.append(_session(self.graph, provider, self.threads))
         feed = {"before": as_batch(before), "after": as_batch(after)}
-        outputs = self.description.outputs
         with _on_gpu if self.device == "cuda" else nullcontext():
-            batches = self._session[0].run([GRAPH_OUTPUTS[name] for name in outputs], feed)
-        return Maps(**{name: batch[0] for name, batch in zip(outputs, batches, strict=True)})
+            return [batch[0] for batch in self._session[0].run(outputs, feed)]
 
     def __getstate__(self) -> dict[str, Any]:
         return {**vars(self), "_session": []}  # another process builds its own

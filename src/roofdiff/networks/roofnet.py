@@ -60,10 +60,17 @@ class RoofNet(nn.Module):
         return {name: resized(logits, before) for name, logits in outputs.items()}
 
     def one_date(self, images: Tensor) -> dict[str, Tensor]:
-        """The roofs and the hidden ground of single images, at under half the cost of a pair."""
+        """The roofs and the hidden ground of single images, at under half the cost of a pair.
+
+        `features` describes each square of 8 pixels, for review to learn from.
+        """
         assert self.roofs
-        logits = self.roofs(self._encoded(images))[1]
-        return {"roofs": resized(logits[:, :1], images), "hidden": resized(logits[:, 1:], images)}
+        levels, logits = self.roofs(self._encoded(images))
+        return {
+            "roofs": resized(logits[:, :1], images),
+            "hidden": resized(logits[:, 1:], images),
+            "features": torch.cat([resized(maps, levels[1], "nearest") for maps in levels], dim=1),
+        }
 
     def _encoded(self, images: Tensor) -> list[Tensor]:
         encoded = self.encoder(images)

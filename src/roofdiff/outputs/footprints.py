@@ -62,6 +62,7 @@ def write_footprints(
                 count += len(found)
                 areas["assessed"] += sum(strip.assessed_m2 for strip in batch)
                 areas["buildings"] += sum(building.area_m2 for building in found)
+            layers.write_styles(path, [FOOTPRINTS])
             if grid.crs:
                 layers.write_copy(path, space.staging / GEOJSON, FOOTPRINTS)
             copy.result()

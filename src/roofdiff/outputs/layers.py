@@ -41,7 +41,7 @@ def write_layers(strips: Iterable[Strip], grid: Grid, path: Path) -> float:
         written += len(buildings)
         assessed_m2 += sum(strip.assessed_m2 for strip in batch)
     write_layer(path, "checked", [], {}, grid, append=False)
-    _write_styles(path)
+    write_styles(path, ["buildings", "assessed", "checked", "parcels"])
     return assessed_m2
 
 
@@ -86,9 +86,9 @@ def write_table(layers: GeoPackage, path: Path) -> None:
     write_csv(path, [*fields, *axes, *later], rows())
 
 
-def _write_styles(path: Path) -> None:
+def write_styles(path: Path, layers: Sequence[str]) -> None:
     """The table in which QGIS looks for a layer's default style."""
-    styles = qgis_styles()
+    styles = {name: style for name, style in qgis_styles().items() if name in layers}
     alike = {"f_table_catalog": "", "f_table_schema": "", "f_geometry_column": "geom"}
     alike |= {"styleName": "roofdiff", "styleSLD": "", "description": "", "owner": "", "ui": ""}
     columns = {

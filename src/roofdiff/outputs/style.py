@@ -24,7 +24,12 @@ def qgis_styles() -> dict[str, str]:
         )
         symbols.append(_symbol(index, colour, filled=kind in COLOURS))
     renderers = {"buildings": buildings}
-    for layer, colour in {"assessed": NOT_ASSESSED_COLOUR, "checked": (60, 200, 120)}.items():
+    for layer, colour in {
+        "assessed": NOT_ASSESSED_COLOUR,
+        "checked": (60, 200, 120),
+        "parcels": (255, 255, 255),
+        "footprints": (217, 167, 255),
+    }.items():
         renderers[layer] = Element("renderer-v2", type="singleSymbol")
         SubElement(renderers[layer], "symbols").append(_symbol(0, colour, filled=False))
     opening = '<qgis version="3.22.0" styleCategories="Symbology">'

@@ -35,17 +35,21 @@ def write_updated(
         query = f"SELECT max({quoted(field)}) FROM {FOOTPRINTS}"
         numbered = not columns[field].startswith("TEXT")
         last = int(database.execute(query).fetchone()[0] or 0) if numbered else 0
-    last = max(last, int((register.layer.info["layer_metadata"] or {}).get(LAST_ID, 0)))
+    earlier = (register.layer.info["layer_metadata"] or {}).get(LAST_ID)
+    last = max(last, int(earlier or 0))
     given = last + max((feature.id for feature in accepted), default=0)
     metadata = {"ROOFDIFF_FORMAT_VERSION": str(FORMAT_VERSION), LAST_ID: str(given)}
     register.layer.copy(path, FOOTPRINTS, metadata)
 
     with connected(path, writing=True) as database:
         table = Table(database, FOOTPRINTS)
-        identifiers = [field] if "id" in map(str.lower, columns) else [field, "id"]
+        # A column `id` is ours, unless the user's own file came with one.
+        ours = earlier is not None or "id" not in map(str.lower, columns)
+        identifiers = [field, "id"] if ours else [field]
         table.add_columns({"id": "TEXT"} | COLUMNS)
         database.create_function("as_text", 1, as_text)
-        database.execute(f"UPDATE {FOOTPRINTS} SET id = as_text({quoted(field)}) WHERE id IS NULL")
+        query = f"UPDATE {FOOTPRINTS} SET id = as_text({quoted(field)}) WHERE id IS NULL AND ?"
+        database.execute(query, [ours])
         grid, crs = register.layer.seen_from(placed.grid), register.layer.info["crs"]
         editor = _Editor(table, placed, grid, crs, layout, record.inputs.after.date)
         editor.date_all(layers, record.inputs.before.date)

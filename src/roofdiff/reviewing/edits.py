@@ -1,53 +1,155 @@
-"""The page's requests to change the layers, and the replies to them."""
+"""The page's requests to change the layers. Each is one step of the history."""
 
 from typing import Annotated, Any
 
 import shapely
 from pydantic import BaseModel, Field, FiniteFloat
 
-from roofdiff.geo.layout import Layout
+from roofdiff.errors import ConflictError
 from roofdiff.kinds import Kind, Status
-from roofdiff.reviewing.queries import as_json
+from roofdiff.reviewing.queries import Filter
 from roofdiff.runs import decisions
-from roofdiff.runs.geopackage import GeoPackage
+from roofdiff.runs.comparison import Compared
+from roofdiff.runs.folder import SavedRun
+from roofdiff.runs.geopackage import Feature
+from roofdiff.runs.history import Step
 
 Id = Annotated[int, Field(ge=0, lt=2**63)]
+Points = Annotated[list[tuple[FiniteFloat, FiniteFloat]], Field(min_length=2, max_length=20_000)]
+Ring = Annotated[Points, Field(min_length=3)]
+
+CUT = "The part on ground that was not assessed was cut off. Undo takes the drawing back."
 
 
-class Decision(BaseModel):
+class Shown(BaseModel):
+    """A building, as the reviewer saw it."""
+
     id: Id
+    seen: decisions.Seen
+
+
+class Edit(BaseModel):
+    reviewer: Annotated[str, Field(max_length=200)] = ""
+
+    def apply(self, step: Step, run: SavedRun, compared: Compared) -> dict[str, Any]:
+        """Returns any `id` of the building to show, and any `message`."""
+        raise NotImplementedError
+
+
+def _building(step: Step, shown: Shown, compared: Compared) -> Feature:
+    building = decisions.as_seen(step, shown.id, shown.seen)
+    return building._replace(outline=compared.shown(building))
+
+
+class Decide(Edit):
+    buildings: Annotated[list[Shown], Field(min_length=1, max_length=1000)]
+    status: Status | None = None
+    change: Kind | None = None
+    note: Annotated[str, Field(max_length=5000)] | None = None
+
+    def apply(self, step: Step, run: SavedRun, compared: Compared) -> dict[str, Any]:
+        numbers = [decisions.as_seen(step, shown.id, shown.seen).id for shown in self.buildings]
+        fields = self.model_dump(include={"status", "change", "note"}, exclude_none=True)
+        decisions.decide(step, numbers, {name: value or None for name, value in fields.items()})
+        return {}
+
+
+class DecideAll(Edit):
+    filter: Filter
+    count: int  # that the reviewer was told of
     status: Status
-    change: Kind
-    seen: tuple[str, str]  # the status and kind that the reviewer was looking at
+
+    def apply(self, step: Step, run: SavedRun, compared: Compared) -> dict[str, Any]:
+        if len(numbers := self.filter.numbers(step)) != self.count:
+            cause = f"now match {len(numbers):,} buildings, and not {self.count:,}"
+            raise ConflictError("These filters", cause, "Look at them, and try again.")
+        decisions.decide(step, numbers, {"status": self.status})
+        return {"message": f"{self.count:,} {self.status}. Undo takes them all back."}
 
 
-class Drawing(BaseModel):
-    points: Annotated[list[tuple[FiniteFloat, FiniteFloat]], Field(min_length=3, max_length=2000)]
-    change: Kind | None = None  # none for an area that was fully checked
+class Draw(Edit):
+    rings: Annotated[list[Ring], Field(min_length=1)]
+    building: Shown | None = None  # to reshape; or none, to add one
+    change: Kind = "new"
+
+    def apply(self, step: Step, run: SavedRun, compared: Compared) -> dict[str, Any]:
+        drawn, least = (
+            shapely.Polygon(self.rings[0], self.rings[1:]),
+            run.record.settings.min_area_m2,
+        )
+        outline = decisions.on_assessed_ground(step, drawn)
+        if self.building:
+            building = _building(step, self.building, compared)
+            number = decisions.reshape(step, building, outline, run.layout, least)
+        else:
+            number = decisions.draw(step, outline, self.change, run.layout, least)
+        return {"id": number, "message": CUT if outline.area < 0.99 * drawn.area else ""}
 
 
-class Erasure(BaseModel):
-    id: Id
-    area: bool
+class Split(Edit):
+    building: Shown
+    line: Points
+
+    def apply(self, step: Step, run: SavedRun, compared: Compared) -> dict[str, Any]:
+        building, line = _building(step, self.building, compared), shapely.LineString(self.line)
+        return {"id": decisions.split(step, building, line, run.layout)}
 
 
-def decide(layers: GeoPackage, wanted: Decision) -> dict[str, Any]:
-    verdict = decisions.Verdict(wanted.status, wanted.change)
-    stored = decisions.decide(layers, wanted.id, verdict, wanted.seen)
-    return _reply(layers, wanted.id) | ({} if stored else {"conflict": True})
+class Merge(Edit):
+    buildings: Annotated[list[Shown], Field(min_length=1, max_length=1000)]
+
+    def apply(self, step: Step, run: SavedRun, compared: Compared) -> dict[str, Any]:
+        chosen = {shown.id: _building(step, shown, compared) for shown in self.buildings}
+        least = run.record.settings.min_area_m2
+        return {"id": decisions.merge(step, list(chosen.values()), run.layout, least)}
 
 
-def draw(layers: GeoPackage, drawing: Drawing, layout: Layout) -> dict[str, Any]:
-    outline = shapely.Polygon(drawing.points)
-    if drawing.change is None:
-        return {"area": decisions.mark_checked(layers, outline)}
-    return _reply(layers, decisions.draw_building(layers, outline, drawing.change, layout))
+class Delete(Edit):
+    building: Shown
+
+    def apply(self, step: Step, run: SavedRun, compared: Compared) -> dict[str, Any]:
+        decisions.delete(step, building := _building(step, self.building, compared))
+        return {
+            "message": "" if building.source == "drawn" else "A detection is kept, as rejected."
+        }
 
 
-def erase(layers: GeoPackage, erasure: Erasure) -> dict[str, Any]:
-    (decisions.unmark_checked if erasure.area else decisions.erase_building)(layers, erasure.id)
-    return {}
+class Check(Edit):
+    rings: Annotated[list[Ring], Field(min_length=1, max_length=1)]
+
+    def apply(self, step: Step, run: SavedRun, compared: Compared) -> dict[str, Any]:
+        decisions.on_assessed_ground(
+            step, area := shapely.Polygon(self.rings[0])
+        )  # or it is refused
+        step.insert("checked", area, {})
+        return {}
 
 
-def _reply(layers: GeoPackage, number: int) -> dict[str, Any]:
-    return {"building": as_json(decisions.building(layers, number))}
+class Uncheck(Edit):
+    area: Id
+
+    def apply(self, step: Step, run: SavedRun, compared: Compared) -> dict[str, Any]:
+        step.delete("checked", self.area)
+        return {}
+
+
+class Undo(Edit):
+    step: Id
+
+    def apply(self, step: Step, run: SavedRun, compared: Compared) -> dict[str, Any]:
+        step.undo(run.record.id, self.step)
+        return {"id": next((key for layer, key in step.earlier if layer == "buildings"), None)}
+
+
+EDITS: dict[str, type[Edit]] = {
+    "decide": Decide,
+    "decide-all": DecideAll,
+    "draw": Draw,
+    "split": Split,
+    "merge": Merge,
+    "delete": Delete,
+    "check": Check,
+    "uncheck": Uncheck,
+    "undo": Undo,
+    "redo": Undo,
+}

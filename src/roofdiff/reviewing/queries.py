@@ -1,38 +1,62 @@
-"""What the page asks of the layer. Places are in the pixels of the run's grid."""
+"""The queue: which buildings the page lists, in what order, and how far the review has come."""
 
-from typing import Any, Literal
+from collections.abc import Iterable, Iterator
+from typing import Annotated, Any, Literal
 
-import numpy as np
 import shapely
-from pydantic import BaseModel, FiniteFloat
+from pydantic import BaseModel, Field, FiniteFloat
 
 from roofdiff.kinds import Kind, Status
-from roofdiff.runs.geopackage import BOXES_MEET, Feature, GeoPackage
+from roofdiff.reviewing.ranking import Ranking
+from roofdiff.runs.comparison import Compared
+from roofdiff.runs.geopackage import Feature, GeoPackage
 
 PAGE = 40
-MOST_OUTLINES = 1500
-DOTS_ACROSS = 60
+CHUNK = 2000  # ranked buildings that are tried against a filter at once
+PRIME = 2**31 - 1
 ORDERS = {
     "most-confident": "-coalesce(confidence, 1)",
     "least-confident": "coalesce(confidence, 1)",
     "largest": "-coalesce(area_m2, 0)",
     "smallest": "coalesce(area_m2, 0)",
 }
+LEARNED = {"likely-real": -1, "likely-false": 1}  # the sign that sorts the scores
 
 
-class Queue(BaseModel):
-    order: Literal["most-confident", "least-confident", "largest", "smallest"] = "most-confident"
+class Filter(BaseModel):
     change: Kind | None = None
     status: Status | None = None
+    below: FiniteFloat | None = None  # square metres
+    text: Annotated[str, Field(max_length=200)] = ""  # an id, or the start of a parcel or footprint
+
+    def condition(self) -> str:
+        """As SQL, whose parameters are this filter's fields."""
+        tests = {
+            "change": "change = :change",
+            "status": "status = :status",
+            "below": "area_m2 < :below",
+            "text": """(CAST(fid AS TEXT) = :text OR instr(lower(parcel), lower(:text)) = 1
+                OR instr(lower(footprint), lower(:text)) = 1)""",
+        }
+        return " AND ".join([test for name, test in tests.items() if getattr(self, name)] or "1")
+
+    def numbers(self, layers: GeoPackage) -> list[int]:
+        query = f"SELECT fid FROM buildings WHERE {self.condition()}"
+        return [number for (number,) in layers.database.execute(query, self.model_dump())]
+
+
+class Queue(Filter):
+    order: Literal[
+        "likely-real",
+        "likely-false",
+        "most-confident",
+        "least-confident",
+        "largest",
+        "smallest",
+        "random",
+    ] = "likely-real"
     rank: FiniteFloat = -1e300  # with `id`, the last building that the page has
     id: int = 0
-
-
-class Box(BaseModel):
-    left: FiniteFloat
-    top: FiniteFloat
-    right: FiniteFloat
-    bottom: FiniteFloat
 
 
 def prepare(layers: GeoPackage) -> None:
@@ -41,56 +65,58 @@ def prepare(layers: GeoPackage) -> None:
     layers.database.execute(f"CREATE INDEX IF NOT EXISTS review_queue ON buildings ({columns})")
 
 
-def as_json(feature: Feature) -> dict[str, Any]:
-    shape = feature.outline
+def random_rank(run: str) -> str:
+    """SQL for a shuffle of the ids that is the same whenever the run is opened."""
+    mixed = f"((fid * 1103515245 + {int(run[:7], 16)}) % {PRIME})"
+    return f"({mixed} * {mixed} % {PRIME})"
+
+
+def rings(shape: shapely.Geometry) -> list[list[list[float]]]:
     simple = shape.geom_type == "Polygon" and not shapely.get_num_interior_rings(shape)
-    rings = [shape] if simple else shapely.get_rings(shapely.get_parts(shape))
-    outline = [shapely.get_coordinates(ring)[:-1].round(2).tolist() for ring in rings]
-    return feature._asdict() | {"outline": outline}
+    parts = [shape] if simple else shapely.get_rings(shapely.get_parts(shape))
+    return [shapely.get_coordinates(ring)[:-1].round(2).tolist() for ring in parts]
 
 
-def queue(layers: GeoPackage, wanted: Queue) -> dict[str, Any]:
-    rank = ORDERS[wanted.order]
-    filters = "".join(f" AND {f} = :{f}" for f in ("status", "change") if getattr(wanted, f))
-    ranks = dict(
-        layers.database.execute(
-            f"""SELECT fid, {rank} FROM buildings WHERE ({rank}, fid) > (:rank, :id){filters}
-            ORDER BY {rank}, fid LIMIT {PAGE}""",
-            wanted.model_dump(),
-        )
-    )
-    found = {f.id: f for f in layers.buildings(f"fid IN ({', '.join(map(str, ranks))})")}
-    items = [as_json(found[fid]) | {"rank": ranks[fid]} for fid in ranks if fid in found]
+def as_json(feature: Feature, compared: Compared) -> dict[str, Any]:
+    return feature._asdict() | {"outline": rings(compared.shown(feature))}
+
+
+def by_id(layers: GeoPackage, numbers: Iterable[int], compared: Compared) -> dict[int, Any]:
+    found = layers.buildings(f"fid IN ({', '.join(map(str, numbers))})")
+    return {feature.id: as_json(feature, compared) for feature in found}
+
+
+def queue(
+    layers: GeoPackage, wanted: Queue, run: str, ranking: Ranking, compared: Compared
+) -> dict[str, Any]:
+    if wanted.order in LEARNED:
+        ranks = dict(_learned(layers, wanted, ranking))
+    else:
+        rank = ORDERS.get(wanted.order) or random_rank(run)
+        query = f"""SELECT fid, {rank} FROM buildings WHERE ({rank}, fid) > (:rank, :id)
+            AND {wanted.condition()} ORDER BY {rank}, fid LIMIT {PAGE}"""
+        ranks = dict(layers.database.execute(query, wanted.model_dump()))
+    found = by_id(layers, ranks, compared)
+    items = [found[fid] | {"rank": ranks[fid]} for fid in ranks if fid in found]
     return {"buildings": items, "more": len(ranks) == PAGE}
+
+
+def _learned(layers: GeoPackage, wanted: Queue, ranking: Ranking) -> Iterator[tuple[int, float]]:
+    numbers, ranks = ranking.after(layers, LEARNED[wanted.order], wanted.rank, wanted.id)
+    left = PAGE
+    for start in range(0, len(numbers), CHUNK):
+        chunk = dict(
+            zip(*(a[start : start + CHUNK].tolist() for a in (numbers, ranks)), strict=True)
+        )
+        query = f"""SELECT fid FROM buildings NOT INDEXED
+            WHERE fid IN ({", ".join(map(str, chunk))}) AND {wanted.condition()}"""
+        kept = {number for (number,) in layers.database.execute(query, wanted.model_dump())}
+        yield from [pair for pair in chunk.items() if pair[0] in kept][:left]
+        if (left := left - len(kept)) <= 0:
+            return
 
 
 def totals(layers: GeoPackage) -> list[dict[str, Any]]:
     query = "SELECT status, change, source, count(*) FROM buildings GROUP BY 1, 2, 3"
     names = "status", "change", "source", "count"
     return [dict(zip(names, row, strict=True)) for row in layers.database.execute(query)]
-
-
-def in_view(layers: GeoPackage, box: Box) -> dict[str, Any]:
-    """Outlines; or, where those would be too many, a dot for each kind in each small cell."""
-    view = shapely.box(box.left, box.top, box.right, box.bottom)
-    near, bounds = layers.near(view)
-    checked = [
-        {"id": number, "outline": shapely.get_coordinates(area).tolist()}
-        for number, area in layers.checked().items()
-        if area.intersects(view)
-    ]
-    query = f"SELECT count(*) FROM rtree_buildings_geom WHERE {BOXES_MEET}"
-    if layers.database.execute(query, bounds).fetchone()[0] <= MOST_OUTLINES:
-        buildings = [as_json(feature) for feature in layers.buildings(near, bounds)]
-        return {"buildings": buildings, "dots": [], "checked": checked}
-    cell = (bounds[2] - bounds[0]) / DOTS_ACROSS
-    rows = layers.database.execute(
-        f"""SELECT change, avg(minx + maxx) / 2, avg(miny + maxy) / 2
-        FROM rtree_buildings_geom AS box JOIN buildings ON fid = box.id
-        WHERE {BOXES_MEET} AND status IS NOT 'rejected'
-        GROUP BY 1, round(minx / ?), round(miny / ?)""",
-        (*bounds, cell, cell),
-    ).fetchall()
-    places = layers.grid.to_pixels(np.reshape([row[1:] for row in rows], (-1, 2))).round().tolist()
-    dots = [{"change": row[0], "place": place} for row, place in zip(rows, places, strict=True)]
-    return {"buildings": [], "dots": dots, "checked": checked}

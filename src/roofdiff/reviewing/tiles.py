@@ -1,26 +1,48 @@
-"""Squares of the run's aligned imagery, at any power of two of its pixel size."""
+"""Squares of the run's aligned dates, at any power of two of its pixel size."""
 
+from pathlib import Path
+
+import cv2
+import numpy as np
 from affine import Affine
 
 from roofdiff.geo.box import PixelBox
 from roofdiff.geo.grid import Grid
+from roofdiff.imagery.access import Handles
 from roofdiff.imagery.pixels import jpeg
+from roofdiff.inference.maps import NOT_ASSESSED
 from roofdiff.runs.comparison import Compared
 
 ZOOMS = range(-3, 3)  # further out, a tile would read too much; the page shows the overview there
 BACKGROUND = (16, 20, 24)
+VEIL, HATCH = (24, 20, 16, 170), (200, 200, 200, 200)  # BGRA
 
 
 class Tiles:
-    def __init__(self, compared: Compared) -> None:
-        self.views = {
-            zoom: compared.on(_zoomed(compared.pair.layout.output, 2.0**zoom)) for zoom in ZOOMS
-        }
+    def __init__(self, compared: Compared, probability: Path) -> None:
+        self.grid, self.probability = compared.pair.layout.output, probability
+        self.views = {zoom: compared.on(_zoomed(self.grid, 2.0**zoom)) for zoom in ZOOMS}
+        self.handles = Handles()
 
-    def picture(self, later: bool, zoom: int, left: int, top: int, side: int) -> bytes:
-        rgb, valid = self.views[zoom][later].read(PixelBox(left, top, left + side, top + side))
+    def picture(self, later: bool, zoom: int, window: PixelBox) -> bytes:
+        rgb, valid = self.views[zoom][later].read(window)
         rgb[~valid] = BACKGROUND
         return jpeg(rgb)
+
+    def unassessed(self, zoom: int, window: PixelBox) -> bytes:
+        """A transparent PNG, hatched where the run assessed nothing."""
+        missing = np.ones(window.shape, bool)
+        if (inside := window.clipped(_zoomed(self.grid, 2.0**zoom).window)).area:
+            source = PixelBox.around(*np.divide(inside, 2.0**zoom)).clipped(self.grid.window)
+            values = self.handles.read(
+                str(self.probability),
+                lambda file: file.read(1, window=source.ranges, out_shape=inside.shape),
+            )
+            missing[inside.within(window)] = values == NOT_ASSESSED
+        picture = np.zeros((*window.shape, 4), np.uint8)
+        hatch = sum(np.nonzero(missing)) % 16 < 2
+        picture[missing] = np.where(np.reshape(hatch, (-1, 1)), HATCH, VEIL)
+        return cv2.imencode(".png", picture)[1].tobytes()
 
 
 def _zoomed(grid: Grid, factor: float) -> Grid:

@@ -15,7 +15,7 @@ from roofdiff.errors import RoofdiffError
 from roofdiff.geo.gpkg import quoted
 from roofdiff.geo.layout import Layout
 from roofdiff.imagery.pair import Pair
-from roofdiff.runs import gis_edits, names
+from roofdiff.runs import gis_edits, history, names
 from roofdiff.runs.backups import back_up, is_changed
 from roofdiff.runs.folder import SavedRun
 from roofdiff.runs.geopackage import FIELDS, Feature, GeoPackage, opened, unreadable
@@ -24,7 +24,8 @@ from roofdiff.runs.overlaps import give_way, remove_overlaps
 from roofdiff.runs.record import Record
 
 MATCH_IOU = 0.5
-DECIDED = "status IS NOT 'unreviewed' OR change IS NOT detected OR source IS NOT 'model'"
+DECIDED = """status IS NOT 'unreviewed' OR change IS NOT detected OR source IS NOT 'model'
+    OR note NOT NULL"""
 
 
 def carry_over(
@@ -58,6 +59,7 @@ def carry_over(
             if not _same_dates(earlier, pair, record):
                 cause = "The earlier run was of other imagery, or of another register"
                 return [f"{cause}, so its decisions stay in {backup}."]
+            history.copy(old.database, new.database)
             carried = _carry(old, decided, earlier, new, pair.layout, record.settings.min_area_m2)
     except sqlite3.Error as error:
         raise unreadable(layer, error) from error

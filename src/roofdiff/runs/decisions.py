@@ -1,71 +1,133 @@
-"""What a reviewer can change in a run's layers. Each step is undone by another of them."""
+"""What a reviewer can change in a run's layers, within one step of its history."""
 
-from typing import NamedTuple
+from collections.abc import Mapping, Sequence
 
 import shapely
+import shapely.ops
 
-from roofdiff.errors import DecisionError, MissingBuildingError
+from roofdiff.errors import ConflictError, DecisionError
 from roofdiff.geo.layout import Layout
-from roofdiff.kinds import Kind, Status
+from roofdiff.kinds import Kind
 from roofdiff.runs.geopackage import Feature, GeoPackage
+from roofdiff.runs.history import Step
+from roofdiff.runs.overlaps import give_way
+
+GAP_M = 3  # buildings that are nearer than this can be merged
+REPLACED = 0.5  # a drawing takes the place of a detection that lies this much under it
+
+Seen = tuple[
+    str, str, str | None
+]  # a building's status, kind and `reviewed_at`, as they were shown
 
 
-class Verdict(NamedTuple):
-    status: Status
-    change: Kind
+def as_seen(layers: GeoPackage, number: int, seen: Seen) -> Feature:
+    """The building, unless it has changed since the reviewer saw it."""
+    if not (found := list(layers.buildings("fid = ?", [number]))):
+        raise ConflictError(f"Building {number}", "has been deleted elsewhere", "Go on.")
+    (building,) = found
+    if (building.status, building.change, building.reviewed_at) != seen:
+        by = f" by {building.reviewer}" if building.reviewer else ""
+        cause = f"was changed elsewhere{by}, and is now {building.status}"
+        raise ConflictError(f"Building {number}", cause, "Decide again to change that.")
+    return building
 
 
-def decide(layers: GeoPackage, number: int, verdict: Verdict, seen: tuple[str, str]) -> bool:
-    """Give a building a verdict, unless it has changed since the reviewer saw it as `seen`.
-
-    Returns whether the verdict was stored. To undo it, decide again with the two exchanged.
-    """
-    current = building(layers, number)
-    if (current.status, current.change) not in (seen, verdict):
-        return False
-    layers.update(number, verdict._asdict())
-    return True
+def decide(step: Step, numbers: Sequence[int], fields: Mapping[str, object]) -> None:
+    """Set the status, the kind or the note of some buildings."""
+    for number in numbers:
+        step.update(number, {**fields, **step.signature})
 
 
-def draw_building(
-    layers: GeoPackage, outline: shapely.Polygon, change: Kind, layout: Layout
+def draw(
+    step: Step, outline: shapely.Polygon, change: Kind, layout: Layout, min_area: float
 ) -> int:
-    """Add a building that the model missed, and return its id."""
-    shape = _on_the_grid(layers, outline)
-    area = layout.area_m2(shape)
-    fields = {"change": change, "area_m2": area, "status": "accepted", "source": "drawn"}
-    return layers.insert("buildings", shape, fields)
+    """Add a building, in place of any detection under it. Returns its id."""
+    under = _overlapped(step, outline)
+    replaced = [f for f in under if (f.outline & outline).area >= REPLACED * f.outline.area]
+    fields = {"change": change, "status": "accepted"}
+    if replaced:
+        building = max(replaced, key=lambda feature: feature.outline.area)
+        step.update(building.id, fields)
+        return reshape(step, building, outline, layout, min_area)
+    fields |= {"source": "drawn"}
+    number = step.insert("buildings", outline, _measured(step, outline, layout) | fields)
+    for other in under:
+        give_way(step, other, outline, layout, min_area)
+    return number
 
 
-def erase_building(layers: GeoPackage, number: int) -> None:
-    if building(layers, number).source != "drawn":
+def reshape(
+    step: Step, building: Feature, outline: shapely.Polygon, layout: Layout, min_area: float
+) -> int:
+    """Give a building another outline, to which its neighbours give way. Returns its id."""
+    step.update(building.id, _measured(step, outline, layout) | _edited(building), outline)
+    for other in _overlapped(step, outline):
+        if other.id != building.id:
+            give_way(step, other, outline, layout, min_area)
+    return building.id
+
+
+def split(step: Step, building: Feature, line: shapely.LineString, layout: Layout) -> int:
+    """Cut a building along a line. The largest piece keeps its id, which is returned."""
+    pieces = shapely.get_parts(shapely.ops.split(shapely.make_valid(building.outline), line))
+    largest, *others = sorted(pieces, key=lambda piece: -piece.area)
+    if not (others := [piece for piece in others if piece.area >= 1]):
         raise DecisionError(
-            f"Building {number}", "was not drawn, so it stays", "Reject it instead."
+            "That line", "does not cross the building", "Draw it from side to side."
         )
-    layers.delete("buildings", number)
+    fields = step.fields_of(building.id) | _edited(building)
+    step.update(building.id, _measured(step, largest, layout) | _edited(building), largest)
+    for piece in others:
+        step.insert("buildings", piece, fields | _measured(step, piece, layout))
+    return building.id
 
 
-def mark_checked(layers: GeoPackage, outline: shapely.Polygon) -> int:
-    """Add an area in which every change is marked, and return its id."""
-    return layers.insert("checked", _on_the_grid(layers, outline), {})
-
-
-def unmark_checked(layers: GeoPackage, number: int) -> None:
-    layers.delete("checked", number)
-
-
-def building(layers: GeoPackage, number: int) -> Feature:
-    for feature in list(layers.buildings("fid = ?", [number])):
-        return feature
-    raise MissingBuildingError(
-        f"Building {number}", "is no longer in the layer", "Reload the page."
+def merge(step: Step, buildings: Sequence[Feature], layout: Layout, min_area: float) -> int:
+    """Join buildings into the first, across the narrow ground between them. Returns its id."""
+    together, gap = (
+        shapely.union_all([shapely.make_valid(b.outline) for b in buildings]),
+        GAP_M / layout.pixel_size / 2,
     )
+    joined = together | together.buffer(gap, join_style="mitre").buffer(-gap, join_style="mitre")
+    if len(buildings) < 2 or joined.geom_type != "Polygon":
+        fix = f"Choose two or more that lie within {GAP_M} m of each other."
+        raise DecisionError("Those buildings", "cannot be merged", fix)
+    for other in buildings[1:]:
+        step.delete("buildings", other.id)
+    return reshape(step, buildings[0], joined.simplify(0.01), layout, min_area)
 
 
-def _on_the_grid(layers: GeoPackage, outline: shapely.Polygon) -> shapely.Polygon:
+def delete(step: Step, building: Feature) -> None:
+    """A detection stays as rejected, so that it counts against the model and does not return."""
+    if building.source == "drawn":
+        step.delete("buildings", building.id)
+    else:
+        decide(step, [building.id], {"status": "rejected"})
+
+
+def on_assessed_ground(layers: GeoPackage, outline: shapely.Polygon) -> shapely.Polygon:
+    """A drawn outline, cut to the ground that both dates show."""
     if not outline.is_valid:
-        raise DecisionError("That outline", "crosses itself", "Draw it again.")
-    shape = outline & shapely.box(*layers.grid.window)
-    if shape.geom_type != "Polygon" or shape.area < 1:
-        raise DecisionError("That outline", "is too small, or off the imagery", "Draw it again.")
+        raise DecisionError("That outline", "crosses itself", "Drag its corners until it does not.")
+    pieces = shapely.get_parts(outline & layers.assessed(outline))
+    if not len(pieces) or (shape := max(pieces, key=lambda piece: piece.area)).area < 1:
+        raise DecisionError(
+            "That outline", "is too small, or on ground that was not assessed", "Move it."
+        )
     return shape
+
+
+def _overlapped(layers: GeoPackage, outline: shapely.Polygon) -> list[Feature]:
+    near = layers.buildings(*layers.near(outline))
+    mended = (
+        f._replace(outline=shapely.make_valid(f.outline)) for f in near if f.status != "rejected"
+    )
+    return [feature for feature in mended if feature.outline.intersects(outline)]
+
+
+def _measured(step: Step, outline: shapely.Polygon, layout: Layout) -> dict[str, object]:
+    return {"area_m2": layout.area_m2(outline), **step.signature}
+
+
+def _edited(building: Feature) -> dict[str, object]:
+    return {"source": "drawn" if building.source == "drawn" else "edited"}

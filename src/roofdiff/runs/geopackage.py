@@ -101,10 +101,16 @@ class GeoPackage:
         rows = self.database.execute("SELECT fid, geom FROM checked WHERE geom NOT NULL").fetchall()
         return dict(zip((r[0] for r in rows), self.in_pixels([r[1] for r in rows]), strict=True))
 
+    def assessed(self, around: shapely.Geometry) -> shapely.Geometry:
+        """The ground near a shape that the run assessed."""
+        pieces = Table(self.database, "assessed").near(shapely.transform(around, self.grid.to_map))
+        box = shapely.box(*around.bounds).buffer(1, join_style="mitre")
+        return shapely.union_all(shapely.transform([*pieces.values()], self.grid.to_pixels)) & box
+
     def insert(self, layer: str, outline: shapely.Polygon, fields: Mapping[str, object]) -> int:
         number = Table(self.database, layer).insert(self.on_the_map(outline), fields)
         if layer == "buildings":
-            self.update(number, {"id": number})
+            self.table.update(number, {"id": number})
         return number
 
     def update(

@@ -75,6 +75,9 @@ class Validation:
     def scores(self, rules: Rules) -> list[PlaceScore]:
         return [_scored(scenes, rules) for scenes in self.places]
 
+    def by_scene(self, rules: Rules) -> list[PlaceScore]:
+        return [_scored([scene], rules) for scenes in self.places for scene in scenes]
+
     def best_rules(self, recipe: Recipe) -> Rules:
         """The recipe's best threshold; with a calibration and its best cut, if there are roofs."""
 

@@ -1,15 +1,18 @@
 // The map: the two dates under a swipe, and the buildings in view.
 
+import { isResting } from "./modes.js";
 import { $, bounds, element } from "./page.js";
 import { ask, base, run, tileUrl } from "./server.js";
 
 const TILE = 256;
 const EDGE = 30; // pixels of room around the imagery, to get out from under the buttons
 const CHECKED = "#3ecf8e";
+const LINES = { parcels: { color: "#fff", opacity: 0.75 }, footprints: { color: "#d9a7ff" } };
 const [width, height] = run.size;
 const whole = L.latLngBounds([0, 0], [height, width]);
 
 export const place = ([x, y]) => L.latLng(y, x);
+export const point = ({ lng, lat }) => [lng, lat];
 const colour = (kind) => `rgb(${run.colours[kind] ?? run.colours.changed})`;
 
 export const map = L.map("map", {
@@ -34,13 +37,24 @@ L.control.scale({ position: "bottomright", imperial: false }).addTo(map);
 
 map.createPane("overview").style.zIndex = 100;
 L.imageOverlay(`${base}/overview.jpg`, whole, { pane: "overview" }).addTo(map);
-for (const date of ["after", "before"]) {
-  map.createPane(date).style.zIndex = date === "after" ? 200 : 210;
-  const [minZoom, maxNativeZoom] = run.zooms;
-  const layer = L.tileLayer("", { pane: date, bounds: whole, minZoom, maxNativeZoom });
-  layer.getTileUrl = ({ x, y, z }) => tileUrl(date, z, x * TILE, y * TILE, TILE);
-  layer.addTo(map);
-}
+const tileLayers = ["after", "before", "unassessed"].map((name, index) => {
+  map.createPane(name).style.zIndex = 200 + 10 * index;
+  const minZoom = name === "unassessed" ? -20 : run.zooms[0];
+  const layer = L.tileLayer("", { pane: name, bounds: whole, minZoom, maxNativeZoom: run.zooms[1] });
+  layer.getTileUrl = ({ x, y, z }) => tileUrl(name, z, x * TILE, y * TILE, TILE);
+  const label = $("swipe").querySelector(`.${name}`);
+  if (label) {
+    label.textContent = run.dates[1 - index];
+    layer.on("loading load", ({ type }) => (label.ariaBusy = type === "loading"));
+  }
+  return layer.addTo(map);
+});
+export const redrawTiles = () => tileLayers.forEach((layer) => layer.redraw());
+// Under the earlier date's tiles, so that the later date never shows through while they load.
+const blank = L.svgOverlay(document.createElementNS("http://www.w3.org/2000/svg", "svg"), whole, {
+  pane: "before", className: "blank", zIndex: 0,
+});
+blank.addTo(map);
 
 let share = 0.35;
 function swipeTo(wanted = share) {
@@ -51,7 +65,8 @@ function swipeTo(wanted = share) {
   map.getPane("before").style.clipPath = `polygon(${corners.map(([x, y]) => `${x}px ${y}px`)})`;
   $("swipe").style.left = `${100 * share}%`;
   $("swipe").ariaValueNow = Math.round(100 * share);
-  $("swipe").hidden = map.getZoom() < run.zooms[0]; // the overview shows the later date alone
+  // The overview shows the later date alone.
+  $("swipe").hidden = map.getPane("before").hidden = map.getZoom() < run.zooms[0];
 }
 map.on("move zoomend resize viewreset", () => swipeTo());
 swipeTo();
@@ -62,7 +77,8 @@ $("swipe").onpointermove = (event) => {
 };
 $("swipe").onkeydown = ({ key }) => swipeTo(share + ({ ArrowLeft: -0.05, ArrowRight: 0.05 }[key] ?? 0));
 
-const renderer = L.canvas();
+const renderer = L.canvas({ tolerance: 3 });
+const lines = L.layerGroup().addTo(map);
 const shapes = L.layerGroup().addTo(map);
 const halo = L.polygon([], { renderer, color: "#fff", weight: 3, fill: false, interactive: false });
 halo.addTo(map);
@@ -83,15 +99,16 @@ function checkedArea(area) {
   const style = { renderer, color: CHECKED, weight: 3, dashArray: "8 6" };
   const points = area.outline.map(place);
   const wash = L.polygon(points, { ...style, stroke: false, fillOpacity: 0.1, interactive: false });
-  return L.layerGroup([wash, L.polyline(points, style).bindPopup(button, { closeButton: false })]);
+  // A popup of the map's own, as this edge is drawn anew whenever the view changes.
+  const offer = ({ latlng }) => isResting() && map.openPopup(button, latlng, { closeButton: false, autoPan: false });
+  return L.layerGroup([wash, L.polyline(points, style).on("click", offer)]);
 }
 
 let latest = 0;
 export async function refreshMap() {
   const [box, turn] = [map.getBounds().pad(0.1), ++latest];
-  const view = await ask("view", {
-    left: box.getWest(), top: box.getSouth(), right: box.getEast(), bottom: box.getNorth(),
-  });
+  const edges = { left: box.getWest(), top: box.getSouth(), right: box.getEast(), bottom: box.getNorth() };
+  const view = await ask("view", edges);
   if (turn !== latest) return;
   shapes.clearLayers();
   for (const area of view.checked) shapes.addLayer(checkedArea(area));
@@ -101,6 +118,19 @@ export async function refreshMap() {
     shapes.addLayer(L.circleMarker(place(dot.place), { ...style, color: colour(dot.change) }));
   }
   halo.bringToFront();
+  if (run.has_lines) await refreshLines(edges, turn);
+}
+
+async function refreshLines(edges, turn) {
+  const found = await ask("lines", edges);
+  if (turn !== latest) return;
+  lines.clearLayers();
+  for (const [name, style] of Object.entries(LINES)) {
+    const outlines = (found[name] ?? []).map((rings) => rings.map((ring) => ring.map(place)));
+    const layer = L.polygon(outlines, { renderer, weight: 1, fill: false, interactive: false, ...style });
+    if (outlines.length) layer.addTo(lines).bringToBack();
+    $("legend").querySelector(`.${name}`).hidden = !found[name];
+  }
 }
 
 export function showOnMap(building, travel) {

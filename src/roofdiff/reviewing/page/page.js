@@ -2,6 +2,7 @@
 
 export const $ = (id) => document.getElementById(id);
 export const number = (value) => Math.round(value).toLocaleString("en");
+export const percent = (share) => `${number(100 * share)}%`;
 
 export function element(tag, text, className = "") {
   return Object.assign(document.createElement(tag), { textContent: text, className });
@@ -12,8 +13,11 @@ export function say(text, error = false) {
 }
 
 export function bounds(building) {
-  const [xs, ys] = [0, 1].map((axis) => building.outline[0].map((point) => point[axis]));
+  const [xs, ys] = [0, 1].map((axis) => building.outline.flat().map((point) => point[axis]));
   const low = (values) => values.reduce((a, b) => Math.min(a, b));
   const high = (values) => values.reduce((a, b) => Math.max(a, b));
   return [low(xs), low(ys), high(xs), high(ys)];
 }
+
+// A building as an edit names it. The server refuses the edit if it has changed since.
+export const asShown = ({ id, status, change, reviewed_at }) => ({ id, seen: [status, change, reviewed_at] });

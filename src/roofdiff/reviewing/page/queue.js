@@ -1,21 +1,36 @@
 // The queue: a window on the sorted, filtered buildings, which grows as it is worked through.
 
-import { preload, showCard } from "./card.js";
+import { showCard } from "./card.js";
 import { showOnMap } from "./map.js";
 import { $, element, number } from "./page.js";
-import { ask } from "./server.js";
+import { figures } from "./pictures.js";
+import { ask, given, run } from "./server.js";
 
 const AHEAD = 10;
 const BEHIND = 60;
-const PATIENCE_MS = 150;
+const PRELOADED = 2;
+const STORED = `${run.id}/filters`;
 let buildings = [];
 let position = 0;
 let next = {}; // where the next page starts; null after the last
+let passed = new Set(); // the ids of all that have been current
 
 export const current = () => buildings[position];
+export const upcoming = (count) => buildings.slice(position, position + count);
+
+// A search looks through every status and kind.
+export function filters() {
+  const { order, text, ...rest } = Object.fromEntries(new FormData($("filters")));
+  return given(text.trim() ? { order, text: text.trim() } : { order, ...rest });
+}
+
+for (const [name, value] of Object.entries(JSON.parse(localStorage.getItem(STORED)) ?? {})) {
+  $("filters").elements[name].value = value;
+}
 
 export async function restartQueue() {
-  [buildings, position, next] = [[], 0, {}];
+  localStorage.setItem(STORED, JSON.stringify(Object.fromEntries(new FormData($("filters")))));
+  [buildings, position, next, passed] = [[], 0, {}, new Set()];
   await advance(0);
 }
 
@@ -23,52 +38,88 @@ export async function advance(steps) {
   position = Math.min(Math.max(position + steps, 0), buildings.length);
   const dropped = Math.max(position - BEHIND, 0);
   [buildings, position] = [buildings.slice(dropped), position - dropped];
-  if (!current()) await extend();
+  while (!current() && next) await extend();
   await show(true);
-  if (buildings.length - position < AHEAD) await extendAndShow();
 }
 
-// Makes this building, as it now is, the current one.
-export function keep(building) {
-  const index = buildings.findIndex((other) => other.id === building.id);
-  position = index < 0 ? position : index;
-  buildings.splice(position, index < 0 ? 0 : 1, building);
-}
-
-export function present(building, travel = true) {
-  keep(building);
-  return show(travel);
-}
-
-export function forget(id) {
-  position -= buildings.slice(0, position).some((building) => building.id === id);
-  buildings = buildings.filter((building) => building.id !== id);
-  show(false);
-}
-
-export async function extendAndShow() {
-  if (!next) return;
-  await extend();
+// Fetches more once few are left; with `again`, also what is ahead, in the order learned so far.
+export async function lookAhead(again) {
+  if (again && filters().order.startsWith("likely")) {
+    [buildings, next] = [buildings.slice(0, position + 1 + PRELOADED), {}];
+  }
+  while (next && buildings.length - position < AHEAD) await extend();
   showList();
 }
 
+export async function extendList() {
+  if (next) await extend();
+  showList();
+}
+
+// Takes up buildings as they now are, by id; null is one that is gone.
+export function update(changed) {
+  const isGone = (building) => changed[building.id] === null;
+  position -= buildings.slice(0, position).filter(isGone).length;
+  buildings = buildings.filter((b) => !isGone(b)).map((b) => changed[b.id] ?? b);
+}
+
+// Another tab or a GIS may have changed any of them.
+export async function synchronise() {
+  const ids = buildings.slice(0, 1000).map((building) => building.id);
+  const found = ids.length ? await ask("buildings", { ids }) : {};
+  update(Object.fromEntries(ids.map((id) => [id, found[id] ?? null])));
+  const { status } = filters();
+  buildings = buildings.filter((b, index) => index <= position || !status || b.status === status);
+  await advanceInPlace();
+}
+
+async function advanceInPlace() {
+  while (!current() && next) await extend();
+  await show(false);
+}
+
+export function present(building, travel = true) {
+  const index = buildings.findIndex((other) => other.id === building.id);
+  position = index < 0 ? position : index;
+  buildings.splice(position, index < 0 ? 0 : 1, building);
+  return show(travel);
+}
+
 async function extend() {
-  if (!next) return;
-  const page = await ask("queue", { ...Object.fromEntries(new FormData($("filters"))), ...next });
-  const [last, held] = [page.buildings.at(-1), new Set(buildings.map((building) => building.id))];
-  buildings.push(...page.buildings.filter((building) => !held.has(building.id)));
+  const [asked, page] = [next, await ask("queue", { ...filters(), ...next })];
+  if (asked !== next) return; // the queue was restarted meanwhile
+  const held = new Set(buildings.map((building) => building.id));
+  buildings.push(...page.buildings.filter(({ id }) => !held.has(id) && !passed.has(id)));
+  const last = page.buildings.at(-1);
   next = page.more ? { rank: last.rank, id: last.id } : null;
 }
 
 // The card goes first: the map takes far longer to draw.
-async function show(travel) {
-  const pictures = showCard(current());
+export async function show(travel) {
+  if (current()) passed.add(current().id);
+  else await explainEnd();
+  await showCard(current());
   showList();
   const row = $("queue").children[Math.max(position - 2, 0)];
   if (row && travel) $("queue").scrollTop = row.offsetTop - $("queue").firstChild.offsetTop;
-  await Promise.race([pictures, new Promise((wake) => setTimeout(wake, PATIENCE_MS))]);
-  buildings.slice(position + 1, position + 3).forEach(preload);
+  for (const building of upcoming(1 + PRELOADED).slice(1)) figures(building).catch(() => {});
   showOnMap(current(), travel);
+}
+
+async function explainEnd() {
+  const [all, waiting, matching] = await Promise.all(
+    [{}, { status: "unreviewed" }, { ...filters(), status: "unreviewed" }].map((f) => ask("count", f)),
+  );
+  const skipped = passed.size && ["unreviewed", undefined].includes(filters().status) ? matching : 0;
+  let text = "Every building has been reviewed.";
+  if (!all) text = "No changed buildings were found.";
+  else if (skipped) text = `${number(skipped)} skipped.`;
+  else if (waiting || filters().text) {
+    text = `No ${passed.size ? "more " : ""}buildings match these filters; ${number(waiting)} are unreviewed.`;
+  }
+  $("why").textContent = text;
+  $("again").hidden = !skipped;
+  $("deliver").hidden = !all || waiting > 0;
 }
 
 function showList() {
@@ -82,7 +133,7 @@ function showList() {
       element("span", building.status === "unreviewed" ? "" : building.status, `badge ${building.status}`),
     );
     if (index === position) row.ariaCurrent = true;
-    row.onclick = () => present(building);
+    row.onclick = () => $("queue").dispatchEvent(new CustomEvent("pick", { detail: building }));
     return row;
   }));
 }

@@ -20,7 +20,7 @@ class Deployed(nn.Module):
 
     def forward(self, before: Tensor, after: Tensor) -> list[Tensor]:
         logits = named(self.network(before.float() / 255, after.float() / 255))
-        return [torch.sigmoid(logits[name]) for name in self.outputs]
+        return [logits[n] if n == "features" else torch.sigmoid(logits[n]) for n in self.outputs]
 
 
 class OneDate(nn.Module):
@@ -35,14 +35,14 @@ class OneDate(nn.Module):
         logits: dict[str, Tensor] = alone(before)
         return logits | {"change": logits["roofs"][:, :1]}
 
-    @staticmethod
-    def describe(model: Description) -> Description:
+    def describe(self, model: Description) -> Description:
         inherited = {"network", "options", "tile", "margin", "local", "min_max", "terms"}
         return Description(
             **model.model_dump(include={*inherited, "pixel_sizes", "precision"}),
             directions=("new",),
             outputs=tuple(name for name in model.outputs if name != "roofs"),
             one_date=True,
+            features=hasattr(self.network, "one_date"),
         )
 
 

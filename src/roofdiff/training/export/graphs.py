@@ -34,7 +34,7 @@ def graphs_of(
 ) -> tuple[dict[str, onnx.ModelProto], float]:
     """The graphs by precision, and how far float32 differs from PyTorch. `path` is scratch."""
     with _quiet():
-        graph = as_onnx(network, description.outputs)
+        graph = as_onnx(network, [*description.outputs, *["features"] * description.features])
         model, reference = saved(graph, description, path), TorchPredictor(network, description)
         error = max(_difference(model(*pair), reference(*pair)) for pair in samples[:4])
         if not error <= MAX_EXPORT_ERROR:
@@ -64,7 +64,7 @@ def as_onnx(network: nn.Module, outputs: Sequence[str]) -> onnx.ModelProto:
     program = torch.onnx.export(
         Deployed(network, outputs).eval(),
         (before.clone(), after.clone()),
-        output_names=[GRAPH_OUTPUTS[name] for name in outputs],
+        output_names=[GRAPH_OUTPUTS.get(name, name) for name in outputs],
         dynamic_shapes=(sides, sides),
         opset_version=20,
         verbose=False,

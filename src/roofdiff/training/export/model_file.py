@@ -16,6 +16,7 @@ from roofdiff.training.data.corpus import Subset
 from roofdiff.training.data.sampling import Batches
 from roofdiff.training.export.deployed import OneDate
 from roofdiff.training.export.graphs import Images, graphs_of, pack, saved
+from roofdiff.training.gain import gain
 from roofdiff.training.validation import PlaceScore, Validation, pixel_f1
 
 CALIBRATION_BATCHES = 16
@@ -33,30 +34,37 @@ def export(
     """Write the model with the rules that validate best, and return it with its scores."""
     samples = list(calibration_samples(batches, description.local))
     graphs, error = graphs_of(network, description, samples, path)
-    rules, scores, raw_f1 = {}, {}, {}
+    rules, scores, raw_f1, runs = {}, {}, {}, {}
     for precision, graph in graphs.items():
-        validation = Validation.of(saved(graph, description, path), subsets, usable_cores())
+        validation = runs[precision] = Validation.of(
+            saved(graph, description, path), subsets, usable_cores()
+        )
         rules[precision] = validation.best_rules(batches.recipe)
         scores[precision] = validation.scores(rules[precision])
         # With no patch dropped: one that falls either side of a cut says nothing of the arithmetic.
         raw_f1[precision] = pixel_f1(validation.scores(replace(rules[precision], min_confidence=0)))
     cost = raw_f1["float32"] - raw_f1["int8"]
     precision = "int8" if cost <= MAX_INT8_COST else "float32"
+    training = description.training | {"export_error": error, "int8_cost": cost}
     if parent:
         validation = Validation.of(parent, subsets, usable_cores())
-        scores["before"] = validation.scores(Rules.of(parent.description, square=False))
+        scores["before"] = validation.scores(
+            own_rules := Rules.of(parent.description, square=False)
+        )
+        both = validation.by_scene(own_rules), runs[precision].by_scene(rules[precision])
+        training["gain"] = gain([pair for subset in subsets for pair in subset.val], *both)
     facts = {
         "precision": precision,
         "threshold": rules[precision].threshold,
         "calibration": rules[precision].calibration,
         "min_confidence": rules[precision].min_confidence,
         "scores": list(_by_place(subsets, scores)),
-        "training": description.training | {"export_error": error, "int8_cost": cost},
+        "training": training,
     }
     description = description.model_copy(update=facts)
     if "roofs" in description.outputs:
-        own = OneDate.describe(description)
-        alone = graphs_of(OneDate(network), own, samples, path)[0][precision]
+        own = (one_date := OneDate(network)).describe(description)
+        alone = graphs_of(one_date, own, samples, path)[0][precision]
         pack(graphs[precision], ONE_DATE_KEY, saved(alone, own, path))
     return saved(graphs[precision], description, path), scores[precision]
 

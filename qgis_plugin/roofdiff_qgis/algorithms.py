@@ -1,0 +1,191 @@
+"""The Processing algorithms. Each turns its parameters into the command's options."""
+
+from pathlib import Path
+from typing import Any, ClassVar
+
+from qgis import core
+
+from . import command
+
+Values = dict[str, Any]
+POLYGONS = [core.QgsProcessing.TypeVectorPolygon]
+DECIMAL = core.QgsProcessingParameterNumber.Double
+
+
+def polygons(name: str, title: str) -> core.QgsProcessingParameterDefinition:
+    return core.QgsProcessingParameterFeatureSource(name, title, POLYGONS, optional=True)
+
+
+def field(name: str, title: str, of: str) -> core.QgsProcessingParameterDefinition:
+    return core.QgsProcessingParameterField(name, title, None, of, optional=True)
+
+
+def text(name: str, title: str) -> core.QgsProcessingParameterDefinition:
+    return core.QgsProcessingParameterString(name, title, optional=True)
+
+
+def rules() -> list[core.QgsProcessingParameterDefinition]:
+    return [
+        polygons("AOI", "Area of interest"),
+        text("MODEL", "Model: default, open, or a model.onnx"),
+        core.QgsProcessingParameterNumber("THRESHOLD", "Threshold", DECIMAL, None, True, 0.01, 1),
+        core.QgsProcessingParameterNumber("MIN_AREA", "Least area, in m²", DECIMAL, 10, True, 0),
+    ]
+
+
+class Algorithm(core.QgsProcessingAlgorithm):
+    TITLE: ClassVar[str]
+    RESULTS: ClassVar[dict[str, list[str]]]  # the layers to load, by file
+
+    def inputs(self) -> list[core.QgsProcessingParameterDefinition]:
+        raise NotImplementedError
+
+    def arguments(self, given: dict[str, str]) -> tuple[list[str], list[str]]:
+        """Further options, and the positional arguments. Takes what it uses out of `given`."""
+        raise NotImplementedError
+
+    def name(self) -> str:
+        return type(self).__name__.lower()
+
+    def displayName(self) -> str:
+        return self.TITLE
+
+    def shortHelpString(self) -> str:
+        return self.__doc__
+
+    def createInstance(self) -> "Algorithm":
+        return type(self)()
+
+    def initAlgorithm(self, configuration: object = None) -> None:
+        for parameter in self.inputs():
+            self.addParameter(parameter)
+        self.addParameter(
+            core.QgsProcessingParameterBoolean("OVERWRITE", "Replace earlier results")
+        )
+        self.addParameter(core.QgsProcessingParameterFolderDestination("OUTPUT", "Output folder"))
+        self.addOutput(core.QgsProcessingOutputVectorLayer("BUILDINGS", "Buildings"))
+
+    def processAlgorithm(
+        self,
+        values: Values,
+        context: core.QgsProcessingContext,
+        feedback: core.QgsProcessingFeedback,
+    ) -> Values:
+        given = {
+            parameter.name(): self._as_text(parameter, values, context, feedback)
+            for parameter in self.inputs()
+            if values.get(parameter.name()) not in (None, "", core.NULL)
+        }
+        folder = Path(self.parameterAsString(values, "OUTPUT", context))
+        options, positional = self.arguments(given)
+        options += [f"--{name.lower().replace('_', '-')}={value}" for name, value in given.items()]
+        options += ["--overwrite"] * self.parameterAsBool(values, "OVERWRITE", context)
+        command.run([self.name(), f"--output={folder}", *options, "--", *positional], feedback)
+
+        found = {}
+        for file, names in self.RESULTS.items():
+            for name in names if (folder / file).exists() else ():
+                source = f"{folder / file}|layername={name}"
+                if core.QgsVectorLayer(source, name, "ogr").isValid():  # it has its own style
+                    details = core.QgsProcessingContext.LayerDetails(name, context.project(), name)
+                    details.forceName = True
+                    context.addLayerToLoadOnCompletion(source, details)
+                    found[name] = source
+        return {"OUTPUT": str(folder), "BUILDINGS": next(iter(found.values()))}
+
+    def _as_text(
+        self,
+        parameter: core.QgsProcessingParameterDefinition,
+        values: Values,
+        context: core.QgsProcessingContext,
+        feedback: core.QgsProcessingFeedback,
+    ) -> str:
+        name = parameter.name()
+        if parameter.type() == "raster":
+            layer = self.parameterAsRasterLayer(values, name, context)
+            if layer.providerType() != "gdal":
+                cause = f"{layer.name()} is a map service, and not a file. Export it as a GeoTIFF."
+                raise core.QgsProcessingException(cause)
+            return layer.source()
+        if parameter.type() == "source":  # QGIS saves a selection or a scratch layer as a file
+            path, layer = self.parameterAsCompatibleSourceLayerPathAndLayerName(
+                values, name, context, ["gpkg", "shp", "geojson", "fgb"], "gpkg", feedback
+            )
+            return f"{path}|layername={layer}" if layer else path
+        if parameter.type() == "vector":
+            return self.parameterAsVectorLayer(values, name, context).source()
+        if parameter.type() == "crs":
+            crs = self.parameterAsCrs(values, name, context)
+            return crs.authid() if crs.authid().startswith("EPSG") else crs.toWkt()
+        return self.parameterAsString(values, name, context)
+
+
+class Detect(Algorithm):
+    """Finds the buildings that appeared or disappeared.
+
+    Give the later image with an earlier image, a building register, or both.
+    """
+
+    TITLE = "Detect building changes"
+    RESULTS: ClassVar = {"buildings.gpkg": ["buildings", "parcels", "assessed"]}
+
+    def inputs(self) -> list[core.QgsProcessingParameterDefinition]:
+        return [
+            core.QgsProcessingParameterRasterLayer("BEFORE", "Earlier image", optional=True),
+            core.QgsProcessingParameterRasterLayer("AFTER", "Later image"),
+            polygons("FOOTPRINTS", "Building register"),
+            field("FOOTPRINT_FIELD", "The register's identifier", "FOOTPRINTS"),
+            polygons("PARCELS", "Parcels"),
+            field("PARCEL_FIELD", "The parcels' identifier", "PARCELS"),
+            text("DATES", "The two dates, as in 2019 2024-06"),
+            *rules(),
+        ]
+
+    def arguments(self, given: dict[str, str]) -> tuple[list[str], list[str]]:
+        if not (before := given.pop("BEFORE", None) or given.pop("FOOTPRINTS", None)):
+            raise core.QgsProcessingException("Give an earlier image, or a building register.")
+        if len(dates := given.pop("DATES", "").split()) not in (0, 2):
+            raise core.QgsProcessingException("Give two dates, with a space between them.")
+        return ["--events", *(["--dates", *dates] if dates else [])], [before, given.pop("AFTER")]
+
+
+class Footprints(Algorithm):
+    """Outlines every building in one image."""
+
+    TITLE = "Find building footprints"
+    RESULTS: ClassVar = {"footprints.gpkg": ["footprints"]}
+
+    def inputs(self) -> list[core.QgsProcessingParameterDefinition]:
+        image = core.QgsProcessingParameterRasterLayer("IMAGE", "Image")
+        return [image, text("DATE", "Its year, month or day"), *rules()]
+
+    def arguments(self, given: dict[str, str]) -> tuple[list[str], list[str]]:
+        return ["--events"], [given.pop("IMAGE")]
+
+
+class Export(Algorithm):
+    """Writes a run's layers, tables and report again, with its review and your edits applied.
+
+    Save your edits first.
+    """
+
+    TITLE = "Export a reviewed run"
+    RESULTS: ClassVar = {
+        "buildings.gpkg": ["buildings", "parcels"],
+        "footprints.gpkg": ["footprints"],
+    }
+
+    def inputs(self) -> list[core.QgsProcessingParameterDefinition]:
+        return [
+            core.QgsProcessingParameterVectorLayer("RUN", "The run's buildings", POLYGONS),
+            core.QgsProcessingParameterBoolean("ACCEPTED", "Accepted buildings only", False),
+            polygons("PARCELS", "Parcels, if not the run's"),
+            field("PARCEL_FIELD", "The parcels' identifier", "PARCELS"),
+            core.QgsProcessingParameterCrs("CRS", "CRS, if not the run's", optional=True),
+        ]
+
+    def arguments(self, given: dict[str, str]) -> tuple[list[str], list[str]]:
+        accepted = given.pop("ACCEPTED", "").lower() == "true"
+        return ["--status=accepted"] * accepted, [
+            str(Path(given.pop("RUN").partition("|")[0]).parent)
+        ]

@@ -1,0 +1,162 @@
+// The modes in which something is drawn on the map before it is saved.
+//
+// Until then, undo and redo act on the draft. A draft that the server refuses stays, to be mended.
+
+import { showCard } from "./card.js";
+import { map, place, point, refreshMap } from "./map.js";
+import { enter, rest } from "./modes.js";
+import { $, asShown, say } from "./page.js";
+import { current } from "./queue.js";
+import { run } from "./server.js";
+import { edit, inTurn, isBusy } from "./steps.js";
+
+const STYLE = { color: "#fff", weight: 2, dashArray: "5 5", fillOpacity: 0.1, interactive: false };
+const CLOSING = 7; // screen pixels from the first corner
+const KINDS = Object.keys(run.colours);
+
+// The states of a draft, for undo and redo. `draw` shows one.
+function timeline(first, draw) {
+  const [states, later] = [[first], []];
+  const move = (from, to, least) => from.length > least && to.push(from.pop()) && draw(states.at(-1));
+  draw(first);
+  return {
+    now: () => states.at(-1),
+    add(state, redraw = true) {
+      states.push(state);
+      later.length = 0;
+      if (redraw) draw(state);
+    },
+    undo: () => move(states, later, 1),
+    redo: () => move(later, states, 0),
+  };
+}
+
+// `message` gives the edit, or nothing if the draft is not ready. `mend` follows a refusal.
+function begin({ mode, hint, layer, states, listeners = {}, name, message, mend, actions }) {
+  function leave() {
+    map.off(listeners);
+    layer.remove();
+    $("hint").textContent = "";
+    rest();
+  }
+  const save = () => isBusy() || (message() && inTurn(async () => {
+    await edit(name, message()).catch((error) => {
+      if (error.status === 400) mend?.();
+      if (error.status === 409) leave();
+      throw error;
+    });
+    leave();
+  }));
+  const cancel = () => (leave(), say(""), showCard(current()));
+  map.closePopup().on(listeners).addLayer(layer);
+  say("");
+  $("hint").textContent = hint;
+  enter(mode, { save, cancel, undo: states.undo, redo: states.redo, ...actions });
+  return save;
+}
+
+// Geoman's handles: drag a corner, drag a midpoint to add one, right-click a corner to remove it.
+function withHandles(layer, rings) {
+  layer.pm.disable();
+  layer.setLatLngs(rings.map((ring) => ring.map(place)));
+  if (rings[0].length >= 3) layer.pm.enable({ snappable: false, removeLayerBelowMinVertexCount: false });
+}
+
+function remembering(layer, states) {
+  const rings = () => layer.getLatLngs().map((ring) => ring.map(point));
+  layer.on("pm:edit", () => `${rings()}` !== `${states.now()}` && states.add(rings(), false));
+}
+
+// A building if `name` is "draw", or a checked area if it is "check".
+export function drawOutline(name) {
+  const layer = L.polygon([], STYLE);
+  let [change, mending] = ["new", false];
+  const draw = (rings) => {
+    if (mending) return withHandles(layer, rings);
+    layer.setLatLngs(rings[0].map(place));
+  };
+  const states = timeline([[]], draw);
+  remembering(layer, states);
+  const corners = () => states.now()[0];
+  const choose = (kind) => {
+    change = kind;
+    for (const other of KINDS) $(other).ariaPressed = other === kind;
+  };
+  const save = begin({
+    mode: "drawing",
+    hint: "Click each corner, then the first again.",
+    layer, states, name,
+    listeners: {
+      click({ latlng, containerPoint }) {
+        const gap = (at) => map.latLngToContainerPoint(place(at)).distanceTo(containerPoint);
+        if (mending && corners().length >= 3) return;
+        if (corners().length >= 3 && gap(corners()[0]) < CLOSING) return save();
+        if (corners().length && gap(corners().at(-1)) < 1) return save(); // a double click
+        states.add([[...corners(), point(latlng)]]);
+      },
+      mousemove: ({ latlng }) => mending || layer.setLatLngs([...corners().map(place), latlng]),
+    },
+    message: () => corners().length >= 3 && { rings: states.now(), change },
+    mend() {
+      mending = true;
+      $("hint").textContent = "Drag the corners.";
+      draw(states.now());
+    },
+    actions: {
+      corner: () => states.add([corners().slice(0, -1)]),
+      ...(name === "draw" && Object.fromEntries(KINDS.map((kind) => [kind, () => choose(kind)]))),
+    },
+  });
+  if (name === "draw") choose(change);
+}
+
+export function reshape(building) {
+  const layer = L.polygon([], STYLE).addTo(map);
+  // Outlines that follow pixels have too many corners to drag.
+  const fewer = (ring) => L.LineUtil.simplify(ring.map(L.point), 1).map(({ x, y }) => [x, y]);
+  const rings = building.outline.map((ring) => (ring.length > 40 ? fewer(ring) : ring));
+  map.fitBounds(L.latLngBounds(rings[0].map(place)).pad(0.6), { animate: false, maxZoom: 3 });
+  const states = timeline(rings, (state) => withHandles(layer, state));
+  remembering(layer, states);
+  begin({
+    mode: "reshaping",
+    hint: "Drag a corner, or a midpoint to add one. Right-click removes a corner.",
+    layer, states, name: "draw",
+    message: () => ({ rings: states.now(), building: asShown(building) }),
+  });
+}
+
+export function split(building) {
+  const layer = L.polyline([], STYLE);
+  const states = timeline([], (line) => layer.setLatLngs(line.map(place)));
+  begin({
+    mode: "drawing",
+    hint: "Click a line right across the building.",
+    layer, states, name: "split",
+    listeners: {
+      click: ({ latlng }) => states.add([...states.now(), point(latlng)]),
+      mousemove: ({ latlng }) => layer.setLatLngs([...states.now().map(place), latlng]),
+    },
+    message: () => states.now().length >= 2 && { line: states.now(), building: asShown(building) },
+    actions: { corner: () => states.add(states.now().slice(0, -1)) },
+  });
+}
+
+export function merge(first) {
+  const layer = L.polygon([], { ...STYLE, fillOpacity: 0.4 });
+  const states = timeline([first], (chosen) => layer.setLatLngs(chosen.map((b) => [b.outline[0].map(place)])));
+  refreshMap();
+  begin({
+    mode: "merging",
+    hint: "Click the buildings to join to this one.",
+    layer, states, name: "merge",
+    listeners: {
+      pick({ building }) {
+        const others = states.now().filter(({ id }) => id !== building.id);
+        if (building.id === first.id) return;
+        states.add(others.length < states.now().length ? others : [...others, building]);
+      },
+    },
+    message: () => states.now().length > 1 && { buildings: states.now().map(asShown) },
+  });
+}

@@ -1,0 +1,63 @@
+"""What the map shows. Places are in the pixels of the run's grid."""
+
+from typing import Any
+
+import numpy as np
+import shapely
+from pydantic import BaseModel, FiniteFloat
+
+from roofdiff.geo.box import PixelBox
+from roofdiff.geo.keyed import Keyed, Parcels
+from roofdiff.reviewing.queries import as_json, rings
+from roofdiff.runs.comparison import Compared
+from roofdiff.runs.geopackage import BOXES_MEET, GeoPackage
+
+MOST_OUTLINES = 1500
+DOTS_ACROSS = 60
+LINES_M = 1500  # parcels and footprints are shown in a view that is narrower than this
+
+
+class Box(BaseModel):
+    left: FiniteFloat
+    top: FiniteFloat
+    right: FiniteFloat
+    bottom: FiniteFloat
+
+
+def lines(box: Box, parcels: Parcels | None, compared: Compared) -> dict[str, Any]:
+    """The parcels and the registered footprints in view."""
+    layout, found = compared.pair.layout, dict[str, Keyed]()
+    window = PixelBox.around(box.left, box.top, box.right, box.bottom).clipped(layout.output.window)
+    if window.area and max(window.shape) * layout.pixel_size <= LINES_M:
+        most = {"max_features": 2 * MOST_OUTLINES}
+        if parcels:
+            found["parcels"] = parcels.within(shapely.box(*window), layout.output, **most)
+        if compared.register:
+            found["footprints"] = compared.register.within(window, **most)
+    return {name: list(map(rings, own.shapes)) for name, own in found.items()}
+
+
+def in_view(layers: GeoPackage, box: Box, compared: Compared) -> dict[str, Any]:
+    """Outlines; or, where those would be too many, a dot for each kind in each small cell."""
+    view = shapely.box(box.left, box.top, box.right, box.bottom)
+    near, bounds = layers.near(view)
+    checked = [
+        {"id": number, "outline": shapely.get_coordinates(area).tolist()}
+        for number, area in layers.checked().items()
+        if area.intersects(view)
+    ]
+    query = f"SELECT count(*) FROM rtree_buildings_geom WHERE {BOXES_MEET}"
+    if layers.database.execute(query, bounds).fetchone()[0] <= MOST_OUTLINES:
+        buildings = [as_json(feature, compared) for feature in layers.buildings(near, bounds)]
+        return {"buildings": buildings, "dots": [], "checked": checked}
+    cell = (bounds[2] - bounds[0]) / DOTS_ACROSS
+    rows = layers.database.execute(
+        f"""SELECT change, avg(minx + maxx) / 2, avg(miny + maxy) / 2
+        FROM rtree_buildings_geom AS box JOIN buildings ON fid = box.id
+        WHERE {BOXES_MEET} AND status IS NOT 'rejected'
+        GROUP BY 1, round(minx / ?), round(miny / ?)""",
+        (*bounds, cell, cell),
+    ).fetchall()
+    places = layers.grid.to_pixels(np.reshape([row[1:] for row in rows], (-1, 2))).round().tolist()
+    dots = [{"change": row[0], "place": place} for row, place in zip(rows, places, strict=True)]
+    return {"buildings": [], "dots": dots, "checked": checked}

@@ -1,0 +1,52 @@
+"""Whether a tuned model is better than the one that it started from, on other ground."""
+
+from collections.abc import Sequence
+from typing import Any
+
+from roofdiff.datasets.survey import SurveyedPair
+from roofdiff.scoring.significance import Bootstrap, paired_bootstrap
+from roofdiff.training.validation import PlaceScore
+
+FEWEST_BUILDINGS = 30
+
+
+def gain(
+    pairs: Sequence[SurveyedPair], before: Sequence[PlaceScore], after: Sequence[PlaceScore]
+) -> dict[str, Any]:
+    """The change in F1 on the held-out scenes that can tell, and a sentence that judges it.
+
+    Blocks of a scene that was trained on flatter the new model. A review flatters the old one: its
+    outlines are the labels, and outside checked areas they hide what it missed. So only whole
+    scenes count; and of a review, only whole buildings in checked areas.
+    """
+    reviewed = any(pair.source.origin != "labels" for pair in pairs)
+    scores = [
+        [score.buildings if reviewed else score.pixels for score in both] + [both[0].buildings]
+        for pair, *both in zip(pairs, before, after, strict=True)
+        if pair.only is None and pair.source.origin != "verdicts"
+    ]
+    earlier, later, buildings = zip(*scores, strict=True) if scores else ((), (), ())
+    count = sum(counts.tp + counts.fn for counts in buildings)
+    facts = {"scenes": len(scores), "buildings": count}
+    if len(scores) < Bootstrap.FEWEST_SCENES or count < FEWEST_BUILDINGS:
+        advice = "Mark more areas as checked" if reviewed else "Label more scenes"
+        verdict = (
+            f"There is too little to tell whether it is better on other ground: {len(scores)} "
+            f"whole scene(s) with {count} building(s) were held out, and it takes "
+            f"{Bootstrap.FEWEST_SCENES} with {FEWEST_BUILDINGS}. {advice}."
+        )
+        return facts | {"better": None, "verdict": verdict}
+    test = paired_bootstrap(later, earlier)
+    was, now = (100 * sum(side[1:], side[0]).f1 for side in (earlier, later))
+    better = test.difference > 0 if test.significant else None
+    judgement = {
+        True: "It is better.",
+        False: "It is worse: keep using the model that it started from.",
+        None: "That is within chance, so there is no reason to change models.",
+    }[better]
+    verdict = (
+        f"On {len(scores)} held-out scenes, {'building' if reviewed else 'pixel'} F1 went from "
+        f"{was:.1f} to {now:.1f} (95% interval of the gain: {100 * test.low:+.1f} to "
+        f"{100 * test.high:+.1f}). {judgement}"
+    )
+    return facts | {"low": test.low, "high": test.high, "better": better, "verdict": verdict}

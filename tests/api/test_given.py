@@ -1,0 +1,126 @@
+"""Arrays, datasets, items and geometries give what files give."""
+
+import json
+import logging
+import tempfile
+from datetime import datetime
+
+import geopandas
+import numpy as np
+import pystac
+import pytest
+import rasterio
+import shapely
+import xarray
+from pyproj import CRS
+from rasterio.io import MemoryFile
+from rasterio.vrt import WarpedVRT
+from support import NEW, ORIGIN, UTM, box_on_map, classes, command, dates, save, save_tiles
+
+import roofdiff
+
+
+def labelled(image):
+    x, y = (ORIGIN.c + np.arange(320) / 2 + 0.25, ORIGIN.f - np.arange(256) / 2 - 0.25)
+    reference = xarray.DataArray(0, attrs={"crs_wkt": CRS(UTM).to_wkt()})
+    coordinates = {"x": x, "y": y, "band": [1, 2, 3], "spatial_ref": reference}
+    return xarray.DataArray(image, coordinates, ("y", "x", "band"))
+
+
+def as_item(folder, image, separate):
+    item = pystac.Item(
+        "a", shapely.geometry.mapping(shapely.box(0, 0, 1, 1)), None, datetime.now(), {}
+    )
+    layers = dict(zip(("red", "green", "blue"), image.T.swapaxes(1, 2), strict=True))
+    for key, pixels in (layers if separate else {"visual": image}).items():
+        save(folder / f"{key}.tif", pixels)
+        item.add_asset(key, pystac.Asset(f"./{key}.tif"))
+    item.add_asset("thumbnail", pystac.Asset("./none.jpg"))
+    item.set_self_href(str(folder / "item.json"))
+    return item
+
+
+FORMS = {
+    "bands last": lambda image, _: image,
+    "bands first": lambda image, _: image.transpose(2, 0, 1),
+    "widened": lambda image, _: image + np.zeros(1, int),
+    "xarray": lambda image, _: labelled(image),
+    "xarray by name": lambda image, _: (
+        labelled(image[..., ::-1]).assign_coords(band=["blue", "green", "red"]).to_dataset("band")
+    ),
+    "dataset": lambda image, folder: rasterio.open(save(folder / "a.tif", image)),
+    "in memory": lambda image, folder: MemoryFile(save(folder / "a.tif", image).read_bytes()),
+    "warped": lambda image, folder: WarpedVRT(rasterio.open(save(folder / "a.tif", image))),
+    "list": lambda image, folder: list(save_tiles(folder, image, 200).iterdir()),
+    "item": lambda image, folder: as_item(folder, image, separate=False),
+    "item as JSON, by colour": lambda image, folder: [as_item(folder, image, True).to_dict()],
+}
+
+
+@pytest.mark.parametrize("form", FORMS)
+def test_each_form_gives_the_buildings_of_the_files(detect, tmp_path, form):
+    given = [FORMS[form](image, tmp_path / str(n)) for n, image in enumerate(dates())]
+    run = detect(*(one.open() if isinstance(one, MemoryFile) else one for one in given))
+    assert np.array_equal(run.raster(), classes())
+    if not isinstance(given[0], np.ndarray):
+        assert run.layer()["geometry"][0].equals(box_on_map(NEW[0]))
+        assert run.layer()["crs"] == UTM
+
+
+def test_masked_pixels_are_not_assessed(detect):
+    before, after = dates()
+    masked = np.ma.array(after, mask=False)
+    masked[:100] = np.ma.masked
+    assert (detect(before, masked).raster()[:100] == 255).all()
+
+
+def test_with_no_folder_the_result_is_in_memory_alone(pair, toy, tmp_path, monkeypatch):
+    (scratch := tmp_path / "scratch").mkdir()
+    monkeypatch.setattr(tempfile, "tempdir", str(scratch))
+    monkeypatch.chdir(scratch)
+    result = roofdiff.detect(*map(labelled, dates()), model=toy)
+    assert (result.folder, result.files, list(scratch.iterdir())) == (None, [], [])
+    assert list(result.buildings["change"]) == ["new", "new", "demolished", "new"]
+    assert result.buildings.crs == UTM
+    assert "3 new, 1 demolished" in result._repr_html_()
+    assert len(roofdiff.footprints(pair[1], model=toy).buildings) == 4
+
+
+def test_geometries_stand_for_layers(pair, detect):
+    area = box_on_map((0, 0, 100, 150))
+    frame = geopandas.GeoDataFrame({"apn": ["007"]}, geometry=[area], crs=UTM)
+    for aoi in (area, frame.to_crs(2277), frame.to_crs(4326).geometry[0], frame.geometry):
+        assert detect(*pair, aoi=aoi).record["counts"] == {"new": 1, "demolished": 0, "changed": 0}
+    assert detect(*pair, parcels=frame).layer()["parcel"][0] == "007"
+    register = geopandas.GeoDataFrame(geometry=[box_on_map(box) for box in NEW], crs=UTM)
+    assert detect(register, pair[1]).record["counts"] == {"new": 1, "demolished": 0, "changed": 0}
+
+
+@pytest.mark.parametrize(
+    ("options", "cause"),
+    [
+        ({"before": 3}, "`before`: cannot be a int"),
+        ({"before": []}, "`before`: is empty"),
+        ({"after": np.zeros((2, 3, 40, 40))}, "`after`: is an array of float64"),
+        ({"after": np.zeros((40, 40, 40))}, "no axis of bands"),
+        ({"aoi": [1, 2]}, "`aoi`: cannot be a list"),
+        ({"dates": ("2019-13", 2024)}, "2019-13 is not a date"),
+        ({"dates": (2024, "2023-12")}, "is later than"),
+    ],
+)
+def test_anything_else_is_refused_by_name(pair, detect, options, cause):
+    with pytest.raises(roofdiff.RoofdiffError, match=cause):
+        detect(**{"before": pair[0], "after": pair[1]} | options)
+
+
+def test_json_quiet_events_and_logging(pair, toy, detect, tmp_path, caplog):
+    def run(name, *flags):
+        return command("detect", *pair, "-o", tmp_path / name, "--model", toy, *flags)
+
+    assert json.loads(run("a", "--json").stdout)["counts"]["new"] == 3
+    assert (quiet := run("b", "--quiet")).stdout + quiet.stderr == ""
+    events = list(map(json.loads, run("c", "--events").stderr.splitlines()))
+    assert {"text": "Comparing", "done": 6, "total": 6} in events
+    with caplog.at_level(logging.INFO, "roofdiff"):
+        detect(*pair)
+    assert "Tracing" in caplog.text

@@ -1,0 +1,46 @@
+"""The plugin as `make` zips it, headless in the system's QGIS."""
+
+import json
+import os
+import shutil
+import subprocess
+import sysconfig
+import zipfile
+from pathlib import Path
+
+import pytest
+from support import box_on_map, save_layer
+
+ROOT, PYTHON = Path(__file__).parents[2], "/usr/bin/python3"
+
+
+def has_qgis():
+    return (
+        shutil.which(PYTHON) and not subprocess.run([PYTHON, "-c", "import qgis.core"]).returncode
+    )
+
+
+@pytest.mark.skipif(not has_qgis(), reason="QGIS is not installed")
+def test_the_algorithms_run_load_their_layers_and_can_be_cancelled(pair, toy, tmp_path):
+    subprocess.run(["make", "plugin", f"PLUGIN={tmp_path}/plugin.zip"], cwd=ROOT, check=True)
+    with zipfile.ZipFile(tmp_path / "plugin.zip") as archive:
+        archive.extractall(tmp_path / "plugins")
+    save_layer(tmp_path / "lots.gpkg", [box_on_map((0, 0, 99, 99))], {"apn": ["007"]})
+    command = Path(sysconfig.get_path("scripts"), "roofdiff")
+    result = subprocess.run(
+        [PYTHON, Path(__file__).with_name("scenario.py"), tmp_path, command, toy],
+        env=os.environ | {"QT_QPA_PLATFORM": "offscreen", "HOME": str(tmp_path)},
+        capture_output=True,
+        text=True,
+        timeout=200,
+    )
+    assert result.returncode == 0, result.stderr
+    seen = json.loads(result.stdout.splitlines()[-1])
+    assert "pipx install" in seen["missing"]
+    assert seen["run"]["buildings"] == seen["export"]["buildings"] == [4, "categorizedSymbol"]
+    assert (seen["run"]["parcels"][0], seen["roofs"]["footprints"][0]) == (1, 2)
+    assert seen["register"]["buildings"][0] == 4
+    assert "2024 is later than 2019" in seen["refused"]
+    assert seen["cancelled"].startswith("Cancelled")
+    assert not (tmp_path / "cancelled" / "run.json").exists()
+    assert len(set(seen["progress"])) > 3
