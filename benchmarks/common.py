@@ -6,7 +6,7 @@ import os
 import subprocess
 import sys
 import time
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
@@ -59,17 +59,20 @@ def tiled_pair(data: Path, side: int, folder: Path) -> list[Path]:
     return paths
 
 
-def measure_detect(before: Path, after: Path, output: Path, *options: str) -> Measured:
+def measure(*arguments: object) -> Measured:
     """From the start of the process to its end. Linux only, for the unit of memory."""
-    command = [sys.executable, "-m", "roofdiff", "detect", before, after, "-o", output, *options]
     started = time.perf_counter()
-    process = subprocess.Popen(command, stdout=subprocess.DEVNULL)
+    quiet = {"stdout": subprocess.DEVNULL, "stderr": subprocess.DEVNULL}
+    process = subprocess.Popen([sys.executable, "-m", "roofdiff", *map(str, arguments)], **quiet)
     _, status, usage = os.wait4(process.pid, 0)
-    seconds = time.perf_counter() - started
     if status:
-        sys.exit("detect failed")
-    record = json.loads((output / "run.json").read_text("utf-8"))
-    return Measured(seconds, usage.ru_maxrss * 1024 / 1e9, record)
+        sys.exit(f"failed: {arguments}")
+    return Measured(time.perf_counter() - started, usage.ru_maxrss * 1024 / 1e9, {})
+
+
+def measure_detect(before: Path, after: Path, output: Path, *options: str) -> Measured:
+    run = measure("detect", before, after, "-o", output, *options)
+    return replace(run, record=json.loads((output / "run.json").read_text("utf-8")))
 
 
 def conclude(targets: dict[str, bool]) -> None:

@@ -20,6 +20,7 @@ if TYPE_CHECKING:
     from roofdiff.api.footprints import footprints
     from roofdiff.api.inspect import inspect, inspect_dataset
     from roofdiff.api.models import models
+    from roofdiff.api.predict import Predicted, predict
     from roofdiff.api.reproduce import reproduce as reproduce
     from roofdiff.api.results import Detection, Footprints
     from roofdiff.api.review import review
@@ -36,6 +37,7 @@ __all__ = [
     "Event",
     "Export",
     "Footprints",
+    "Predicted",
     "Reporter",
     "RoofdiffError",
     "Scores",
@@ -49,6 +51,7 @@ __all__ = [
     "inspect",
     "inspect_dataset",
     "models",
+    "predict",
     "review",
 ]
 
@@ -60,6 +63,7 @@ _HOMES = {
     "Event": "_support.reporting",
     "Export": "api.export",
     "Footprints": "api.results",
+    "Predicted": "api.predict",
     "Reporter": "_support.reporting",
     "Scores": "api.evaluate",
     "inspect_dataset": "api.inspect",

@@ -8,8 +8,9 @@ from torch.nn.functional import binary_cross_entropy_with_logits
 
 from roofdiff import RoofdiffError
 from roofdiff.geo.layout import PixelSizes
-from roofdiff.inference.description import Description
-from roofdiff.networks.modules import named
+from roofdiff.inference.description import GRAPH_OUTPUTS, Description
+from roofdiff.networks.contract import logits_of, named
+from roofdiff.networks.eatder import _pooling
 from roofdiff.networks.registry import NETWORKS, build, cost
 from roofdiff.reproduction.tables import METHODS
 from roofdiff.training.export.deployed import Deployed
@@ -32,9 +33,9 @@ def built(name, options=None):
 @pytest.mark.parametrize(("name", "options"), VARIANTS, ids=str)
 def test_logits_have_the_input_size_and_every_weight_learns(name, options):
     network = built(name, options)
-    outputs = named(network(*torch.rand(2, 2, 3, 45, 70))).values()
-    assert all(logits.shape in [(2, 1, 45, 70), (2, 2, 45, 70)] for logits in outputs)
-    sum(logits.square().mean() for logits in outputs).backward()
+    outputs = logits_of(network, *torch.rand(2, 2, 3, 45, 70))
+    assert outputs["change"].shape in [(2, 1, 45, 70), (2, 2, 45, 70)]
+    sum(logits.square().mean() for logits in outputs.values()).backward()
     assert all(p.grad is not None for p in network.parameters() if p.requires_grad)
 
 
@@ -45,12 +46,15 @@ def test_it_fits_a_tiny_set_and_survives_saving_and_export(name, tmp_path):
     before = torch.rand(2, 3, 32, 32) / 4
     after = before + 0.7 * label[:, None]
     optimiser = torch.optim.Adam(network.parameters(), 4e-3, (0.8, 0.99), fused=True)
-    for _ in range(120):
-        logits = named(network(before, after))["change"][:, 0]
+    for _ in range(200):
+        logits = named(outputs := network(before, after), network)["change"][:, 0]
         if ((logits > 0) == label).float().mean() > 0.9:
             break
         optimiser.zero_grad()
-        binary_cross_entropy_with_logits(logits, label).backward()
+        if hasattr(network, "loss"):
+            network.loss(outputs, label, torch.ones_like(label)).backward()
+        else:
+            binary_cross_entropy_with_logits(logits, label).backward()
         optimiser.step()
     else:
         pytest.fail("it did not learn two pairs")
@@ -59,15 +63,17 @@ def test_it_fits_a_tiny_set_and_survives_saving_and_export(name, tmp_path):
     save_weights(network, description, tmp_path / "model.safetensors")
     (tmp_path / "model.onnx").touch()
     loaded, _ = load_weights(tmp_path)
-    ours, theirs = (named(one.eval()(before, after)) for one in (loaded, network))
+    ours, theirs = (logits_of(one.eval(), before, after) for one in (loaded, network))
     assert all(torch.equal(ours[name], theirs[name]) for name in theirs)
 
-    images = torch.randint(
-        256, (2, 1, 3, 64, 96), dtype=torch.uint8
-    )  # not the size it is traced at
-    session = onnxruntime.InferenceSession(as_onnx(loaded, list(ours)).SerializeToString())
+    # Not the size that it is traced at.
+    images, names = (
+        torch.randint(256, (2, 1, 3, 64, 96), dtype=torch.uint8),
+        ours.keys() & GRAPH_OUTPUTS,
+    )
+    session = onnxruntime.InferenceSession(as_onnx(loaded, list(names)).SerializeToString())
     exported = session.run(None, {"before": images[0].numpy(), "after": images[1].numpy()})
-    for given, expected in zip(exported, Deployed(network, list(ours))(*images), strict=True):
+    for given, expected in zip(exported, Deployed(network, list(names))(*images), strict=True):
         assert np.allclose(given, expected.detach(), atol=1e-3)
 
 
@@ -80,6 +86,12 @@ def test_it_fits_a_tiny_set_and_survives_saving_and_export(name, tmp_path):
         ("snunet", {}, 12_034_978),
         ("snunet", {"width": 16}, 3_012_178),
         ("bit", {}, 3_495_778),
+        ("icifnet", {}, 16_019_794),
+        ("eatder", {}, 6_605_776),
+        ("ddcnn", {}, 46_678_879),
+        ("dsamnet", {}, 16_950_728),
+        ("dasnet", {}, 48_221_378),
+        ("mfcn", {}, 1_734_910),
     ],
 )
 def test_the_comparison_networks_have_their_known_sizes(name, options, parameters):
@@ -89,7 +101,7 @@ def test_the_comparison_networks_have_their_known_sizes(name, options, parameter
 @pytest.mark.parametrize("name", ["roofnet", "fc-siam-diff", "bit", "snunet"])
 def test_a_network_is_local_if_it_ignores_distant_pixels(name):
     network, images = built(name).eval(), torch.rand(2, 1, 3, 32, 384, requires_grad=True)
-    named(network(*images))["change"][..., :4].sum().backward()
+    logits_of(network, *images)["change"][..., :4].sum().backward()
     assert getattr(network, "local", False) == (not images.grad[..., -8:].any())
 
 
@@ -101,6 +113,12 @@ def test_roofnet_exchanges_its_outputs_with_the_dates():
     assert list(forward) == ["change", "roofs", "hidden"]
     assert not any(torch.allclose(forward[name], backward[name]) for name in ("change", "roofs"))
     assert all(torch.allclose(backward[name], forward[name].flip(1), atol=1e-5) for name in forward)
+
+
+def test_eatder_pools_as_pytorch_does():
+    maps = torch.rand(1, 2, 17, 5)
+    pooled = _pooling(17, 6, maps) @ maps @ _pooling(5, 6, maps).mT
+    assert torch.allclose(pooled, torch.nn.AdaptiveAvgPool2d(6)(maps))
 
 
 def test_a_failure_of_a_network_is_named_for_what_it_is(tmp_path):

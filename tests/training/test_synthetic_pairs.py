@@ -9,7 +9,9 @@ from roofdiff.training.data import retouching, synthetic_pairs, weather
 from roofdiff.training.data.cache import Cache
 from roofdiff.training.data.corpus import gather, list_folders
 from roofdiff.training.data.crops import Crop, grown
+from roofdiff.training.data.drawn_halls import add_hall
 from roofdiff.training.data.drawn_houses import build_over
+from roofdiff.training.data.emphasis import small_patches
 from roofdiff.training.data.sampling import Batches
 from roofdiff.training.recipe import Recipe
 
@@ -179,3 +181,30 @@ def test_a_car_park_keeps_off_the_roofs_and_is_no_change():
     altered = (crop.images != plain.images).any(axis=(0, 3))
     assert altered.mean() > 0.05
     assert not (altered[crop.roofs[0] > 0].any() or crop.changed.any())
+
+
+def test_a_hall_is_a_change_only_if_one_date_has_it():
+    kinds = set()
+    for seed in SEEDS:
+        crop = crop_of((), ())
+        plain = crop.images.copy()
+        add_hall(np.random.default_rng(seed), crop)
+        hall = crop.roofs.max(axis=0) > 0.99
+        drawn = (crop.images != plain).any(axis=3)[:, hall].mean(axis=1) > 0.9
+        assert list(drawn) == list(crop.roofs[:, hall].min(axis=1) > 0.99)
+        assert np.allclose(crop.direction, crop.roofs[1] - crop.roofs[0])
+        assert np.allclose(crop.changed, abs(crop.direction))
+        kinds.add(tuple(drawn))
+    assert len(kinds) == 3
+
+
+def test_small_changes_weigh_more_unless_the_crop_cuts_them():
+    changed = built(NOTHING, [(50, 50, 10, 15), (100, 100, 30, 30), (0, 200, 5, 5)], 1)
+    factors = small_patches(changed, most=3)
+    assert [factors[place] for place in ((55, 55), (48, 55), (110, 110), (2, 202), (200, 20))] == [
+        3,
+        3,
+        1,
+        1,
+        1,
+    ]

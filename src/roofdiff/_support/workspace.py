@@ -58,11 +58,11 @@ class Workspace:
         """The results of the last run here. Any other file is the user's, whatever its name."""
         names = self.results.names
         if (unfinished := self.scratch / PUBLISHING).exists():
-            return [name for name in names if name in _listed(unfinished)]
+            return list(filter(set(_listed(unfinished)).__contains__, names))
         record = self.folder / self.results.record
         if not record.is_file() or self.results.mark.encode() not in record.read_bytes():
             return []
-        listed = _listed(record) if self.results.lists_files else names
+        listed = set(_listed(record) if self.results.lists_files else names)
         return [name for name in names if name in listed]
 
     def check_free(self, overwrite: bool) -> None:
@@ -80,9 +80,10 @@ class Workspace:
     def publish(self) -> None:
         """Move the staged results into place, and forget the scratch."""
         earlier, staged = self.earlier(), self.staged
-        sidecars = [name + ending for name in earlier for ending in SIDECARS]  # a GIS writes those
-        self._refuse_to_replace(name for name in staged if name not in earlier + sidecars)
-        ours = [name for name in self.results.names if name in earlier + staged]
+        # A GIS writes the sidecars.
+        replaceable = {name + ending for name in earlier for ending in ("", *SIDECARS)}
+        self._refuse_to_replace(name for name in staged if name not in replaceable)
+        ours = list(filter({*earlier, *staged}.__contains__, self.results.names))
         for path in filter(Path.is_file, self.staging.iterdir()):
             with path.open("rb+") as file:
                 os.fsync(file.fileno())

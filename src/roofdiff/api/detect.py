@@ -16,9 +16,10 @@ from roofdiff.buildings.register_change import register_rules
 from roofdiff.buildings.tracing import Rules
 from roofdiff.errors import NoRoofsError, RoofdiffError, require_range
 from roofdiff.geo.keyed import Parcels, Register
-from roofdiff.imagery.pair import ImageryOptions, Pair, open_one_date, open_pair
+from roofdiff.imagery.pair import ImageryOptions, Pair, open_one_date, open_pair, unrelated
 from roofdiff.inference.blocks import Plan
 from roofdiff.inference.model import Model
+from roofdiff.inference.same_place import share_no_roofs
 from roofdiff.kinds import DEFAULT_MIN_AREA
 from roofdiff.outputs.deliver import deliver
 from roofdiff.runs import own_register
@@ -120,6 +121,8 @@ def detect(
         else:
             pair = open_pair(files.imagery(before, "before"), later, sizes, imagery, threads)
         plan, grid = Plan.of(pair, loaded, block_size), pair.layout.output
+        if share_no_roofs(plan):
+            raise unrelated(pair)
         settings = Settings(
             threshold=rules.threshold,
             min_area_m2=rules.min_area,

@@ -10,12 +10,14 @@ from roofdiff._support.types import SplitBy, StrPath
 from roofdiff._support.workspace import Results, claim
 from roofdiff.api.compare import compare
 from roofdiff.datasets.dataset import Dataset
-from roofdiff.errors import RoofdiffError
+from roofdiff.errors import RoofdiffError, require_range
 from roofdiff.networks.registry import build, cost, options_of
 from roofdiff.reproduction.rows import CROP, data_digest, finished, folder_for, measure
 from roofdiff.reproduction.sheet import Row, write_sheet
 from roofdiff.reproduction.tables import METHODS, Table, table_named
 from roofdiff.training.recipe import Recipe, load_recipe, overrides
+
+UNDESCRIBED = "no code was found, and the summaries of it are not enough to build it"
 
 
 @dataclass(frozen=True)
@@ -37,7 +39,7 @@ def reproduce(
     steps: int | None = None,
     epochs: float | None = None,
     minutes: float | None = None,
-    seed: int | None = None,
+    seed: int | Sequence[int] | None = None,
     pixel_size: float | None = None,
     split_by: SplitBy | None = None,
     ignore: int | None = None,
@@ -56,7 +58,7 @@ def reproduce(
         steps: A budget in steps.
         epochs: A budget in epochs.
         minutes: A budget in minutes.
-        seed: Decides the first weights and the crops.
+        seed: Decides the first weights and the crops. With several, each row is trained with each.
         pixel_size: Metres a pixel, for images with no CRS.
         split_by: How two large rasters are split: by "area", or into random "tiles".
         ignore: The label value that means unknown.
@@ -70,7 +72,11 @@ def reproduce(
         cause = f"{table} has no row {', '.join(unknown)} that can be trained"
         raise RoofdiffError("`only`", cause, f"Give some of: {'; '.join(methods)}.")
     reading = {"pixel_size": pixel_size, "split_by": split_by, "ignore": ignore}
-    shared = overrides(steps, epochs, minutes, seed=seed, devices=devices, **reading)
+    seeds = [seed] if isinstance(seed, int) else list(dict.fromkeys(seed or ()))
+    first, others = next(iter(seeds), None), seeds[1:]
+    for one in others:
+        require_range("seed", one, 0, 2**32 - 1)
+    shared = overrides(steps, epochs, minutes, seed=first, devices=devices, **reading)
     recipe = recipe or published.recipe
     recipes = {name: _recipe(recipe, shared | METHODS[name], options or {}) for name in methods}
     if unused := set(options or {}).difference(*(r.options for r in recipes.values())):
@@ -85,22 +91,29 @@ def reproduce(
         data_digest(data),
         Results((f"{table}.csv", f"{table}.png"), f"{table}.md", mark=f"# {table}: "),
     )
-    folders = {name: folder_for(settings, digest, output) for name, settings in recipes.items()}
+    seeded = {
+        name: [own, *(own.model_copy(update={"seed": one}) for one in others)]
+        for name, own in recipes.items()
+    }
+    folders = {name: [folder_for(r, digest, output) for r in own] for name, own in seeded.items()}
     with claim(output, results, overwrite=True) as space:
         why_not = dict.fromkeys(methods, "left out")
         for name in sorted(only or methods, key=lambda name: name != published.reference):
-            if not finished(folders[name]):
-                reporter.note(f"Row {name}")
-                if name != published.reference and not _loads(recipes[name], reporter):
-                    why_not[name] = "its pretrained weights could not be fetched"
+            for settings, folder in zip(seeded[name], folders[name], strict=True):
+                if finished(folder):
                     continue
-                measure(data, recipes[name], folders[name], reporter)
+                reporter.note(f"Row {name}, seed {settings.seed}")
+                if name != published.reference and not _loads(settings, reporter):
+                    why_not[name] = "its pretrained weights could not be fetched"
+                    break
+                measure(data, settings, folder, reporter)
 
         rows = list(_rows(published, data, recipes, folders, why_not))
         ((unit, amount),) = base.budget.model_dump(exclude_none=True).items()
         method = (
             f"recipe {Path(recipe).stem}, {amount:g} {unit} a row, batches of {base.batch} crops "
-            f"of {base.crop} px, seed {base.seed}; pixels of the change class, on {CROP} px crops"
+            f"of {base.crop} px, seed {base.seed}; pixels of the change class, in float32, "
+            f"on {CROP} px crops"
         )
         write_sheet(published, rows, data.name, method, space.staging / table)
         space.publish()
@@ -111,19 +124,20 @@ def _rows(
     table: Table,
     data: Dataset,
     recipes: dict[str, Recipe],
-    folders: dict[str, Path],
+    folders: dict[str, list[Path]],
     why_not: dict[str, str],
 ) -> Iterator[Row]:
-    reference = finished(folders[table.reference])
+    reference = finished(folders[table.reference][0])
     for name in table.published:
         if (recipe := recipes.get(name)) is None:
-            yield Row(name, why_not="roofdiff lacks this network")
+            yield Row(name, why_not=UNDESCRIBED)
             continue
-        measured, comparison = finished(folders[name]), None
+        (measured, *others), comparison = map(finished, folders[name]), None
         if reference and measured and measured != reference:
             sides = data.root, reference.masks, measured.masks
             comparison = compare(*sides, split_by=recipe.split_by, ignore=recipe.ignore)
-        yield Row(name, cost(recipe.network, recipe.options), measured, comparison, why_not[name])
+        size = cost(recipe.network, recipe.options)
+        yield Row(name, size, measured, comparison, why_not[name], tuple(filter(None, others)))
 
 
 def _recipe(recipe: StrPath, settings: dict[str, Any], options: Mapping[str, Any]) -> Recipe:

@@ -10,12 +10,11 @@ from numpy.typing import NDArray
 
 from roofdiff.buildings.outlines import covered
 from roofdiff.buildings.register import PlacedRegister
-from roofdiff.buildings.roofs import ROOF
 from roofdiff.buildings.tracing import Rules
 from roofdiff.geo.box import PixelBox
 from roofdiff.imagery.pair import Pair
 from roofdiff.imagery.pixels import Image, Mask, disc
-from roofdiff.inference.maps import NOT_ASSESSED, Maps, Percent
+from roofdiff.inference.maps import NOT_ASSESSED, ROOF, Maps, Percent
 
 MARGIN_M = 32  # around a block; trees hide no building that is longer
 EAVES_M = 2  # a roof reaches this far past the registered walls, with its lean and the offset left

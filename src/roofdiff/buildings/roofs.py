@@ -5,9 +5,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from roofdiff.imagery.pixels import Mask, disc, label_patches
-from roofdiff.inference.maps import NOT_ASSESSED
+from roofdiff.inference.maps import NOT_ASSESSED, ROOF
 
-ROOF = 50  # the percentage that counts as a roof
 WIDE = 3  # the radius in pixels of a part of a roof that needs only a hint of change
 DIP = 10  # in percent
 BODY = 5  # the radius of a building's body. A link between two bodies that is narrower is cut

@@ -18,6 +18,7 @@ from roofdiff.cli.export import export
 from roofdiff.cli.footprints import footprints
 from roofdiff.cli.inspect import inspect
 from roofdiff.cli.models import models
+from roofdiff.cli.predict import predict
 from roofdiff.cli.reproduce import reproduce
 from roofdiff.cli.review import review
 from roofdiff.cli.train import train
@@ -47,6 +48,7 @@ for command in (
     review,
     export,
     train,
+    predict,
     evaluate,
     compare,
     reproduce,

@@ -22,7 +22,9 @@ def reproduce(
     steps: options.Steps = None,
     epochs: options.Epochs = None,
     minutes: options.Minutes = None,
-    seed: options.Seed = None,
+    seed: Annotated[
+        list[int] | None, Option(metavar="N", help="May be repeated, for the spread between seeds.")
+    ] = None,
     pixel_size: options.PixelSize = None,
     split_by: options.SplitRasters = None,
     ignore: options.Ignore = None,

@@ -59,12 +59,15 @@ class Dataset:
     def to_score(self, split: str) -> tuple[str, list[LabelledPair]]:
         """The name and the pairs of a split. A folder with no splits is scored whole."""
         split = UNSPLIT if UNSPLIT in self.splits else split
-        pairs = self.pairs(split)
-        files = (path for pair in pairs for path in (pair.before, pair.after, pair.label))
-        if missing := [f"{path.parent.name}/{path.name}" for path in files if not path.exists()]:
-            fix = "Add the files, or remove the rest of those pairs."
-            raise RoofdiffError(self.root, f"lacks {', '.join(missing)}", fix)
-        return split, pairs
+        return split, require_files(self.root, self.pairs(split))
+
+
+def require_files(root: Path, pairs: list[LabelledPair]) -> list[LabelledPair]:
+    files = dict.fromkeys(path for pair in pairs for path in (pair.before, pair.after, pair.label))
+    if missing := [f"{path.parent.name}/{path.name}" for path in files if not path.exists()]:
+        fix = "Add the files, or remove the rest of those pairs."
+        raise RoofdiffError(root, f"lacks {', '.join(missing)}", fix)
+    return pairs
 
 
 def _recognise(root: Path, split_by: SplitBy) -> tuple[str, Splits]:

@@ -61,6 +61,16 @@ def pairs_in(folder: Path, listing: Path | None = None) -> list[LabelledPair]:
     return [replace(pair, marks="damage") for pair in pairs] if child(folder, DAMAGE) else pairs
 
 
+def unlabelled_in(root: Path, split: str) -> list[LabelledPair]:
+    """The pairs of a folder, or of its folder for a split, whatever labels it has; or none."""
+    root = unwrapped(root)
+    folder = split_folders(root).get(split, root)
+    before, after = child(folder, BEFORE), child(folder, AFTER)
+    if not (before and after) or split_lists(root):
+        return []
+    return [replace(pair, marks="nothing") for pair in _matched(folder, [before, after, after])]
+
+
 def footprints_in(folder: Path, ignore: int | None) -> list[LabelledPair]:
     """Tiles of one date with masks of their buildings, each as a pair with itself; or none."""
     folder = unwrapped(folder)

@@ -6,11 +6,12 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Literal
 
+import numpy as np
 import shapely
 from affine import Affine
 
 from roofdiff.datasets.damage import read_damage
-from roofdiff.datasets.examples import Example, Label, Origin
+from roofdiff.datasets.examples import UNKNOWN, Example, Label, Origin
 from roofdiff.datasets.masks import read_mask
 from roofdiff.errors import RoofdiffError
 from roofdiff.geo.box import PixelBox
@@ -30,7 +31,9 @@ class LabelledPair:
     label: Path
     window: PixelBox | None = None
     ignore: int | None = None
-    marks: Literal["change", "damage", "footprints"] = "change"  # what the label file holds
+    marks: Literal["change", "damage", "footprints", "nothing"] = (
+        "change"  # what the label file holds
+    )
     origin: Origin = "labels"
 
     @property
@@ -52,6 +55,8 @@ class LabelledPair:
         return replace(self, name=f"{self.name}_{window.left}_{window.top}", window=window)
 
     def read_label(self) -> Label:
+        if self.marks == "nothing":
+            return Label(np.full(self.extent.shape, UNKNOWN, np.uint8), "none")
         if self.marks == "damage":
             return read_damage(self.label, self.extent)
         label = read_mask(self.label, self.window, self.ignore)
@@ -64,8 +69,8 @@ class LabelledPair:
         for scene in (before, after):
             if scene.grid.window != grid.window:
                 ours, theirs = (f"{g.width} × {g.height}" for g in (scene.grid, grid))
-                cause = f"is {ours} pixels, and its label {self.label} is {theirs}"
-                raise RoofdiffError(scene.name, cause, "Make the three files one size.")
+                cause = f"is {ours} pixels, and {self.label} is {theirs}"
+                raise RoofdiffError(scene.name, cause, "Make the files of a pair one size.")
         window, placed, footprint = self.window or grid.window, after.grid, None
         if placed.crs:
             pixel_size = math.sqrt(math.prod(placed.ground_size()))

@@ -50,7 +50,7 @@ def imagery_among(
     )
     if len(tiles) > 1 and not tiles[0].is_placed:
         cause = "has no georeference, so it cannot be placed among the other tiles"
-        fix = "Give one image, or georeferenced tiles."
+        fix = "Give one image, or georeferenced tiles. For folders of pairs, use roofdiff predict."
         raise RoofdiffError(tiles[0].location, cause, fix)
     return sorted(tiles, key=rank)
 

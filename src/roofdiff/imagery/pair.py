@@ -55,10 +55,14 @@ def open_pair(
     ):
         raise different_sizes(earlier, later)
     if pair.offset.outcome == "unrelated":
-        cause = f"has nothing in common with {earlier.name}, even {REACH_M} m away"
-        fix = "Check that both show one place. If they do, and line up, give `register=False`."
-        raise RoofdiffError(later.name, cause, fix)
+        raise unrelated(pair)
     return pair
+
+
+def unrelated(pair: "Pair") -> RoofdiffError:
+    cause = f"has nothing in common with {pair.earlier.name}, even {REACH_M} m away"
+    fix = "Check that both show one place. If they do, and line up, give `register=False`."
+    return RoofdiffError(pair.later.name, cause, fix)
 
 
 def open_one_date(image: Source, sizes: PixelSizes, options: ImageryOptions) -> "Pair":

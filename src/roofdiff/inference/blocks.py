@@ -106,7 +106,8 @@ def _predicted(plan: Plan, block: PixelBox) -> tuple[Percent | None, Image]:
 def _run(model: Predictor, before: Image, after: Image, wanted: PixelBox) -> Probabilities:
     """Probabilities over the images. With a first look, only the wanted part is examined."""
     height, width = before.shape[:2]
-    dates = _padded(before), _padded(after)
+    unit = model.description.input_size or STRIDE
+    dates = _padded(before, unit), _padded(after, unit)
     maps = screened(model, model.look, *dates, wanted) if model.look else model(*dates)
     return maps.part((slice(height), slice(width)))
 
@@ -126,8 +127,8 @@ def _run_in_tiles(
     return maps.map(lambda bands: np.pad(bands, [(0, 0), (top, bottom), (left, right)], "edge"))
 
 
-def _padded(image: Image) -> Image:
-    below, beside = (-side % STRIDE for side in image.shape[:2])
+def _padded(image: Image, unit: int) -> Image:
+    below, beside = (-side % unit for side in image.shape[:2])
     if not (below or beside):
         return image
     return np.asarray(cv2.copyMakeBorder(image, 0, below, 0, beside, cv2.BORDER_REFLECT), np.uint8)

@@ -49,6 +49,7 @@ class Description(BaseModel):
     tile: int = Field(default=1024, ge=32, le=8192)
     margin: int = Field(default=32, ge=0, le=1024)
     local: bool = True  # if not, its results depend on the tile, which is therefore fixed
+    input_size: int | None = None  # the one size that its graph takes, if there is only one
     one_date: bool = False  # it reads `before` alone, and gives its roofs in place of change
     features: bool = False  # its graph has an output of this name, which review learns from
     min_max: bool = False  # each date is first stretched to its own extremes

@@ -11,6 +11,7 @@ T = TypeVar("T", bound=np.generic)
 U = TypeVar("U", bound=np.generic)
 
 NOT_ASSESSED = 255  # in place of a percentage
+ROOF = 50  # the percentage that counts as a roof
 ROOF_BANDS = "before", "after"
 
 

@@ -25,23 +25,34 @@ def imagenet_model(name: str, pretrained: bool, **options: Any) -> nn.Module:
         if not pretrained:
             raise
         cause = f"its pretrained weights could not be fetched ({error})"
-        fix = "Connect to huggingface.co once, or start from a model with `start_from='default'`."
+        fix = (
+            "Connect to huggingface.co once, or give `start_from`. To start from scratch, set "
+            "pretrained = false in a recipe."
+        )
         raise RoofdiffError(name, cause, fix) from error
 
 
-def named(logits: Tensor | dict[str, Tensor]) -> dict[str, Tensor]:
-    """A network's outputs by name. One that returns a bare tensor gives change alone."""
-    return logits if isinstance(logits, dict) else {"change": logits}
-
-
-def unit(inputs: int, outputs: int, kernel: int = 3, dilation: int = 1) -> nn.Sequential:
+def unit(
+    inputs: int, outputs: int, kernel: int = 3, dilation: int = 1, bias: bool = False
+) -> nn.Sequential:
     """Convolution, batch normalisation and ReLU, keeping the size."""
     padding = dilation * (kernel // 2)
     return nn.Sequential(
-        nn.Conv2d(inputs, outputs, kernel, padding=padding, dilation=dilation, bias=False),
+        nn.Conv2d(inputs, outputs, kernel, padding=padding, dilation=dilation, bias=bias),
         nn.BatchNorm2d(outputs),
         nn.ReLU(inplace=True),
     )
+
+
+def aligned(maps: Tensor, like: Tensor) -> Tensor:
+    """Resized bilinearly, with the corners aligned."""
+    resampled: Tensor = interpolate(maps, size=like.shape[2:], mode="bilinear", align_corners=True)
+    return resampled
+
+
+def distance(one: Tensor, other: Tensor) -> Tensor:
+    """Between two embeddings, at each pixel."""
+    return ((one - other).float().square().sum(dim=1, keepdim=True) + 1e-8).sqrt()
 
 
 def resized(maps: Tensor, like: Tensor, mode: str = "bilinear") -> Tensor:
@@ -81,6 +92,20 @@ class ChannelAttention(nn.Module):
     def forward(self, maps: Tensor) -> Tensor:
         summary = self.mlp(maps.mean((2, 3))) + self.mlp(maps.amax((2, 3)))
         return torch.sigmoid(summary)[..., None, None]
+
+
+class CBAM(nn.Module):
+    """A gate on the channels, and then one on the pixels (Woo et al., 2018)."""
+
+    def __init__(self, channels: int, reduction: int, bias: bool = False) -> None:
+        super().__init__()
+        self.channel = ChannelAttention(channels, reduction)
+        self.spatial = nn.Conv2d(2, 1, 7, padding=3, bias=bias)
+
+    def forward(self, maps: Tensor) -> Tensor:
+        maps = self.channel(maps) * maps
+        summary = torch.cat([maps.mean(1, keepdim=True), maps.amax(1, keepdim=True)], dim=1)
+        return torch.sigmoid(self.spatial(summary)).mul(maps)
 
 
 class ImageNetScaling(nn.Module):

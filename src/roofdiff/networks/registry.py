@@ -16,13 +16,22 @@ from torch.utils.flop_counter import FlopCounterMode
 
 from roofdiff.errors import RoofdiffError
 from roofdiff.networks.bit import BIT
+from roofdiff.networks.dasnet import DASNet
+from roofdiff.networks.ddcnn import DDCNN
 from roofdiff.networks.dfanet import DFANet
+from roofdiff.networks.dsamnet import DSAMNet
+from roofdiff.networks.eatder import EATDer
 from roofdiff.networks.fully_convolutional import FullyConvolutional
 from roofdiff.networks.fwa_bilstm import FWABiLSTM
+from roofdiff.networks.icifnet import ICIFNet
+from roofdiff.networks.mfcn import MFCN
 from roofdiff.networks.roofnet import RoofNet
 from roofdiff.networks.snunet import SNUNet
 
 Options = Mapping[str, Any]
+
+# Options that speak for a user's class, whose code may be someone else's.
+DECLARED = "channels", "input_size"
 
 # Each takes `pretrained`, whether to download its encoder's ImageNet weights, and its options.
 NETWORKS: dict[str, Callable[..., nn.Module]] = {
@@ -38,21 +47,32 @@ NETWORKS: dict[str, Callable[..., nn.Module]] = {
     "fc-siam-diff": partial(FullyConvolutional, join="difference"),
     "snunet": SNUNet,
     "bit": BIT,
+    "icifnet": ICIFNet,
+    "eatder": EATDer,
+    "ddcnn": DDCNN,
+    "dsamnet": DSAMNet,
+    "dasnet": DASNet,
+    "mfcn": MFCN,
 }
 
 
 def build(name: str, pretrained: bool, options: Options | None = None) -> nn.Module:
     maker = _maker(name)
-    arguments = _checked(name, options or {})
+    options, own = dict(options or {}), name not in NETWORKS
+    declared = {key: options[key] for key in DECLARED if own and key in options}
+    taken = {k: v for k, v in options.items() if k not in declared or k in options_of(name)}
+    arguments = _checked(name, taken)
     if "pretrained" in inspect.signature(maker).parameters:
         arguments["pretrained"] = pretrained
     try:
-        return maker(**arguments)
+        network = maker(**arguments)
     except RoofdiffError:
         raise
     except Exception as error:  # a user's network may raise anything
         cause = f"cannot be built ({type(error).__name__}: {error})"
         raise RoofdiffError(name, cause, "Check its code and its options.") from error
+    vars(network).update(declared)
+    return network
 
 
 def options_of(name: str) -> dict[str, inspect.Parameter]:
@@ -74,19 +94,24 @@ def _maker(name: str) -> Callable[..., nn.Module]:
     if name in NETWORKS:
         return NETWORKS[name]
     fix = f"Give FILE.py:Class, module:Class, or one of: {', '.join(NETWORKS)}."
-    place, colon, attribute = name.rpartition(":")
-    if not colon:
+    if ":" not in name:
         raise RoofdiffError("`network`", f"{name} is unknown", fix)
+    return imported(name, fix)
+
+
+def imported(name: str, fix: str) -> Callable[..., Any]:
+    """The class or function that "FILE.py:NAME" or "module:NAME" stands for."""
+    place, _, attribute = name.rpartition(":")
     try:
         if place.endswith(".py"):  # imported by name, so that other processes can unpickle it
             file = Path(place).expanduser().absolute()
             place = file.stem
             if str(file.parent) not in sys.path:
                 sys.path.insert(0, str(file.parent))
-        maker: Callable[..., nn.Module] = pkgutil.resolve_name(f"{place}:{attribute}")
+        found: Callable[..., Any] = pkgutil.resolve_name(f"{place}:{attribute}")
     except (ImportError, AttributeError, ValueError, SyntaxError) as error:
         raise RoofdiffError(name, f"cannot be imported ({error})", fix) from error
-    return maker
+    return found
 
 
 def _checked(name: str, options: Options) -> dict[str, Any]:

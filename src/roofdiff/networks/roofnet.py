@@ -15,7 +15,7 @@ class RoofNet(nn.Module):
     exactly, after int8 quantisation too. With `roofs` off it is smaller, and gives change alone.
     """
 
-    local = True
+    local, channels = True, "directions"
 
     def __init__(
         self,

@@ -37,7 +37,7 @@ def data_digest(data: Dataset) -> str:
 def folder_for(recipe: Recipe, digest: str, output: Path) -> Path:
     """A row's folder, named for its recipe and data so that no other run is mistaken for it."""
     facts = json.dumps(
-        [recipe.model_dump(mode="json", exclude=DESCRIPTIVE), digest], sort_keys=True
+        [recipe.model_dump(mode="json", exclude=DESCRIPTIVE), digest, "float32"], sort_keys=True
     )
     return output / "runs" / f"{recipe.network}-{hashlib.sha256(facts.encode()).hexdigest()[:8]}"
 
@@ -50,9 +50,9 @@ def finished(folder: Path) -> Measured | None:
 
 
 def measure(data: Dataset, recipe: Recipe, folder: Path, reporter: Reporter) -> None:
-    """Train the row unless it is trained, and score it. Raw masks are scored, as in the papers."""
+    """Train the row unless it is trained, and score raw masks from float32, as the papers do."""
     if not (folder / RECORD_FILE).exists():
-        run(Sources([data.root]), recipe, folder, True, reporter)
+        run(Sources([data.root]), recipe, folder, True, reporter, int8=False)
     evaluate(
         data.root,
         model=folder,

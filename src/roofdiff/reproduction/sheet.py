@@ -3,7 +3,7 @@
 import re
 from dataclasses import dataclass
 from pathlib import Path
-from statistics import mean
+from statistics import mean, stdev
 
 from roofdiff._support.spreadsheet import write_csv
 from roofdiff.api.compare import Comparison
@@ -14,6 +14,7 @@ from roofdiff.scoring.figures import plot_f1_against_cost
 Cells = dict[str, float | str]
 
 SCORES = {"Precision": "precision", "Recall": "recall", "F1": "f1", "IoU": "iou", "OA": "oa"}
+SPREAD = "F1 over seeds"
 DECIMALS = {"A (M)": 4, "B (M)": 4, "χ² (M)": 4, "p": 3, "Steps": 0}
 
 
@@ -24,6 +25,7 @@ class Row:
     measured: Measured | None = None
     comparison: Comparison | None = None  # of the table's reference with this
     why_not: str = ""
+    other_seeds: tuple[Measured, ...] = ()
 
     def cells(self) -> Cells:
         cells: Cells = {}
@@ -37,7 +39,10 @@ class Row:
         cells["Steps"] = record["training"]["steps"]
         scratch = record["options"].get("alexnet") == "scratch"
         scratch &= "alexnet" in record["options"].get("encoders", "alexnet")
-        cells["Note"] = record["precision"] + "; AlexNet from scratch" * scratch
+        cells["Note"] = "AlexNet from scratch" * scratch
+        if self.other_seeds:
+            f1 = [100 * one.pixels["f1"] for one in (self.measured, *self.other_seeds)]
+            cells[SPREAD] = f"{mean(f1):.2f} ± {stdev(f1):.2f} ({len(f1)})"
         if self.comparison:
             test, bootstrap = self.comparison.mcnemar, self.comparison.bootstrap
             cells |= {"A (M)": test.first_only / 1e6, "B (M)": test.second_only / 1e6}
@@ -56,6 +61,7 @@ def write_sheet(table: Table, rows: list[Row], data: str, method: str, stem: Pat
     for column in dict.fromkeys([*ours, "F1", "Val F1", "GMACs", "Parameters (M)"]):
         beside = [c for c, own in zip(table.columns, ours, strict=True) if own == column]
         header += [column, *(f"Published {name}" for name in beside)]
+    header += [SPREAD] * any(row.other_seeds for row in rows)
     header += ["Steps", "Difference", "Note"]
     lines = [
         row.cells()
@@ -73,8 +79,8 @@ def write_sheet(table: Table, rows: list[Row], data: str, method: str, stem: Pat
         "paper's recipe. The two are comparable only if data and recipe are the same.\n",
         *(f"| {' | '.join(cells)} |" for cells in grid),
         f"\nScores are percent. Difference is F1 minus that of {table.reference}, with its 95% "
-        "interval from a paired bootstrap over the test scenes. It leaves out the spread between "
-        "seeds.\n",
+        "interval from a paired bootstrap over the test scenes. Both are for the first seed. "
+        f"With several, {SPREAD} is their mean, standard deviation and number.\n",
         f"![F1 against cost]({stem.name}.png)\n",
     ]
     stem.with_suffix(".md").write_text("\n".join(page), "utf-8", errors="replace")

@@ -92,3 +92,18 @@ def _axes(title: str, across: str, up: str) -> "Axes":
 def _save(axes: "Axes", path: Path, key: str | None = None) -> None:
     axes.legend(title=key, loc="upper left", bbox_to_anchor=(1.01, 1), frameon=False)
     axes.figure.figure.savefig(path)
+
+
+def plot_training(
+    losses: list[dict[str, float]], scores: list[dict[str, float]], path: Path
+) -> None:
+    """The loss and the validation F1 of a run, by step."""
+    from matplotlib.figure import Figure
+
+    figure = Figure((9, 3.5), layout="constrained")
+    left, right = figure.subplots(1, 2, sharex=True)
+    left.plot([row["step"] for row in losses], [row["loss"] for row in losses], ".-", markersize=2)
+    left.set(xlabel="Step", title="Loss")
+    right.plot([row["step"] for row in scores], [100 * row["f1"] for row in scores], "o-")
+    right.set(xlabel="Step", title="Pixel F1 on validation, in percent")
+    figure.savefig(path, dpi=120)

@@ -8,8 +8,8 @@ from torch.nn.functional import binary_cross_entropy_with_logits as cross_entrop
 from torch.nn.functional import interpolate, max_pool2d
 
 from roofdiff.geo.layout import PixelSizes
-from roofdiff.inference.description import Description
-from roofdiff.networks.modules import named
+from roofdiff.inference.description import GRAPH_OUTPUTS, Description
+from roofdiff.networks.contract import logits_of
 from roofdiff.training.data.sampling import Batch, Batches
 from roofdiff.training.hardware import Hardware
 from roofdiff.training.learner import Budgeted
@@ -35,9 +35,13 @@ class LookLearner(Budgeted):
     def loss_of(self, batch: Batch) -> Tensor:
         dates = batch.dates()
         with torch.no_grad():
-            taught = named(self.teacher(*dates))
-        outputs = named(self.network(*map(_shrunk, dates)))
-        losses = {name: _loss(outputs[name].float(), taught[name].float()) for name in outputs}
+            taught = logits_of(self.teacher, *dates)
+        outputs = logits_of(self.network, *map(_shrunk, dates))
+        losses = {
+            name: _loss(outputs[name].float(), taught[name].float())
+            for name in GRAPH_OUTPUTS
+            if name in outputs
+        }
         # Roofs help it to learn, but it is never asked for them.
         return sum((0.2 * loss for loss in losses.values()), start=0.8 * losses["change"])
 

@@ -11,16 +11,18 @@ from torch.utils.data import DataLoader
 
 from roofdiff._support.parallel import usable_cores
 from roofdiff.inference.description import Description
-from roofdiff.networks.modules import named
+from roofdiff.networks.contract import named
 from roofdiff.training.data.corpus import Subset
 from roofdiff.training.data.sampling import Batch, Batches
 from roofdiff.training.export.deployed import TorchPredictor
 from roofdiff.training.hardware import Hardware
 from roofdiff.training.loss import Loss, Reading
 from roofdiff.training.optimiser import optimiser_for, set_rate
+from roofdiff.training.start import custom_loss
 from roofdiff.training.validation import Validation, merit, pixel_f1
 
 DIRECTION_STEPS = 500  # after these, a new network has learned which way a change goes
+LOSS_STEPS = 10  # the loss is recorded as a mean over this many
 MOST_WORKERS = 16  # that cut crops for one GPU
 
 
@@ -31,6 +33,7 @@ class State:
     steps: int = 0
     seconds: float = 0.0
     history: list[dict[str, float]] = field(default_factory=list)  # step, threshold, f1, merit
+    losses: list[dict[str, float]] = field(default_factory=list)  # step, loss, seconds
     best_weights: dict[str, Tensor] = field(default_factory=dict)
 
     @property
@@ -45,7 +48,7 @@ class Budgeted(LightningModule):
         super().__init__()
         self.network = network.to(memory_format=torch.channels_last)
         self.batches, self.recipe, self.hardware = batches, batches.recipe, hardware
-        self.state = State()
+        self.state, self._recent = State(), list[Tensor]()
 
     def loss_of(self, batch: Batch) -> Tensor:
         raise NotImplementedError
@@ -78,13 +81,20 @@ class Budgeted(LightningModule):
 
     def training_step(self, batch: Batch) -> Tensor:
         set_rate(self.trainer.optimizers[0], self.recipe, self.progress)
-        return self.loss_of(batch)
+        self._recent.append((loss := self.loss_of(batch)).detach())
+        return loss
 
     def on_train_batch_end(self, *_: Any) -> None:
         self.state.steps += 1
         # All processes go by the first one's clock, or they would stop at different steps.
         self.state.seconds = self.trainer.strategy.broadcast(time.monotonic() - self._started)
+        validations = len(self.state.history)
         self.after_step()
+        due = self.state.steps % LOSS_STEPS == 0 or self.progress >= 1
+        if due or len(self.state.history) > validations:
+            facts = {"step": self.state.steps, "seconds": round(self.state.seconds, 1)}
+            self.state.losses.append(facts | {"loss": torch.stack(self._recent).mean().item()})
+            self._recent.clear()
         self._started = time.monotonic() - self.state.seconds
         self.trainer.should_stop = self.progress >= 1
 
@@ -125,9 +135,11 @@ class Learner(Budgeted):
         self.first_weights = self.weights() if self.recipe.keep else {}
 
     def loss_of(self, batch: Batch) -> Tensor:
+        outputs = self.network(*batch.dates())
+        if custom := custom_loss(self.network, self.recipe):
+            return custom(outputs, batch.changed, batch.weight)
         reading: Reading = "new" if self.state.steps < DIRECTION_STEPS else "mostly new"
-        outputs = named(self.network(*batch.dates()))
-        return self.loss(outputs, batch, "either" if self.tuning else reading)
+        return self.loss(named(outputs, self.network), batch, "either" if self.tuning else reading)
 
     def after_step(self) -> None:
         if (validations := self.recipe.validations) == "epoch":

@@ -12,16 +12,20 @@ from lightning import Callback, LightningModule, Trainer
 
 from roofdiff._support.reporting import Reporter
 from roofdiff.training.learner import Budgeted
+from roofdiff.training.metrics import Metrics
 
 CHECKPOINT_SECONDS = 30
 
 
-def fit(learner: Budgeted, checkpoint: Path, title: str, reporter: Reporter) -> None:
-    """Train to the end of the budget, from the checkpoint if there is one."""
+def fit(
+    learner: Budgeted, checkpoint: Path, title: str, reporter: Reporter, logs: Path | None = None
+) -> None:
+    """Train to the end of the budget, from any checkpoint. Metrics go into the folder `logs`."""
     _restore(learner, checkpoint)
     if learner.progress >= 1:
         return
     devices, keeper = learner.recipe.devices, _Keeper(learner, checkpoint, title, reporter)
+    watchers = [_Watcher(learner, logs)] if logs else []
     with _quiet(), keeper.open_stage:
         trainer = Trainer(
             accelerator=learner.hardware.device,
@@ -30,7 +34,7 @@ def fit(learner: Budgeted, checkpoint: Path, title: str, reporter: Reporter) -> 
             strategy="ddp_spawn" if devices > 1 else "auto",
             precision=learner.hardware.precision,
             max_epochs=-1,
-            callbacks=[keeper],
+            callbacks=[keeper, *watchers],
             default_root_dir=checkpoint.parent,
             logger=False,
             enable_checkpointing=False,
@@ -62,6 +66,24 @@ def _quiet() -> Iterator[None]:
         yield
 
 
+class _Watcher(Callback):
+    def __init__(self, learner: Budgeted, folder: Path) -> None:
+        self.learner, self.folder = learner, folder
+        self.metrics: Metrics | None = None
+
+    def on_train_start(self, trainer: Trainer, module: LightningModule) -> None:
+        self.metrics = Metrics(self.folder) if trainer.is_global_zero else None
+
+    def on_train_batch_start(self, *_: Any) -> None:
+        if self.metrics:
+            self.metrics.update(self.learner.state)
+
+    def on_train_end(self, trainer: Trainer, module: LightningModule) -> None:
+        if self.metrics:
+            self.metrics.update(self.learner.state)
+            self.metrics.close()
+
+
 class _Keeper(Callback):
     """Reports each step, and saves often enough that a kill costs little."""
 
@@ -69,6 +91,7 @@ class _Keeper(Callback):
         self.learner, self.checkpoint = learner, checkpoint
         self.title, self.reporter, self.open_stage = title, reporter, ExitStack()
         self.saved_at, self.reported = learner.state.seconds, len(learner.state.history)
+        self.tenth = int(10 * learner.progress)  # of the budget, at the last report of the loss
 
     def on_train_start(self, trainer: Trainer, module: LightningModule) -> None:
         if not trainer.is_global_zero:
@@ -99,6 +122,10 @@ class _Keeper(Callback):
     def _report(self) -> None:
         history = self.learner.state.history
         self.advance(min(self.learner.progress, 1))
+        losses = self.learner.state.losses
+        if losses and (tenth := int(10 * self.learner.progress)) > self.tenth:
+            self.tenth = tenth
+            self.reporter.note("Step {step}: loss {loss:.4f}".format(**losses[-1]))
         news, self.reported = history[self.reported :], len(history)
         for row in news:
             score = f"validation F1 {100 * row['f1']:.2f} at threshold {row['threshold']}"

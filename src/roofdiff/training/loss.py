@@ -8,11 +8,14 @@ from torch import Tensor
 from torch.nn.functional import binary_cross_entropy_with_logits as cross_entropy
 from torch.nn.functional import interpolate, max_pool2d, softplus
 
+from roofdiff.networks.contract import AUXILIARY, weighted_mean
+from roofdiff.networks.modules import resized
 from roofdiff.training.data.sampling import Batch
 from roofdiff.training.recipe import Recipe
 
 DIRECTION_WEIGHT = 0.5
 HIDDEN_WEIGHT = 0.5
+AUXILIARY_WEIGHT = 0.4
 IMPLIED_ROOFS = 0.3  # the weight of a roof that is known only because it changed
 
 # How a label that gives no direction is read. Most labels mark construction, so a young network
@@ -43,6 +46,9 @@ class Loss:
         guess = (logits["change"][:, 0] >= logits["change"][:, -1]) | (reading == "new")
         is_new = torch.where(batch.direction != 0, batch.direction > 0, guess)
         loss = self._change(logits["change"], batch, is_new, nudged=reading != "either")
+        for guess in (logits[name] for name in logits if name.startswith(AUXILIARY)):
+            enlarged = resized(guess, logits["change"])
+            loss = loss + AUXILIARY_WEIGHT * self._change(enlarged, batch, is_new, nudged=False)
         if "roofs" in logits:
             loss = loss + self.roofs_weight * _roofs(logits["roofs"], batch, is_new)
         if "hidden" in logits:
@@ -60,7 +66,7 @@ class Loss:
             if nudged:  # a sigmoid saturates, and so lets go of a clear demolition
                 unstated = label * (batch.direction == 0)
                 errors = errors + DIRECTION_WEIGHT * unstated * (disappeared - appeared).sigmoid()
-        loss = _mean(errors, weight)
+        loss = weighted_mean(errors, weight)
         return loss + _dice(change, label, weight) if self.dice else loss
 
 
@@ -73,13 +79,11 @@ def _roofs(logits: Tensor, batch: Batch, is_new: Tensor) -> Tensor:
     trust = IMPLIED_ROOFS * nearby * batch.weight[:, None]
     weight = torch.where(labelled, batch.roofs_weight, trust)
     errors = cross_entropy(logits, label, reduction="none")
-    return _mean(errors, weight) + _dice(logits, label, weight)
+    return weighted_mean(errors, weight) + _dice(logits, label, weight)
 
 
 def _dice(logits: Tensor, label: Tensor, weight: Tensor) -> Tensor:
     found = logits.sigmoid()
-    return 1 - (2 * _mean(found * label, weight) + 1e-3) / (_mean(found + label, weight) + 1e-3)
-
-
-def _mean(values: Tensor, weight: Tensor) -> Tensor:
-    return (values * weight).sum() / weight.sum().clamp(min=1)
+    return 1 - (2 * weighted_mean(found * label, weight) + 1e-3) / (
+        weighted_mean(found + label, weight) + 1e-3
+    )

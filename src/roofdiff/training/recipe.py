@@ -4,7 +4,7 @@ import tomllib
 from pathlib import Path
 from typing import Annotated, Any, Literal, Self
 
-from pydantic import BaseModel, ConfigDict, Field, ValidationError, model_validator
+from pydantic import AfterValidator, BaseModel, ConfigDict, Field, ValidationError, model_validator
 
 from roofdiff._support.types import SplitBy, StrPath
 from roofdiff.errors import RoofdiffError
@@ -14,6 +14,7 @@ RECIPES = Path(__file__).with_name("recipes")
 DESCRIPTIVE = {"terms", "known_failures"}  # settings that describe a model, and do not shape it
 WING = 0.18, 0.45  # the least and the most of a building's length that a synthetic part takes
 THRESHOLDS = (0.5, 0.4, 0.6, 0.3, 0.7, 0.2, 0.8)
+LOSSES = "cross-entropy+dice", "cross-entropy", "weighted-cross-entropy", "own"
 CROP_SETTINGS = {
     *("on_change", "same_image", "shift", "relight", "blur", "paste", "additions"),
     *("addition_depth", "demolitions", "lean", "restyle", "halls", "vehicles", "weather", "clouds"),
@@ -23,6 +24,12 @@ Positive = Annotated[float, Field(gt=0, allow_inf_nan=False)]
 Count = Annotated[int, Field(gt=0)]
 Share = Annotated[float, Field(ge=0, le=1)]
 Threshold = Annotated[float, Field(ge=0.01, le=1)]
+
+
+def _known_loss(name: str) -> str:
+    if name not in LOSSES and ":" not in name:
+        raise ValueError(f"give FILE.py:function, or one of {', '.join(LOSSES)}")
+    return name
 
 
 class Strict(BaseModel):
@@ -90,9 +97,7 @@ class Recipe(Strict):
     finish_step: Count | None = None
     finish: dict[str, Any] = {}  # settings of the crops, which apply from that step on
 
-    loss: Literal["cross-entropy+dice", "cross-entropy", "weighted-cross-entropy"] = (
-        "cross-entropy+dice"
-    )
+    loss: Annotated[str, AfterValidator(_known_loss)] = LOSSES[0]
     class_weights: tuple[Positive, Positive] | None = None  # changed, unchanged
     gap_weight: Annotated[float, Field(ge=0, le=100)] = 0
     small_weight: Annotated[float, Field(ge=1, le=100)] = 1

@@ -14,6 +14,8 @@ from roofdiff.errors import RoofdiffError
 from roofdiff.geo.layout import ANY_SIZE, PixelSizes
 from roofdiff.inference.description import Description
 from roofdiff.inference.model import MODEL_FILE, Model
+from roofdiff.scoring.figures import plot_training
+from roofdiff.training import metrics
 from roofdiff.training.data.cache import Cache
 from roofdiff.training.data.corpus import Listing, Subset, gather
 from roofdiff.training.data.hard_examples import find_hard_examples
@@ -30,7 +32,7 @@ from roofdiff.training.recipe import DESCRIPTIVE, Recipe
 from roofdiff.training.start import describe, for_roofs_alone, starting_point
 
 RECORD_FILE = "training.json"
-RESULTS = Results((WEIGHTS_FILE, MODEL_FILE), RECORD_FILE, mark='"known_failures"')
+RESULTS = Results((WEIGHTS_FILE, MODEL_FILE, metrics.PLOT), RECORD_FILE, mark='"known_failures"')
 
 
 @dataclass(frozen=True)
@@ -50,6 +52,7 @@ def run(
     start_from: StrPath | None = None,
     first_look: StrPath | None = None,
     device: Device = "auto",
+    int8: bool = True,
 ) -> Trained:
     hardware = Hardware.chosen(device, recipe.devices, reporter)
     with claim(output, RESULTS, overwrite) as space:
@@ -74,7 +77,9 @@ def run(
             hard = find_hard_examples(start_from, subsets, checkpoint.with_suffix(".npz"), reporter)
         batches = Batches(subsets, recipe, cache, hard)
         learner = Learner(network, description, subsets, batches, hardware, parent is not None)
-        fit(learner, checkpoint, "Training", reporter)
+        metrics.reserve(space)
+        fit(learner, checkpoint, "Training", reporter, space.folder)
+        plot_training(learner.state.losses, learner.state.history, space.staging / metrics.PLOT)
         training = description.training | learner.finish()
         description = description.model_copy(update={"training": training})
 
@@ -87,7 +92,7 @@ def run(
             )
         reporter.note("Exporting, quantising and scoring again")
         earlier = Model.load(start_from) if start_from else None
-        model, scores = export(network, description, batches, subsets, path, earlier)
+        model, scores = export(network, description, batches, subsets, path, earlier, int8)
         if look:
             model = with_look(model, scores, look, subsets, path)
         save_weights(network, model.description, space.staging / WEIGHTS_FILE)

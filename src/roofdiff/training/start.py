@@ -1,28 +1,44 @@
 """Where a run starts: the network with its first weights, and the description that it will keep."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from pathlib import Path
+from typing import cast
 
 import torch
-from torch import nn
+from torch import Tensor, nn
 
 from roofdiff._support.types import StrPath
 from roofdiff.errors import RoofdiffError
 from roofdiff.inference.description import Description, Output
-from roofdiff.networks.modules import named
-from roofdiff.networks.registry import build
+from roofdiff.networks.contract import logits_of
+from roofdiff.networks.registry import build, imported
 from roofdiff.training.data.corpus import Subset
 from roofdiff.training.export.weights import load_weights
 from roofdiff.training.recipe import DESCRIPTIVE, Recipe
 
 CHANNELS: dict[Output, tuple[int, ...]] = {"change": (1, 2), "roofs": (2,), "hidden": (1,)}
-POOLING_TILE = {"tile": 256, "margin": 16}  # near the crops that such networks learn from
+TILE, MARGIN = 256, 16  # near the crops that such networks learn from
 
 
 def starting_point(
     recipe: Recipe, start_from: StrPath | None
 ) -> tuple[nn.Module, Recipe, Description | None]:
     """The network, the recipe with what it inherits from any parent, and that parent."""
+    network, recipe, parent = _first_weights(recipe, start_from)
+    if hasattr(network, "loss") and "loss" not in recipe.model_fields_set:
+        recipe = recipe.model_copy(update={"loss": "own"})
+    if side := getattr(network, "input_size", None):
+        if side not in range(64, 4097, 32):
+            cause = f"has an input_size of {side}"
+            raise RoofdiffError(recipe.network, cause, "Give a multiple of 32, from 64 to 4096.")
+        recipe = recipe.model_copy(update={"crop": side})
+    custom_loss(network, recipe)  # so that a wrong name is refused at once
+    return network, recipe, parent
+
+
+def _first_weights(
+    recipe: Recipe, start_from: StrPath | None
+) -> tuple[nn.Module, Recipe, Description | None]:
     torch.manual_seed(recipe.seed)
     if start_from is None:
         if recipe.on_mistakes:
@@ -35,6 +51,7 @@ def starting_point(
     if options != parent.options:
         name = recipe.network if "network" in stated else parent.network
         network = _inheriting(network, build(name, False, options), start_from)
+        vars(network).update({"channels": "directions"} if parent.directions[1:] else {})
     inherited = {
         "network": parent.network,
         "options": options,
@@ -65,24 +82,19 @@ def public_options(recipe: Recipe) -> dict[str, object]:
 
 def public_settings(recipe: Recipe) -> dict[str, object]:
     settings = recipe.model_dump(mode="json", exclude=DESCRIPTIVE, exclude_none=True)
-    return settings | {"network": Path(recipe.network).name, "options": public_options(recipe)}
+    names = {"network": Path(recipe.network).name, "loss": Path(recipe.loss).name}
+    return settings | names | {"options": public_options(recipe)}
 
 
 def describe(
     network: nn.Module, recipe: Recipe, subsets: list[Subset], earlier_data: Sequence[str]
 ) -> Description:
     """What the model file will say of a network that is about to train."""
-    with torch.no_grad():
-        logits = named(network.eval()(*torch.zeros(2, 1, 3, 64, 96)))
-    network.train()
-    shapes = {name: tuple(output.shape) for name, output in logits.items()}
-    if "change" not in shapes or any(
-        shape not in [(1, channels, 64, 96) for channels in CHANNELS.get(name, ())]  # type: ignore[call-overload]
-        for name, shape in shapes.items()
-    ):
-        cause = f"gives logits of shapes {shapes} for images of shape (1, 3, 64, 96)"
-        raise RoofdiffError(recipe.network, cause, "Return one or two channels at the input size.")
-    local = getattr(network, "local", False)
+    shapes, side = _output_shapes(network, recipe), getattr(network, "input_size", None)
+    local = getattr(network, "local", False) and not side
+    tiling = (
+        {"tile": side - 2 * MARGIN, "margin": MARGIN} if side else {"tile": TILE, "margin": MARGIN}
+    )
     return Description(
         network=Path(recipe.network).name,
         options=public_options(recipe),
@@ -90,6 +102,7 @@ def describe(
         outputs=tuple(name for name in CHANNELS if name in shapes),
         pixel_sizes=recipe.pixel_sizes,
         local=local,
+        input_size=side,
         min_max=getattr(network, "min_max", False),
         data=tuple(
             dict.fromkeys([*earlier_data, *(p.folder.credit or p.name for p in subsets if p.train)])
@@ -97,7 +110,43 @@ def describe(
         terms=recipe.terms,
         known_failures=recipe.known_failures,
         training={"recipe": public_settings(recipe)},
-    ).model_copy(update={} if local else POOLING_TILE)
+    ).model_copy(update={} if local else tiling)
+
+
+def _output_shapes(network: nn.Module, recipe: Recipe) -> dict[str, tuple[int, ...]]:
+    """Try the network on one pair, and refuse what training could not use."""
+    shapes: dict[str, tuple[int, ...]]
+    size = (side, side) if (side := getattr(network, "input_size", None)) else (64, 96)
+    try:
+        with torch.no_grad():
+            logits = logits_of(network.eval(), *torch.zeros(2, 1, 3, *size))
+        shapes = {name: tuple(logits[name].shape) for name in CHANNELS if name in logits}
+    except Exception as error:  # a user's network may raise anything
+        cause = f"fails on a pair of {size[1]} × {size[0]} pixels ({type(error).__name__}: {error})"
+        fix = "If it takes one size alone, declare it, as with `options={'input_size': 256}`."
+        raise RoofdiffError(recipe.network, cause, fix) from error
+    network.train()
+    allowed: dict[str, list[tuple[int, ...]]]
+    allowed = {name: [(1, count, *size) for count in counts] for name, counts in CHANNELS.items()}
+    if "change" not in shapes or any(shape not in allowed[name] for name, shape in shapes.items()):
+        cause = f"gives logits of shapes {shapes} for images of shape {(1, 3, *size)}"
+        raise RoofdiffError(recipe.network, cause, "Return one or two channels at the input size.")
+    if shapes["change"][1] == 2 and getattr(network, "channels", None) != "directions":
+        fix = (
+            "Give `options={'channels': 'classes'}` if they are no change and change, or "
+            "`options={'channels': 'directions'}` if they are new and demolished."
+        )
+        raise RoofdiffError(recipe.network, "gives two channels, which could mean two things", fix)
+    return shapes
+
+
+def custom_loss(network: nn.Module, recipe: Recipe) -> Callable[..., Tensor] | None:
+    """The network's own loss or the user's, if the recipe names one."""
+    if ":" in recipe.loss:
+        return imported(recipe.loss, "Give FILE.py:function, or module:function.")
+    if recipe.loss == "own" and not hasattr(network, "loss"):
+        raise RoofdiffError(recipe.network, "has no method loss", "Name another in the recipe.")
+    return cast(Callable[..., Tensor], network.loss) if recipe.loss == "own" else None
 
 
 def for_roofs_alone(description: Description, parent: Description | None) -> Description:

@@ -10,13 +10,12 @@ import numpy as np
 from roofdiff._support.parallel import on_threads
 from roofdiff.buildings.confidence import calibrate
 from roofdiff.buildings.register_change import against_nothing
-from roofdiff.buildings.roofs import ROOF
 from roofdiff.buildings.tracing import Rules
 from roofdiff.datasets.examples import Label
 from roofdiff.datasets.survey import SurveyedPair
 from roofdiff.geo.layout import Layout
 from roofdiff.inference.description import Description
-from roofdiff.inference.maps import Percent
+from roofdiff.inference.maps import ROOF, Percent
 from roofdiff.inference.model import Predictor
 from roofdiff.kinds import DEFAULT_MIN_AREA
 from roofdiff.scoring.counts import Counts, PixelCounts, count_objects, count_pixels

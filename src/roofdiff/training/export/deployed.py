@@ -10,7 +10,7 @@ from roofdiff.imagery.pixels import Image
 from roofdiff.inference.description import Description
 from roofdiff.inference.maps import Maps, Probabilities
 from roofdiff.inference.model import as_batch
-from roofdiff.networks.modules import named
+from roofdiff.networks.contract import logits_of
 
 
 class Deployed(nn.Module):
@@ -19,7 +19,7 @@ class Deployed(nn.Module):
         self.network, self.outputs = network, outputs
 
     def forward(self, before: Tensor, after: Tensor) -> list[Tensor]:
-        logits = named(self.network(before.float() / 255, after.float() / 255))
+        logits = logits_of(self.network, before.float() / 255, after.float() / 255)
         return [logits[n] if n == "features" else torch.sigmoid(logits[n]) for n in self.outputs]
 
 
@@ -36,7 +36,16 @@ class OneDate(nn.Module):
         return logits | {"change": logits["roofs"][:, :1]}
 
     def describe(self, model: Description) -> Description:
-        inherited = {"network", "options", "tile", "margin", "local", "min_max", "terms"}
+        inherited = {
+            "network",
+            "options",
+            "tile",
+            "margin",
+            "input_size",
+            "local",
+            "min_max",
+            "terms",
+        }
         return Description(
             **model.model_dump(include={*inherited, "pixel_sizes", "precision"}),
             directions=("new",),

@@ -30,16 +30,24 @@ Images = tuple[Image, Image]  # before, after
 
 
 def graphs_of(
-    network: nn.Module, description: Description, samples: list[Images], path: Path
+    network: nn.Module,
+    description: Description,
+    samples: list[Images],
+    path: Path,
+    int8: bool = True,
 ) -> tuple[dict[str, onnx.ModelProto], float]:
     """The graphs by precision, and how far float32 differs from PyTorch. `path` is scratch."""
     with _quiet():
-        graph = as_onnx(network, [*description.outputs, *["features"] * description.features])
+        graph = as_onnx(
+            network,
+            [*description.outputs, *["features"] * description.features],
+            description.input_size,
+        )
         model, reference = saved(graph, description, path), TorchPredictor(network, description)
         error = max(_difference(model(*pair), reference(*pair)) for pair in samples[:4])
         if not error <= MAX_EXPORT_ERROR:
             raise RuntimeError(f"The exported model differs from PyTorch by {error:.2g}")
-        return {"float32": graph, "int8": _quantised(path, samples)}, error
+        return {"float32": graph} | ({"int8": _quantised(path, samples)} if int8 else {}), error
 
 
 def saved(graph: onnx.ModelProto, description: Description, path: Path) -> Model:
@@ -58,14 +66,15 @@ def _set_metadata(graph: onnx.ModelProto, entries: dict[str, str]) -> None:
     onnx.helper.set_model_props(graph, {e.key: e.value for e in graph.metadata_props} | entries)
 
 
-def as_onnx(network: nn.Module, outputs: Sequence[str]) -> onnx.ModelProto:
-    before, after = torch.zeros((2, 1, 3, 128, 128), dtype=torch.uint8).unbind()
+def as_onnx(network: nn.Module, outputs: Sequence[str], side: int | None = None) -> onnx.ModelProto:
+    """A graph for images of any size, or of one `side` alone."""
+    before, after = torch.zeros((2, 1, 3, side or 128, side or 128), dtype=torch.uint8).unbind()
     sides = {2: "height", 3: "width"}
     program = torch.onnx.export(
         Deployed(network, outputs).eval(),
         (before.clone(), after.clone()),
         output_names=[GRAPH_OUTPUTS.get(name, name) for name in outputs],
-        dynamic_shapes=(sides, sides),
+        dynamic_shapes=None if side else (sides, sides),
         opset_version=20,
         verbose=False,
     )

@@ -30,10 +30,11 @@ def export(
     subsets: list[Subset],
     path: Path,
     parent: Model | None,
+    int8: bool,
 ) -> tuple[Model, list[PlaceScore]]:
     """Write the model with the rules that validate best, and return it with its scores."""
     samples = list(calibration_samples(batches, description.local))
-    graphs, error = graphs_of(network, description, samples, path)
+    graphs, error = graphs_of(network, description, samples, path, int8)
     rules, scores, raw_f1, runs = {}, {}, {}, {}
     for precision, graph in graphs.items():
         validation = runs[precision] = Validation.of(
@@ -43,8 +44,8 @@ def export(
         scores[precision] = validation.scores(rules[precision])
         # With no patch dropped: one that falls either side of a cut says nothing of the arithmetic.
         raw_f1[precision] = pixel_f1(validation.scores(replace(rules[precision], min_confidence=0)))
-    cost = raw_f1["float32"] - raw_f1["int8"]
-    precision = "int8" if cost <= MAX_INT8_COST else "float32"
+    cost = raw_f1["float32"] - raw_f1["int8"] if int8 else None
+    precision = "int8" if cost is not None and cost <= MAX_INT8_COST else "float32"
     training = description.training | {"export_error": error, "int8_cost": cost}
     if parent:
         validation = Validation.of(parent, subsets, usable_cores())
@@ -64,7 +65,7 @@ def export(
     description = description.model_copy(update=facts)
     if "roofs" in description.outputs:
         own = (one_date := OneDate(network)).describe(description)
-        alone = graphs_of(one_date, own, samples, path)[0][precision]
+        alone = graphs_of(one_date, own, samples, path, precision == "int8")[0][precision]
         pack(graphs[precision], ONE_DATE_KEY, saved(alone, own, path))
     return saved(graphs[precision], description, path), scores[precision]
 

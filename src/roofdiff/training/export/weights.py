@@ -35,6 +35,8 @@ def load_weights(model: StrPath, name: str | None = None) -> tuple[nn.Module, De
             )
             raise RoofdiffError(model, f"is a {own}", fix)
         network = build(name or own, False, description.options)
+        if len(description.directions) == 2:
+            vars(network)["channels"] = "directions"
         network.load_state_dict(load_file(path))
     except (OSError, SafetensorError, RuntimeError) as error:
         fix = f"Keep the {WEIGHTS_FILE} that `roofdiff train` wrote beside the model."

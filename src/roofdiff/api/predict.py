@@ -1,0 +1,91 @@
+"""A mask for each pair of a folder that need have no labels."""
+
+import json
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+
+from roofdiff._support.parallel import on_threads, usable_cores
+from roofdiff._support.reporting import Progress, Reporter
+from roofdiff._support.types import Device, StrPath
+from roofdiff._support.workspace import Results, claim
+from roofdiff.datasets.dataset import Dataset, require_files
+from roofdiff.datasets.folders import unlabelled_in
+from roofdiff.datasets.pairs import LabelledPair
+from roofdiff.kinds import DEFAULT_MIN_AREA
+from roofdiff.scoring.contenders import ModelRun
+from roofdiff.scoring.figures import save_png
+
+RECORD = "predictions.json"
+
+
+@dataclass(frozen=True)
+class Predicted:
+    """The masks that `predict` wrote."""
+
+    folder: Path
+    files: list[Path]
+
+
+def predict(
+    dataset: StrPath,
+    output: StrPath,
+    *,
+    model: StrPath = "default",
+    split: str = "test",
+    crop: int | None = None,
+    pixel_size: float | None = None,
+    threshold: float | None = None,
+    min_area: float = DEFAULT_MIN_AREA,
+    square: bool = True,
+    register: bool = True,
+    first_look: bool = True,
+    device: Device = "auto",
+    overwrite: bool = False,
+    progress: Progress = False,
+) -> Predicted:
+    """Write NAME.png for each pair: 255 on the buildings that `detect` would give, and 0 elsewhere.
+
+    Args:
+        dataset: A folder of pairs, in any layout that `evaluate` takes, with or without labels.
+        output: The folder to write into.
+        model: A bundled model's name, a `model.onnx`, or the folder that holds one.
+        split: "train", "val" or "test". A folder with no splits is used whole.
+        crop: Run the model on separate squares of this many pixels, and not on whole images.
+        pixel_size: Metres a pixel, for images with no CRS.
+        threshold: The probability that counts as change. By default, the model's.
+        min_area: Buildings under this many square metres are dropped.
+        square: Whether outlines get right angles where those fit.
+        register: Whether to measure the offset between the dates, and correct it.
+        first_look: Whether to skip ground where the model's coarse first look finds nothing.
+        device: "cpu", "cuda", or "auto" for a GPU if one works.
+        overwrite: Whether to replace finished results in `output`.
+        progress: True for bars on standard error, a callback that takes events, or a `Reporter`.
+    """
+    root = Path(dataset).expanduser()
+    pairs = unlabelled_in(root, split) if root.is_dir() else []
+    pairs = require_files(root, pairs) or Dataset.open(root).to_score(split)[1]
+    run = ModelRun.load(
+        model,
+        device,
+        pixel_size,
+        crop,
+        threshold=threshold,
+        min_area=min_area,
+        square=square,
+        register=register,
+        first_look=first_look,
+    )
+    names = tuple(f"{pair.name}.png" for pair in pairs)
+    with claim(output, Results(names, RECORD, '"model_sha256"', True), overwrite) as space:
+
+        def write(pair: LabelledPair) -> None:
+            save_png(space.staging / f"{pair.name}.png", run.answer(pair).found * np.uint8(255))
+
+        written = on_threads(write, pairs, usable_cores())
+        list(Reporter.of(progress).track(written, "Predicting", len(pairs)))
+        record = {"format_version": 1, **run.protocol, "files": [*names, RECORD]}
+        (space.staging / RECORD).write_text(json.dumps(record, indent=2) + "\n", "utf-8")
+        space.publish()
+    return Predicted(space.folder, [space.folder / name for name in names])

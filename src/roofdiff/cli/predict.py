@@ -1,0 +1,45 @@
+from pathlib import Path
+from typing import Annotated
+
+from typer import Argument, Option
+
+import roofdiff
+from roofdiff.cli import options
+from roofdiff.kinds import DEFAULT_MIN_AREA
+
+
+def predict(
+    dataset: Annotated[
+        Path, Argument(help="A folder of pairs, such as A and B. It needs no labels.")
+    ],
+    output: options.Output,
+    model: options.ModelName = "default",
+    split: Annotated[str, Option(metavar="train|val|test", help="If it has splits.")] = "test",
+    crop: options.Crop = None,
+    pixel_size: options.PixelSize = None,
+    threshold: options.Threshold = None,
+    min_area: options.MinArea = DEFAULT_MIN_AREA,
+    square: options.Square = True,
+    register: options.Register = True,
+    first_look: options.FirstLook = True,
+    device: options.OnDevice = "auto",
+    overwrite: options.Overwrite = False,
+) -> None:
+    """Write a mask of the changed buildings for each pair of a folder."""
+    result = roofdiff.predict(
+        dataset,
+        output,
+        model=model,
+        split=split,
+        crop=crop,
+        pixel_size=pixel_size,
+        threshold=threshold,
+        min_area=min_area,
+        square=square,
+        register=register,
+        first_look=first_look,
+        device=device,
+        overwrite=overwrite,
+        progress=True,
+    )
+    print(f"Wrote {len(result.files):,} mask(s) into {result.folder}")

@@ -1,0 +1,36 @@
+"""Reading what a network returns, in any of the forms that published code uses."""
+
+from collections.abc import Sequence
+from typing import Literal
+
+from torch import Tensor, nn
+
+Outputs = Tensor | Sequence[Tensor] | dict[str, Tensor]
+Channels = Literal["classes", "directions"]  # no change and change; or new and demolished
+
+AUXILIARY = "auxiliary"  # starts the name of a further guess at change, which only training sees
+
+
+def named(outputs: Outputs, network: nn.Module) -> dict[str, Tensor]:
+    """A network's outputs by name. Of a list, the first of the largest is change."""
+    if isinstance(outputs, Tensor):
+        outputs = {"change": outputs}
+    elif not isinstance(outputs, dict):
+        main, *others = sorted(outputs, key=lambda logits: -logits.shape[-1])
+        outputs = {"change": main} | {f"{AUXILIARY} {n}": one for n, one in enumerate(others, 1)}
+    if getattr(network, "channels", None) != "classes":
+        return outputs
+    # The difference of two classes' logits gives the same probability as their softmax.
+    return outputs | {
+        name: logits[:, 1:] - logits[:, :1]
+        for name, logits in outputs.items()
+        if name.startswith(("change", AUXILIARY)) and logits.shape[1] == 2
+    }
+
+
+def logits_of(network: nn.Module, before: Tensor, after: Tensor) -> dict[str, Tensor]:
+    return named(network(before, after), network)
+
+
+def weighted_mean(values: Tensor, weight: Tensor) -> Tensor:
+    return (values * weight).sum() / weight.sum().clamp(min=1)

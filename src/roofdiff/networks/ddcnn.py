@@ -1,0 +1,77 @@
+"""DDCNN: a nested U-Net with attention, whose result is gated by the dates' difference."""
+
+from itertools import pairwise
+
+import torch
+from torch import Tensor, nn
+from torch.nn.functional import binary_cross_entropy_with_logits, max_pool2d, relu
+
+from roofdiff.networks.contract import weighted_mean
+from roofdiff.networks.modules import resized, unit
+
+WIDTHS = 64, 128, 256, 512, 1024
+
+
+class DDCNN(nn.Module):
+    def __init__(self) -> None:
+        super().__init__()
+        self.down = nn.ModuleList(Double(*ends) for ends in pairwise([6, *WIDTHS]))
+        # Column by column, so that both inputs of a node are ready.
+        self.levels = [
+            level for column in range(1, len(WIDTHS)) for level in range(len(WIDTHS) - column)
+        ]
+        self.nodes = nn.ModuleList(Attention(WIDTHS[level]) for level in self.levels)
+        self.difference = Double(3, WIDTHS[0])
+        self.classifier = nn.Conv2d(WIDTHS[0], 1, 1)
+
+    def forward(self, before: Tensor, after: Tensor) -> Tensor:
+        rows = [self.down[0](torch.cat([before, after], dim=1))]
+        for block in list(self.down)[1:]:
+            rows.append(block(max_pool2d(rows[-1], 2)))
+        for level, node in zip(self.levels, self.nodes, strict=True):
+            rows[level] = node(rows[level + 1], rows[level])
+        logits: Tensor = self.classifier(rows[0] * self.difference(before - after))
+        return logits
+
+    def loss(self, outputs: Tensor, changed: Tensor, weight: Tensor) -> Tensor:
+        """Cross-entropy, by our choice: the authors' loss is not known."""
+        errors = binary_cross_entropy_with_logits(outputs[:, 0].float(), changed, reduction="none")
+        return weighted_mean(errors, weight)
+
+
+class Double(nn.Module):
+    def __init__(self, inputs: int, width: int) -> None:
+        super().__init__()
+        self.first, self.second = unit(inputs, width, bias=True), unit(width, width, bias=True)
+
+    def forward(self, maps: Tensor) -> Tensor:
+        maps = self.first(maps)
+        return torch.add(maps, self.second(maps))
+
+
+class Attention(nn.Module):
+    """Joins a coarse map, of twice the width, to the parts of a fine map that it points to."""
+
+    def __init__(self, width: int) -> None:
+        super().__init__()
+        self.from_coarse, self.from_fine = (
+            _linear(2 * width, width // 2),
+            _linear(width, width // 2),
+        )
+        self.mask = nn.Sequential(_linear(width // 2, 1), nn.Sigmoid())
+        self.weigh = unit(2 * width, width, 1)
+        self.fine = _linear(width, width, bias=False)
+        self.join = nn.Sequential(Double(3 * width, width), nn.BatchNorm2d(width), nn.ReLU())
+
+    def forward(self, coarse: Tensor, fine: Tensor) -> Tensor:
+        enlarged = resized(coarse, fine, "nearest")
+        mask = self.mask(relu(self.from_coarse(enlarged) + self.from_fine(fine)))
+        attended = self.fine(fine) * mask * self.weigh(coarse.mean((2, 3), keepdim=True))
+        joined: Tensor = self.join(torch.cat([enlarged, attended], dim=1))
+        return joined
+
+
+def _linear(inputs: int, outputs: int, bias: bool = True) -> nn.Sequential:
+    return nn.Sequential(
+        nn.Conv2d(inputs, outputs, 3, padding=1, bias=bias), nn.BatchNorm2d(outputs)
+    )
