@@ -282,7 +282,7 @@ def test_unassessed_ground_and_slow_tiles_are_marked(pair, detect, open_tab, tmp
 
     tab.view()
     tab.page.wait_for_load_state("networkidle")
-    assert brightness(240, 130) < 60 < 80 < brightness(240, 40)
+    assert brightness(240, 130) < 60 < 80 < min(brightness(240, 40), brightness(20, 120))
     tab.draw("d", *square(160, 120, 40))
     expect(tab["message"]).to_contain_text("was cut off")
 

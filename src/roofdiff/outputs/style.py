@@ -27,8 +27,8 @@ def qgis_styles() -> dict[str, str]:
     for layer, colour in {
         "assessed": NOT_ASSESSED_COLOUR,
         "checked": (60, 200, 120),
-        "parcels": (255, 255, 255),
-        "footprints": (217, 167, 255),
+        "parcels": (157, 180, 204),
+        "footprints": (182, 123, 240),
     }.items():
         renderers[layer] = Element("renderer-v2", type="singleSymbol")
         SubElement(renderers[layer], "symbols").append(_symbol(0, colour, filled=False))

@@ -7,7 +7,7 @@ import { ask, base, run, tileUrl } from "./server.js";
 const TILE = 256;
 const EDGE = 30; // pixels of room around the imagery, to get out from under the buttons
 const CHECKED = "#3ecf8e";
-const LINES = { parcels: { color: "#fff", opacity: 0.75 }, footprints: { color: "#d9a7ff" } };
+const LINES = { parcels: { color: "#9db4cc", weight: 1.5 }, footprints: { color: "#b67bf0" } };
 const [width, height] = run.size;
 const whole = L.latLngBounds([0, 0], [height, width]);
 
@@ -52,7 +52,7 @@ const tileLayers = ["after", "before", "unassessed"].map((name, index) => {
 export const redrawTiles = () => tileLayers.forEach((layer) => layer.redraw());
 // Under the earlier date's tiles, so that the later date never shows through while they load.
 const blank = L.svgOverlay(document.createElementNS("http://www.w3.org/2000/svg", "svg"), whole, {
-  pane: "before", className: "blank", zIndex: 0,
+  pane: "before", className: "blank",
 });
 blank.addTo(map);
 
