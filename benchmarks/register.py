@@ -81,7 +81,7 @@ def main() -> None:
     counts, roof_pixels, tally = defaultdict(Counts), PixelCounts(), Counter[str]()
     for pair in Dataset.open(options.data).pairs("val"):
         label, angle = pair.read_label(), rng.uniform(0, math.tau)
-        roofs = outlines(label.roofs[0] == 1, WHOLE)[1]
+        roofs = outlines(label.roofs[0] == 1, WHOLE)
         shift = OFFSET_M / SIZE * np.array([math.cos(angle), math.sin(angle)])
 
         def moved(shapes: list, shift: np.ndarray = shift) -> list:
@@ -103,7 +103,7 @@ def main() -> None:
             found = compare(moved(roofs), before, options.model)
             tally.update({kind: len(shapes) for kind, shapes in found.items()}, all=len(roofs))
 
-            destroyed = moved(outlines(label.changed, WHOLE)[1])
+            destroyed = moved(outlines(label.changed, WHOLE))
             found = compare(moved(roofs), after, options.model)
             counts["destroyed, on the later date"] += matched(found["demolished"], destroyed)
 

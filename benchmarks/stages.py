@@ -21,6 +21,7 @@ from roofdiff.api import detect as detection
 from roofdiff.imagery.pair import Pair
 from roofdiff.inference import model
 from roofdiff.networks.registry import cost
+from roofdiff.runs import predictions
 
 MATRIX = 1024
 seconds, pixels = Counter(), Counter()
@@ -69,7 +70,7 @@ def main() -> None:
     seconds["start"] = sum(resource.getrusage(resource.RUSAGE_CHILDREN)[:2])
     timed(Pair, "registered", "registration", time.process_time)
     timed(model.Model, "__call__", which_network, time.thread_time)
-    timed(detection, "fill", "reading, shrinking and storing blocks", time.process_time)
+    timed(predictions, "fill", "reading, shrinking and storing blocks", time.process_time)
     timed(detection, "deliver", "polygons, layers, COGs and the report", time.process_time)
     with tempfile.TemporaryDirectory() as folder:
         pair = tiled_pair(data, SIDE, Path(folder))

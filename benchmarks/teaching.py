@@ -36,9 +36,7 @@ def lay_out(tiles: list[LabelledPair], size: float, folder: Path) -> tuple[Path,
         image[:, *box.within(whole)] = read(tile.before)
         roofs[box.within(whole)] = tile.read_label().marked
     grid = Grid(*whole[2:], ORIGIN @ Affine.scale(size / 0.5), CRS)
-    shapes = shapely.transform(
-        outlines(roofs, whole)[1], lambda xy: xy + np.divide([1.6, -1.2], size)
-    )
+    shapes = shapely.transform(outlines(roofs, whole), lambda xy: xy + np.divide([1.6, -1.2], size))
     write_layer(folder / "register.gpkg", "footprints", shapes, {}, grid, append=False)
     return save(folder / "image", image, grid.transform), folder / "register.gpkg"
 

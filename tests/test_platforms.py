@@ -38,7 +38,7 @@ def test_scripts_are_served_as_scripts_whatever_the_registry_says(pair, detect):
 def test_a_glob_stays_one_argument_on_windows(monkeypatch):
     seen = {}
     monkeypatch.setattr(app, "app", lambda **options: seen.update(options))
-    monkeypatch.setattr(app.gc, "freeze", lambda: None)
+    monkeypatch.setattr(app.gc, "set_threshold", lambda _: None)
     app.main()
     assert seen == {"windows_expand_args": False}
 

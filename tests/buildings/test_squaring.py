@@ -17,7 +17,7 @@ ELL = BOX | shapely.box(40, 25, 62, 50)
 
 
 def traced(mask):
-    return np.array(outlines(mask, WHOLE)[1], object)
+    return np.array(outlines(mask, WHOLE), object)
 
 
 def in_pixels(shape):

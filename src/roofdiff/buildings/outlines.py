@@ -10,20 +10,25 @@ from numpy.typing import NDArray
 from rasterio import features
 
 from roofdiff.geo.box import PixelBox
-from roofdiff.imagery.pixels import Colour, Image, Mask
+from roofdiff.imagery.pixels import Colour, Image, Mask, Patches
 
 
-def outlines(mask: Mask, window: PixelBox) -> tuple[NDArray[np.int32], list[shapely.Polygon]]:
-    """The patches of pixels that share edges, numbered from 1, and the outline of each."""
-    _, numbered, boxes, _ = cv2.connectedComponentsWithStats(mask.view(np.uint8), connectivity=4)
-    labels, shapes = np.asarray(numbered, np.int32), np.empty(len(boxes) - 1, object)
-    for index, (left, top, width, height, _) in enumerate(boxes[1:].tolist()):
-        patch = labels[top : top + height, left : left + width] == index + 1
+def outlines(mask: Mask, window: PixelBox) -> list[shapely.Polygon]:
+    """The outline of each patch of pixels that share edges."""
+    patches = Patches.of(mask)
+    return outlines_of(patches, range(1, patches.total), window)
+
+
+def outlines_of(patches: Patches, labels: Sequence[int], window: PixelBox) -> list[shapely.Polygon]:
+    boxes, shapes = patches.boxes(), np.empty(len(labels), object)
+    for index, label in enumerate(labels):
+        left, top, right, bottom = boxes[label]
+        patch = patches.labels[top:bottom, left:right] == label
         shapes[index] = _outline(patch, left + window.left, top + window.top)
     # A ring that touches itself at a corner becomes a shell and a hole.
     pinched = ~shapely.is_valid(shapes)
     shapes[pinched] = shapely.make_valid(shapes[pinched], method="structure")
-    return labels, list(shapes)
+    return list(shapes)
 
 
 def _outline(patch: Mask, left: int, top: int) -> shapely.Polygon:

@@ -5,10 +5,10 @@ import math
 import numpy as np
 
 from roofdiff.buildings.building import Building, Evidence
-from roofdiff.buildings.outlines import outlines
+from roofdiff.buildings.outlines import outlines_of
 from roofdiff.buildings.roofs import completed, separated, standing
 from roofdiff.geo.box import PixelBox
-from roofdiff.imagery.pixels import dilated
+from roofdiff.imagery.pixels import Patches, dilated
 from roofdiff.inference.maps import NOT_ASSESSED, Percent
 
 MARGIN = 24  # pixels around a block that its patches depend on
@@ -16,7 +16,12 @@ ATTACHED = 3  # pixels between a part and the rest of its building, at most
 
 
 def patches(
-    percent: Percent, context: PixelBox, block: PixelBox, threshold: float, pixel_area: float
+    percent: Percent,
+    context: PixelBox,
+    block: PixelBox,
+    threshold: float,
+    pixel_area: float,
+    min_area: float = 0,
 ) -> list[Building]:
     """Outline the block's patches. `percent` covers `context`: the block with its margin."""
     strongest = np.maximum.reduce(percent.change)
@@ -27,21 +32,27 @@ def patches(
         changed = separated(completed(sure, percent.change, percent.roofs, least))
     if not changed[inside].any():
         return []
-    numbers, shapes = outlines(np.ascontiguousarray(changed[inside]), block)
-    rows, columns = np.nonzero(numbers)
-    owner = numbers[rows, columns]
-    at = rows + inside[0].start, columns + inside[1].start
+    found = Patches.of(np.ascontiguousarray(changed[inside]))
+    rows, columns = np.divmod(found.places, block.shape[1])
+    at = (rows + inside[0].start) * context.shape[1] + columns + inside[1].start
 
-    new, demolished = percent.change[0][at], percent.change[-1][at]  # alike with no direction
-    level = strongest[at].astype(np.int32)
-    values = [None, sure[at], new > demolished, demolished > new, level, level**2]
+    new, demolished = (percent.change[band].take(at) for band in (0, -1))  # alike with no direction
+    level = strongest.take(at).astype(np.int32)
+    values = [None, sure.take(at), new > demolished, demolished > new, level, level**2]
     if percent.roofs is not None:
-        before, after = percent.roofs[:, *at]
-        edge = dilated(~changed, 1)[at]
+        before, after = (band.take(at) for band in percent.roofs)
+        edge = dilated(~changed, 1).take(at)
         values += [*np.where(new >= demolished, [after, before], [before, after])]
-        values += [edge, edge & dilated(standing(percent.roofs) & ~changed, ATTACHED)[at]]
-    sums = np.array([np.bincount(owner, weights)[1:] for weights in values], int).T.tolist()
+        values += [edge, edge & dilated(standing(percent.roofs) & ~changed, ATTACHED).take(at)]
+    sums = np.array([np.bincount(found.owners, weights) for weights in values], int).T
+
+    # A small patch is worth an outline only if it may go on in the next block.
+    wanted = sums[:, 0] * pixel_area >= min_area - 1e-6
+    wanted[found.labels[[0, -1]]] = wanted[found.labels[:, [0, -1]]] = True
+    labels = (np.flatnonzero(wanted[1:]) + 1).tolist()
     return [
         Building(outline, own[0] * pixel_area, Evidence(*own))
-        for outline, own in zip(shapes, sums, strict=True)
+        for outline, own in zip(
+            outlines_of(found, labels, block), sums[labels].tolist(), strict=True
+        )
     ]

@@ -4,7 +4,8 @@ import cv2
 import numpy as np
 from numpy.typing import NDArray
 
-from roofdiff.imagery.pixels import Mask, disc, label_patches
+from roofdiff.geo.box import PixelBox
+from roofdiff.imagery.pixels import Mask, Patches, disc, label_patches
 from roofdiff.inference.maps import NOT_ASSESSED, ROOF
 
 WIDE = 3  # the radius in pixels of a part of a roof that needs only a hint of change
@@ -20,7 +21,7 @@ def completed(sure: Mask, change: NDArray[np.uint8], roofs: NDArray[np.uint8], l
     """
     before, after = roofs >= ROOF
     dip = cv2.morphologyEx(np.maximum.reduce(change), cv2.MORPH_BLACKHAT, disc(WIDE)) >= DIP
-    hint = np.where(after, change[0], change[-1]) * ((before != after) & ~dip)
+    hint = (change[0] * (after & ~before) + change[-1] * (before & ~after)) * ~dip
     faint = (hint >= max(level // 10, 1)) & ~sure
     cores = cv2.morphologyEx(faint.view(np.uint8), cv2.MORPH_OPEN, disc(WIDE))
     return np.asarray(
@@ -34,15 +35,18 @@ def separated(changed: Mask) -> Mask:
     The model's probability dips along a boundary between roofs, which leaves only such a neck.
     """
     bodies = cv2.morphologyEx(changed.view(np.uint8), cv2.MORPH_OPEN, disc(BODY))
-    numbers, count = label_patches(bodies > 0)
-    _, patches, boxes, _ = cv2.connectedComponentsWithStats(changed.view(np.uint8), connectivity=4)
-    owners, inside = np.zeros(count, np.intp), np.flatnonzero(bodies)
-    owners[numbers.ravel()[inside]] = np.ravel(patches)[inside]
-    result, pair = changed.copy(), np.ones((2, 2), np.uint8)
-    for patch in np.flatnonzero(np.bincount(owners) > 1):
-        left, top, width, height, _ = boxes[patch]
-        where = np.s_[top : top + height, left : left + width]
-        own = patches[where] == patch
+    patches, (numbers, count) = Patches.of(changed), label_patches(bodies.view(bool))
+    owners = np.zeros(count, np.intp)  # the patch of each body
+    owners[numbers.ravel()[patches.places]] = patches.owners
+    joined = np.flatnonzero(np.bincount(owners[1:]) > 1)
+    result, pair, boxes = (
+        changed.copy(),
+        np.ones((2, 2), np.uint8),
+        patches.boxes() if len(joined) else [],
+    )
+    for patch in joined:
+        where = boxes[patch].within(PixelBox(0, 0, *changed.shape[::-1]))
+        own = patches.labels[where] == patch
         outside = ~(own & (bodies[where] > 0))
         distance, nearest = cv2.distanceTransformWithLabels(outside.view(np.uint8), cv2.DIST_L2, 3)
         border = cv2.morphologyEx(nearest.astype(np.float32), cv2.MORPH_GRADIENT, pair) > 0

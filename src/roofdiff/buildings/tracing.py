@@ -77,7 +77,7 @@ def trace(read: Reader, layout: Layout, rules: Rules, threads: int = 1) -> Itera
     whole = layout.output.window
 
     def trace_block(window: PixelBox) -> Strip:
-        return _in_block(read, window, layout, rules.threshold)
+        return _in_block(read, window, layout, rules)
 
     covered = dict.fromkeys(filter(layout.covers, whole.blocks(BLOCK)))
     traced = on_threads(trace_block, covered, threads)
@@ -105,14 +105,14 @@ def trace(read: Reader, layout: Layout, rules: Rules, threads: int = 1) -> Itera
         )
 
 
-def _in_block(read: Reader, block: PixelBox, layout: Layout, threshold: float) -> Strip:
+def _in_block(read: Reader, block: PixelBox, layout: Layout, rules: Rules) -> Strip:
     context = block.grown(MARGIN).clipped(layout.output.window)
     percent, pixel_area = read(context), layout.pixel_area(block)
     valid = percent.change[0][block.within(context)] != NOT_ASSESSED
     if not valid.any():
         return Strip([], [], 0)
-    assessed = [shapely.box(*block)] if valid.all() else outlines(valid, block)[1]
-    pieces = patches(percent, context, block, threshold, pixel_area)
+    assessed = [shapely.box(*block)] if valid.all() else outlines(valid, block)
+    pieces = patches(percent, context, block, rules.threshold, pixel_area, rules.min_area)
     return Strip(pieces, assessed, np.count_nonzero(valid) * pixel_area)
 
 

@@ -75,7 +75,7 @@ def _options(
 
 
 def main() -> None:
-    gc.freeze()  # or each collection, and the exit, would walk all that was imported
+    gc.set_threshold(100_000)  # or importing the libraries would start hundreds of collections
     for stream in (sys.stdout, sys.stderr):  # a Windows code page has no χ, and may have no ²
         if isinstance(stream, io.TextIOWrapper):
             stream.reconfigure(errors="replace")

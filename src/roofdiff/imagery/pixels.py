@@ -65,7 +65,7 @@ def dilated(mask: Mask, radius: int) -> Mask:
     if not mask.any():
         return mask.copy()
     kernel = np.ones((2 * radius + 1,) * 2, np.uint8)
-    return cv2.dilate(mask.astype(np.uint8), kernel).astype(bool)
+    return cv2.dilate(np.ascontiguousarray(mask).view(np.uint8), kernel).view(bool)
 
 
 def disc(radius: int) -> NDArray[np.uint8]:
@@ -80,6 +80,28 @@ def label_patches(mask: Mask) -> tuple[NDArray[np.int32], int]:
     """
     count, labels = cv2.connectedComponents(mask.view(np.uint8), connectivity=4)
     return np.asarray(labels, np.int32), count
+
+
+class Patches(NamedTuple):
+    """A mask's patches, by their pixels: for a sparse mask, quicker than OpenCV's statistics."""
+
+    labels: NDArray[np.int32]  # as from `label_patches`
+    total: int
+    places: NDArray[np.intp]  # of the mask's pixels, in the flattened array
+    owners: NDArray[np.int32]  # the patch of each
+
+    @classmethod
+    def of(cls, mask: Mask) -> "Patches":
+        (labels, count), places = label_patches(mask), np.flatnonzero(mask)
+        return cls(labels, count, places, labels.ravel()[places])
+
+    def boxes(self) -> list[PixelBox]:
+        """By label; the first is the background's, and means nothing."""
+        low, high = np.full((2, self.total), self.labels.size), np.zeros((2, self.total), np.intp)
+        for axis, along in enumerate(np.divmod(self.places, self.labels.shape[1])[::-1]):
+            np.minimum.at(low[axis], self.owners, along)
+            np.maximum.at(high[axis], self.owners, along + 1)
+        return list(map(PixelBox, *low.tolist(), *high.tolist()))
 
 
 def mirror_into_gaps(valid: Mask, *images: Image) -> None:

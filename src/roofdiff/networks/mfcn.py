@@ -49,7 +49,8 @@ class MFCN(nn.Module):
             outputs.float() - outputs.float().flip(1),
             torch.stack([1 - changed, changed], 1),
         )
-        ratio = (weight * (1 - changed)).sum() / (weight * changed).sum().clamp(min=1)
+        marked, rest = (weight * changed).sum(), (weight * (1 - changed)).sum()
+        ratio = torch.where(marked >= 1, rest / marked.clamp(min=1), 1)
         weight, found = weight[:, None], logits.sigmoid()
         errors = binary_cross_entropy_with_logits(
             logits, targets, weight, reduction="sum", pos_weight=ratio
