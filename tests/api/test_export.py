@@ -81,3 +81,18 @@ def test_an_export_that_was_edited_is_backed_up(pair, detect, tmp_path):
                 database.execute("DELETE FROM buildings WHERE id = 1")
         roofdiff.export(run.folder, out, overwrite=True)
         assert len(list(out.glob("reviewed-*.gpkg"))) == edited
+
+
+def test_parcels_are_totalled_even_when_their_layer_is_gone(pair, detect, tmp_path):
+    lots = save_layer(tmp_path / "lots.gpkg", [box_on_map((0, 0, 99, 99))], {"apn": ["07"]})
+    run = detect(*pair, parcels=lots)
+    lots.unlink()
+    with gis(run.folder) as database:  # as a run of version 1, with one parcel typed in
+        database.execute("UPDATE buildings SET parcel = '08' WHERE id = 2")
+        database.execute("DROP TABLE parcels")
+        database.execute("DROP TABLE rtree_parcels_geom")
+        for table in ("contents", "geometry_columns", "extensions", "ogr_contents"):
+            database.execute(f"DELETE FROM gpkg_{table} WHERE table_name = 'parcels'")
+    out = Run(roofdiff.export(run.folder, tmp_path / "out").folder)
+    assert sorted(out.layer("parcels")["parcel"]) == ["07", "08"]
+    assert (out.folder / "parcels.html").read_text("utf-8").count("<article>") == 2

@@ -37,6 +37,7 @@ def as_item(folder, image, separate):
         item.add_asset(key, pystac.Asset(f"./{key}.tif"))
     item.add_asset("thumbnail", pystac.Asset("./none.jpg"))
     item.set_self_href(str(folder / "item.json"))
+    item.save_object(include_self_link=False)
     return item
 
 
@@ -53,6 +54,7 @@ FORMS = {
     "warped": lambda image, folder: WarpedVRT(rasterio.open(save(folder / "a.tif", image))),
     "list": lambda image, folder: list(save_tiles(folder, image, 200).iterdir()),
     "item": lambda image, folder: as_item(folder, image, separate=False),
+    "item's file": lambda image, folder: as_item(folder, image, separate=False).get_self_href(),
     "item as JSON, by colour": lambda image, folder: [as_item(folder, image, True).to_dict()],
 }
 

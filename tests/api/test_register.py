@@ -146,6 +146,11 @@ def test_a_register_of_another_place_is_refused(later, detect, tmp_path, shapes,
     assert not (tmp_path / "out").exists()
 
 
+def test_inspect_takes_a_register(later, register, toy):
+    facts = roofdiff.inspect(register, later, model=toy)
+    assert (list(facts["inputs"]), facts["notes"][0][-11:]) == (["after"], "by bldg_id.")
+
+
 def test_other_mistakes_name_their_cause(later, register, detect, tmp_path):
     with pytest.raises(RoofdiffError, match="register first"):
         detect(later, register)

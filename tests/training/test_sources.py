@@ -47,7 +47,7 @@ def test_a_network_of_ones_own_trains_on_two_processes_and_detects(
     with pytest.raises(roofdiff.RoofdiffError, match=r"Give `network='tiny_network\.py:Tiny"):
         roofdiff.train(data, tmp_path / "tuned", start_from=out)
     tuned = command("train", data, "-o", tmp_path / "tuned", *options, "--from", out, "--steps", 1)
-    assert "F1 was 100.00 before" in tuned.stdout
+    assert "too little to tell" in tuned.stdout
     assert "no better" in tuned.stdout
 
 

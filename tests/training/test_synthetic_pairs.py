@@ -11,7 +11,7 @@ from roofdiff.training.data.corpus import gather, list_folders
 from roofdiff.training.data.crops import Crop, grown
 from roofdiff.training.data.drawn_halls import add_hall
 from roofdiff.training.data.drawn_houses import build_over
-from roofdiff.training.data.emphasis import small_patches
+from roofdiff.training.data.emphasis import gaps, small_patches
 from roofdiff.training.data.sampling import Batches
 from roofdiff.training.recipe import Recipe
 
@@ -140,7 +140,7 @@ def test_buildings_still_show_in_poor_conditions():
 
 def test_gaps_lie_between_close_neighbours_alone():
     houses = built(NOTHING, [(10, 10, 30, 20), (10, 33, 30, 20), (10, 80, 30, 20)], 1)
-    found = synthetic_pairs.gaps(houses)
+    found = gaps(houses)
     assert found[14:36, 30:33].all()
     assert found.sum() == found[:, 30:33].sum()
 

@@ -24,7 +24,7 @@ from roofdiff.geo.locations import split_layer
 from roofdiff.imagery.access import gdal_settings
 from roofdiff.kinds import Status
 from roofdiff.outputs import cogs, derived, layers
-from roofdiff.outputs.by_parcel import assign_parcels, has_parcels
+from roofdiff.outputs.by_parcel import assign_parcels, ensure_layer, has_parcels
 from roofdiff.outputs.deliver import WRITE_ERRORS
 from roofdiff.outputs.sheets import write_sheets
 from roofdiff.outputs.updated_register import write_updated
@@ -120,6 +120,8 @@ def export(
                 notes.append(_select(package, statuses, saved))
             if parcel_layer:
                 assign_parcels(copy, parcel_layer, grid)
+            elif record.settings.parcels:
+                ensure_layer(copy, grid)
             record.notes = list(dict.fromkeys(record.notes + notes))
             derived.write_maps(staged, saved.folder / names.PROBABILITY, grid, "1", usable_cores())
             derived.write_summaries(staged, record, grid, "1", compared, target or grid.crs)

@@ -38,9 +38,10 @@ class Files:
     folder: Path
 
     def imagery(self, given: Imagery, keyword: str) -> Source:
-        if isinstance(given, str | os.PathLike):
+        items = stac.items_of(given)
+        if not items and isinstance(given, str | os.PathLike):
             return given
-        items = stac.items_of(given) or (given if isinstance(given, Sequence) else [given])
+        items = items or (list(given) if isinstance(given, Sequence) else [given])
         if not len(items):
             raise RoofdiffError(f"`{keyword}`", "is empty", "Give at least one image.")
         paths = (self.folder / (f"{keyword}-{n}" if n else keyword) for n in range(len(items)))
@@ -79,8 +80,10 @@ class Files:
 
 def is_register(given: Imagery) -> bool:
     """Whether an earlier date is polygons. A GeoPackage or a zip may hold those, or imagery."""
+    if stac.items_of(given):
+        return False
     if not isinstance(given, str | os.PathLike):
-        return hasattr(given, "__geo_interface__") and not stac.items_of(given)
+        return hasattr(given, "__geo_interface__")
     location = split_layer(given)[0].lower()
     if not location.endswith((".gpkg", ".zip")):
         return location.endswith(LAYER_ENDINGS)
@@ -95,8 +98,8 @@ def is_register(given: Imagery) -> bool:
 
 
 def _image(given: Imagery, stem: Path, keyword: str) -> StrPath:
-    if isinstance(given, str | os.PathLike):
-        return given
     if items := stac.items_of(given):
         return stac.image_of(items[0], stem.with_suffix(".vrt"))
+    if isinstance(given, str | os.PathLike):
+        return given
     return arrays.as_file(given, stem.with_suffix(".tif"), keyword)

@@ -11,9 +11,11 @@ import numpy as np
 from roofdiff._support.parallel import on_threads, usable_cores
 from roofdiff._support.reporting import Progress, Reporter
 from roofdiff._support.types import SplitBy, StrPath
+from roofdiff.api.given import is_register
 from roofdiff.datasets.dataset import Dataset
 from roofdiff.datasets.summary import describe_dataset
-from roofdiff.imagery.pair import ImageryOptions, open_pair
+from roofdiff.geo.keyed import Register
+from roofdiff.imagery.pair import ImageryOptions, open_one_date, open_pair
 from roofdiff.inference.blocks import Plan, predict_block
 from roofdiff.inference.maps import NOT_ASSESSED
 from roofdiff.inference.model import Model
@@ -58,7 +60,7 @@ def inspect(
     """Describe the inputs, grid and offset as run.json would, and estimate time and disk.
 
     Args:
-        before: The earlier date: an image, a folder or glob of tiles, or a URL.
+        before: The earlier date: an image, a folder or glob of tiles, or a URL; or a register.
         after: The later date, in any of the same forms.
         model: A bundled model's name, a `model.onnx`, or the folder that holds one.
         pixel_size: Metres a pixel, for images with no CRS.
@@ -68,9 +70,15 @@ def inspect(
         aoi: A polygon layer, outside which nothing is assessed.
         register: Whether to measure the offset between the dates, and correct it.
     """
-    started, threads, loaded = time.perf_counter(), usable_cores(), Model.load(model, "auto")
+    started, threads, one_date = time.perf_counter(), usable_cores(), is_register(before)
+    loaded = Model.load(model, "auto", one_date=one_date)
     imagery = ImageryOptions(pixel_size, bands, before_bands, after_bands, aoi, register)
-    pair = open_pair(before, after, loaded.description.pixel_sizes, imagery, threads)
+    sizes, notes = loaded.description.pixel_sizes, list[str]()
+    if one_date:
+        pair = open_one_date(after, sizes, imagery)
+        notes = Register.open(before, None).checked_on(pair.layout.output)
+    else:
+        pair = open_pair(before, after, sizes, imagery, threads)
     plan, aligned = Plan.of(pair, loaded), time.perf_counter()
 
     blocks = plan.blocks()
@@ -81,7 +89,9 @@ def inspect(
     valid = sum(int((r.change[0] != NOT_ASSESSED).sum()) for r in results)
     stored = sum(len(encode(stacked(result))) for result in results)
     pixel_area = pair.layout.pixel_size**2
-    return describe_pair(pair).model_dump(mode="json") | {
+    return describe_pair(pair, notes=notes).model_dump(
+        mode="json", exclude={"inputs": {"before"}} if one_date else None
+    ) | {
         "overlap_m2": round(pair.layout.overlap.area * pixel_area),
         "estimates": {
             "valid_overlap_m2": round(min(valid * scale, pair.layout.overlap.area) * pixel_area),

@@ -1,5 +1,6 @@
 """What `detect` and `footprints` return."""
 
+import warnings
 from dataclasses import dataclass, field
 from functools import cached_property
 from html import escape
@@ -37,7 +38,9 @@ class Result:
         with needs_extra("geopandas", "A GeoDataFrame"):
             import geopandas
         source = BytesIO(self._layers) if isinstance(self._layers, bytes) else self._layers
-        return geopandas.read_file(source, layer=self.LAYER)
+        # GDAL would warn that a file in memory has no .gpkg ending.
+        with warnings.catch_warnings(action="ignore", category=RuntimeWarning):
+            return geopandas.read_file(source, layer=self.LAYER)
 
     def _repr_html_(self) -> str:
         counts = escape(", ".join(f"{count:,} {kind}" for kind, count in self.counts.items()))

@@ -1,6 +1,9 @@
 """The imagery of STAC items, given as pystac objects or as their JSON."""
 
+import json
+import os
 from collections.abc import Mapping
+from contextlib import suppress
 from pathlib import Path
 from typing import Any
 from urllib.parse import urljoin
@@ -9,28 +12,39 @@ from xml.etree.ElementTree import Element, ElementTree, SubElement
 from rasterio.dtypes import dtype_rev, typename_fwd
 
 from roofdiff.errors import RoofdiffError
-from roofdiff.geo.locations import is_url
+from roofdiff.geo.locations import is_url, is_virtual
 from roofdiff.imagery.access import read_file
 
 Item = Mapping[str, Any]
 
 PICTURES = "visual", "image", "rgb", "data", "analytic"  # keys and roles of assets, best first
+LARGEST_FILE = 2**22  # bytes; a larger one is taken for a layer, unread
 COLOURS = "red", "green", "blue"
 
 
 def items_of(given: Any) -> list[Item]:
-    """The items of an item or an item collection; none for anything else."""
+    """The items of an item or an item collection, or of its file; none for anything else."""
+    if isinstance(given, str | os.PathLike):
+        return _items_in(Path(given).expanduser().absolute())
     if type(given).__module__.startswith("pystac"):
         given = given.to_dict(transform_hrefs=False)
     found = given.get("features", [given]) if isinstance(given, Mapping) else []
     return [item for item in found if "assets" in item]
 
 
+def _items_in(path: Path) -> list[Item]:
+    with suppress(OSError, ValueError, TypeError):
+        if path.suffix.lower().endswith("json") and path.stat().st_size < LARGEST_FILE:
+            own = {"links": [{"rel": "self", "href": str(path)}]}
+            return [{**item, **own} for item in items_of(dict(json.loads(path.read_bytes())))]
+    return []
+
+
 def image_of(item: Item, stack: Path) -> str | Path:
     """The item's colour image. If it has a file a colour, `stack` is written as a VRT of them."""
     own = next((link["href"] for link in item.get("links", ()) if link["rel"] == "self"), "")
     assets = {key.lower(): asset for key, asset in item["assets"].items()}
-    files = {key: urljoin(own, asset["href"]) for key, asset in assets.items()}
+    files = {key: _located(asset["href"], own) for key, asset in assets.items()}
     if "visual" not in files and set(COLOURS) <= files.keys():
         return _stacked([files[colour] for colour in COLOURS], stack)
     for name in PICTURES:
@@ -41,6 +55,13 @@ def image_of(item: Item, stack: Path) -> str | Path:
         return files.popitem()[1]
     cause = f"has no asset that is clearly its image, among {', '.join(files) or 'none'}"
     raise RoofdiffError(f"STAC item {item.get('id')}", cause, "Give that asset's href.")
+
+
+def _located(href: str, item: str) -> str:
+    """An asset's place, which may be relative to that of its item."""
+    if is_virtual(href):
+        return href
+    return urljoin(item, href) if is_url(item) else str(Path(item).parent / href)
 
 
 def _stacked(files: list[str], path: Path) -> Path:

@@ -10,6 +10,7 @@ from roofdiff.geo.gpkg import Table, quoted
 from roofdiff.geo.grid import Grid, parsed
 from roofdiff.geo.keyed import FEATURE_ID, Parcels, as_text
 from roofdiff.kinds import CODES
+from roofdiff.outputs.layers import write_layer
 from roofdiff.runs.geopackage import CHANGE, GeoPackage, opened
 
 LAYER = "parcels"
@@ -56,6 +57,16 @@ def _copy(parcels: Parcels, numbers: list[int], path: Path, grid: Grid) -> None:
         database.execute(f"UPDATE {LAYER} SET parcel = as_text({quoted(field)})")
 
 
+def ensure_layer(path: Path, grid: Grid) -> None:
+    """Add an empty layer to the file of a run that kept none, as those of version 1 did not."""
+    with opened(path, grid) as layers:
+        if has_parcels(layers):
+            return
+    write_layer(path, LAYER, [], {}, grid, append=False)
+    with opened(path, grid, writing=True) as layers:
+        Table(layers.database, LAYER).add_columns(TOTALS)
+
+
 def has_parcels(layers: GeoPackage) -> bool:
     query = "SELECT 1 FROM gpkg_contents WHERE table_name = ?"
     return bool(layers.database.execute(query, (LAYER,)).fetchall())
@@ -80,6 +91,11 @@ def total_parcels(layers: GeoPackage, where: str, crs: str | None) -> None:
     if crs and (axis := parsed(crs).axis_info[0]).unit_name in UNITS:
         metres[f"net_{UNITS[axis.unit_name]}"] = axis.unit_conversion_factor
     table.add_columns(dict.fromkeys(metres, "REAL"))
+    # A parcel that was typed in a GIS, or whose layer has moved, has its totals and no more.
+    for name in totals.keys() - {
+        name for (name,) in database.execute(f"SELECT parcel FROM {LAYER}")
+    }:
+        database.execute(f"INSERT INTO {LAYER} (parcel) VALUES (?)", [name])
     for key, name in database.execute(f"SELECT rowid, parcel FROM {LAYER}").fetchall():
         if own := totals.get(name):
             net = own["new_m2"] - own["demolished_m2"]

@@ -20,7 +20,7 @@ from roofdiff.runs.geopackage import GeoPackage
 TABLE = "history"
 COLUMNS = "run, step, time, reviewer, action, layer, feature, before, after"
 
-Row = dict[str, Any]  # its outline is `geom`, in hexadecimal
+Row = dict[str, Any]  # its outline, `geom`, and any other bytes are in hexadecimal
 
 
 class Step(GeoPackage):
@@ -79,8 +79,8 @@ class Step(GeoPackage):
     def _restore(self, table: Table, number: int, row: Row | None, exists: bool) -> None:
         if row is None:
             return table.delete(number)
-        if "geom" in row:
-            row = row | {"geom": bytes.fromhex(row["geom"])}
+        binary = {table.geometry, *(n for n, kind in table.columns().items() if "BLOB" in kind)}
+        row = row | {name: bytes.fromhex(row[name]) for name in binary if row.get(name)}
         if exists:
             return table.update(number, row)
         table.insert(from_blobs([row["geom"]])[0], row)
