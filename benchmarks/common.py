@@ -40,9 +40,16 @@ def read(path: Path) -> np.ndarray:
         return file.read()
 
 
-def tiled_pair(data: Path, side: int, folder: Path) -> list[Path]:
-    """Two JPEG-compressed GeoTIFFs, filled in turn with the scenes that no model trained on."""
-    pairs = [pair for split in ("val", "test") for pair in Dataset.open(data).pairs(split)]
+def tiled_pair(data: Path, side: int, folder: Path, quiet: bool = False) -> list[Path]:
+    """Two JPEG-compressed GeoTIFFs, filled in turn with the scenes that no model trained on.
+
+    With `quiet`, only those in which nothing changed.
+    """
+    dataset = Dataset.open(data)
+    pairs = [
+        p for split in ("val", "test") if split in dataset.splits for p in dataset.pairs(split)
+    ]
+    pairs = [pair for pair in pairs if not (quiet and pair.read_label().changed.any())]
     options = {"tiled": True, "compress": "jpeg", "photometric": "ycbcr", "jpeg_quality": 90}
     paths = [folder / "before.tif", folder / "after.tif"]
     for path in paths:

@@ -1,16 +1,19 @@
-"""All of `detect` on an 8192 px pair, against the forward pass alone of a ResNet-18 U-Net.
+"""All of `detect` on 8192 px pairs, against the forward pass alone of a ResNet-18 U-Net.
 
 Any further options, such as --model, go to `detect`.
 """
 
+import argparse
 import statistics
 import tempfile
 import time
 from pathlib import Path
 
-from common import arguments, conclude, measure_detect, tiled_pair
+from common import conclude, measure_detect, tiled_pair
 
 SIDE = 8192
+# The folder, the ratio that is guarded (a fifth under that reached), and the next goal.
+PAIRS = {"much built": ("levir", 2.5, 5), "nothing changed": ("xbd", 2.5, 8)}
 
 
 def baseline_rate() -> float:
@@ -31,19 +34,25 @@ def baseline_rate() -> float:
 
 
 def main() -> None:
-    given, options = arguments(__doc__).parse_known_args()
-    with tempfile.TemporaryDirectory() as folder:
-        pair = tiled_pair(given.data, SIDE, Path(folder))
-        run = measure_detect(*pair, Path(folder, "out"), *options)
-    baseline, rate = baseline_rate(), SIDE**2 / run.seconds / 1e6
-    km2 = run.record["areas_m2"]["assessed"] / 1e6
-    print(
-        f"baseline: {baseline:.2f} Mpx/s\ndetect: {run.seconds:.1f} s; {rate:.2f} Mpx/s;",
-        f"{rate / baseline:.2f} times the baseline; {60 * km2 / run.seconds:.0f} km² a minute;",
-        f"{run.peak_gb:.2f} GB\n  {run.record['timings_s']}\n  {run.record['counts']}",
-    )
-    fast = {f"{times} times the baseline": rate >= times * baseline for times in (3, 8)}
-    conclude(fast | {"under 1.5 GB": run.peak_gb < 1.5})
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("data", type=Path, help="holds the folders levir and xbd")
+    given, options = parser.parse_known_args()
+    runs, targets = {}, {}
+    for name, (folder, *_) in PAIRS.items():
+        with tempfile.TemporaryDirectory() as scratch:
+            pair = tiled_pair(given.data / folder, SIDE, Path(scratch), quiet=folder == "xbd")
+            runs[name] = measure_detect(*pair, Path(scratch, "out"), *options)
+    print(f"baseline: {(baseline := baseline_rate()):.2f} Mpx/s")
+    for name, run in runs.items():
+        rate, km2 = SIDE**2 / run.seconds / 1e6, run.record["areas_m2"]["assessed"] / 1e6
+        print(
+            f"{name}: {run.seconds:.1f} s; {rate:.2f} Mpx/s; {60 * km2 / run.seconds:.0f} km² a",
+            f"minute; {run.peak_gb:.2f} GB\n  {run.record['timings_s']}\n  {run.record['counts']}",
+        )
+        _, guarded, goal = PAIRS[name]
+        title = f"{name}: {rate / baseline:.2f} times the baseline, of {guarded} (goal {goal})"
+        targets |= {title: rate >= guarded * baseline, f"{name}: under 1.1 GB": run.peak_gb < 1.1}
+    conclude(targets)
 
 
 if __name__ == "__main__":

@@ -38,7 +38,8 @@ def test_a_run_continues_from_its_finished_blocks(detect, pair, interrupted):
     assert run.record["blocks_computed"] == 2
     assert np.array_equal(run.raster(), classes())
     assert sorted(path.name for path in interrupted.iterdir()) == sorted(
-        {*RESULTS.names} - {"item.json", "parcels.csv", "roofs.tif"}
+        {*RESULTS.names}
+        - {"item.json", "parcels.csv", "parcels.xlsx", "roofs.tif", "register.gpkg"}
     )
 
 

@@ -56,6 +56,8 @@ def words_of(path):
 def test_it_leaves_a_model_its_weights_and_a_record(trained, setup):
     folder = trained.model.parent
     assert {path.name for path in folder.iterdir()} == {
+        "metrics.csv",
+        "metrics.png",
         "model.onnx",
         "model.safetensors",
         "training.json",

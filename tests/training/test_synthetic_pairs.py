@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 from support import DEMOLISHED, NEW, ROOF, STANDING, built, ground, save_dataset, save_plain
 
-from roofdiff import Reporter, RoofdiffError
+from roofdiff import Reporter
 from roofdiff.training.data import retouching, synthetic_pairs, weather
 from roofdiff.training.data.cache import Cache
 from roofdiff.training.data.corpus import gather, list_folders
@@ -145,7 +145,7 @@ def test_gaps_lie_between_close_neighbours_alone():
     assert found.sum() == found[:, 30:33].sum()
 
 
-def test_a_folder_of_footprints_trains_beside_pairs_and_never_validates(tmp_path):
+def test_a_folder_of_footprints_trains_beside_pairs_and_validates_only_alone(tmp_path):
     for index, crop in enumerate([crop_of(NEW, NEW), crop_of(DEMOLISHED, DEMOLISHED, 1)]):
         save_plain(tmp_path / "roofs" / "image" / f"{index}.png", crop.images[0])
         save_plain(tmp_path / "roofs" / "label" / f"{index}.png", crop.roofs[0].astype(np.uint8))
@@ -157,8 +157,7 @@ def test_a_folder_of_footprints_trains_beside_pairs_and_never_validates(tmp_path
     batch = Batches(subsets, recipe, Cache(tmp_path / "decoded", False)).batch(0)
     assert batch.direction.min() == -1 == -batch.direction.max()
     assert (batch.roofs * batch.roofs_weight).amax((0, 2, 3)).all()
-    with pytest.raises(RoofdiffError, match="footprints alone"):
-        gather(list_folders(folders[:1], recipe), recipe, Reporter())
+    assert gather(list_folders(folders[:1], recipe), recipe, Reporter())[0].val
 
 
 def test_drawn_houses_replace_a_tiles_own_and_are_labelled_where_they_are_drawn():
