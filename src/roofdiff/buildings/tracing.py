@@ -34,7 +34,7 @@ class Rules:
     square: bool = False
     calibration: Calibration | None = None
     min_confidence: float = 0
-    part_share: float = 0.35  # of that, for additions, which are small and faint
+    part_share: float = 0.6  # of that, for additions, which are small and faint
 
     @classmethod
     def of(

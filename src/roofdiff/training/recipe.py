@@ -116,6 +116,7 @@ class Recipe(Strict):
     validations: Count | Literal["epoch"] = 4
     # A tie goes to the earlier.
     thresholds: Annotated[tuple[Threshold, ...], Field(min_length=1)] = THRESHOLDS
+    min_confidences: Annotated[tuple[Share, ...], Field(min_length=1)] = 0.5, 0.4, 0.6, 0.3, 0.7
     validation_megapixels: Positive = 24  # about this much of each folder
 
     @model_validator(mode="after")

@@ -23,7 +23,6 @@ from roofdiff.scoring.scenes import building_mask, buildings_in, is_real, predic
 from roofdiff.training.data.corpus import Subset
 from roofdiff.training.recipe import Recipe
 
-MIN_CONFIDENCES = 0.5, 0.4, 0.6, 0.3, 0.7  # a tie goes to the earlier
 FALSE_ALARMS = 100  # a km², which halve the score of a place where nothing changed
 
 
@@ -88,7 +87,7 @@ class Validation:
         rules = Rules(recipe.thresholds[0], DEFAULT_MIN_AREA)
         if self.places[0][0].percent.roofs is not None:
             rules = replace(rules, calibration=self._calibration(rules))
-            rules = best(replace(rules, min_confidence=least) for least in MIN_CONFIDENCES)
+            rules = best(replace(rules, min_confidence=least) for least in recipe.min_confidences)
         return best(replace(rules, threshold=threshold) for threshold in recipe.thresholds)
 
     def _calibration(self, rules: Rules) -> dict[str, float]:
