@@ -9,7 +9,7 @@ from support import save_dataset, toy_model
 import roofdiff
 from roofdiff.geo.layout import PixelSizes
 from roofdiff.inference.model import Model
-from roofdiff.training import loop
+from roofdiff.training import loop, run
 from roofdiff.training.learner import Learner
 
 RECIPE = """
@@ -33,6 +33,12 @@ def setup(tmp_path_factory):
 @pytest.fixture(scope="module")
 def trained(setup, tmp_path_factory):
     return roofdiff.train(setup[0], tmp_path_factory.mktemp("model"), recipe=setup[1], device="cpu")
+
+
+@pytest.fixture
+def weights_alone(trained, monkeypatch):
+    """Skips the export, which takes most of a short run."""
+    monkeypatch.setattr(run, "export", lambda *_: (Model.load(trained.model), []))
 
 
 def test_it_learns_and_evaluate_confirms_the_recorded_score(setup, trained):
@@ -70,6 +76,7 @@ def test_it_leaves_a_model_its_weights_and_a_record(trained, setup):
         roofdiff.train(setup[0], folder, recipe=setup[1])
 
 
+@pytest.mark.usefixtures("weights_alone")
 def test_an_interrupted_run_continues_to_the_same_weights(setup, trained, tmp_path, monkeypatch):
     step, steps = Learner.training_step, []
 
@@ -91,6 +98,7 @@ def test_an_interrupted_run_continues_to_the_same_weights(setup, trained, tmp_pa
     assert all(torch.equal(ours[name], theirs[name]) for name in ours)
 
 
+@pytest.mark.usefixtures("weights_alone")
 def test_keep_blends_the_tuned_weights_with_the_first(setup, trained, tmp_path):
     (recipe := tmp_path / "keep.toml").write_text(RECIPE + "keep = 0.75")
     folders = [trained.model.parent, tmp_path / "free", tmp_path / "kept"]

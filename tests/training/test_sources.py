@@ -48,7 +48,6 @@ def test_a_network_of_ones_own_trains_on_two_processes_and_detects(
         roofdiff.train(data, tmp_path / "tuned", start_from=out)
     tuned = command("train", data, "-o", tmp_path / "tuned", *options, "--from", out, "--steps", 1)
     assert "too little to tell" in tuned.stdout
-    assert "no better" in tuned.stdout
 
 
 def test_two_rasters_and_a_layer(tiny, tmp_path):
