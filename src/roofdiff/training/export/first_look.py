@@ -2,7 +2,6 @@
 
 from dataclasses import replace
 from pathlib import Path
-from statistics import mean
 
 import cv2
 import numpy as np
@@ -16,6 +15,7 @@ from roofdiff.errors import RoofdiffError
 from roofdiff.imagery.pixels import Image
 from roofdiff.inference.description import FIRST_LOOK_KEY, Description
 from roofdiff.inference.model import Model
+from roofdiff.scoring.counts import PixelCounts
 from roofdiff.training.data.corpus import Subset
 from roofdiff.training.data.sampling import Batches
 from roofdiff.training.distillation import CROP, SMALL
@@ -24,8 +24,8 @@ from roofdiff.training.export.model_file import calibration_samples
 from roofdiff.training.start import joined_terms
 from roofdiff.training.validation import PlaceScore, Validation
 
-CANDIDATES = 0.05, 0.03, 0.02, 0.01  # thresholds for the look, from the quickest to the safest
-MAX_PIXEL_COST = 0.001  # in recall, averaged over the validating data sets
+CANDIDATES = 0.1, 0.05, 0.02, 0.01  # thresholds for the look, from the quickest to the safest
+MAX_PIXEL_COST = 0.001  # in recall, over all the validating data sets together
 MAX_BUILDING_COST = 0.005  # in recall, on any one of them
 LEAST_COARSENESS = 1.5  # a finer look would cost about as much as it saves
 
@@ -69,7 +69,9 @@ def with_look(
         tried = replace(model, look=replace(look, description=own))
         screened = Validation.of(tried, subsets, usable_cores())
         both = list(zip(alone, screened.scores(Rules.of(description, square=False)), strict=True))
-        pixels = mean(a.pixels.recall - b.pixels.recall for a, b in both if a.has_change)
+        # Pooled: in a small set, one large roof that has less context would outweigh all else.
+        pooled = [sum((s.pixels for s in side), PixelCounts()) for side in zip(*both, strict=True)]
+        pixels = pooled[0].recall - pooled[1].recall
         buildings = max(a.buildings.recall - b.buildings.recall for a, b in both)
         if kept := pixels <= MAX_PIXEL_COST and buildings <= MAX_BUILDING_COST:
             break
