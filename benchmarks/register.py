@@ -26,6 +26,7 @@ from roofdiff.outputs.layers import write_layer
 from roofdiff.scoring.counts import Counts, PixelCounts, count_objects, count_pixels
 
 SIZE, OFFSET_M, LARGE_M2, SHARE = 0.47, 2, 60, 0.15
+WING_M, HOUSE_M2 = 6, 150  # the depth of an addition, and the least house that has one
 WHOLE = PixelBox(0, 0, 1024, 1024)
 GRID = Grid(*WHOLE[2:], ORIGIN @ Affine.scale(SIZE / 0.5), CRS)
 
@@ -42,6 +43,20 @@ def phantoms(rng: np.random.Generator, like: list, roofs: list) -> list:
                 found.append(moved)
                 break
     return found
+
+
+def without_wings(roofs: list, chosen: list) -> tuple[list, list]:
+    """The roofs with one end cut off each of the chosen, and those ends."""
+    wings = []
+    for roof in chosen:
+        corners = shapely.get_coordinates(roof.oriented_envelope)
+        along = max(corners[[1, 3]] - corners[0], key=np.linalg.norm)
+        step = along / np.linalg.norm(along) * WING_M / SIZE
+        wings.append(roof - shapely.affinity.translate(roof.oriented_envelope, *step).buffer(0.01))
+    rests = [
+        max(shapely.get_parts(rest), key=shapely.area) for rest in shapely.difference(chosen, wings)
+    ]
+    return [roof for roof in roofs if roof not in chosen] + rests, wings
 
 
 def shapes_in(path: Path) -> tuple[np.ndarray, dict[str, np.ndarray]]:
@@ -102,6 +117,12 @@ def main() -> None:
 
             found = compare(moved(roofs), before, options.model)
             tally.update({kind: len(shapes) for kind, shapes in found.items()}, all=len(roofs))
+
+            houses = [roof for roof in roofs if roof.area * SIZE**2 > HOUSE_M2][::5]
+            smaller, wings = without_wings(roofs, houses)
+            counts["additions"] += matched(
+                compare(moved(smaller), before, options.model)["new"], wings
+            )
 
             destroyed = moved(outlines(label.changed, WHOLE))
             found = compare(moved(roofs), after, options.model)

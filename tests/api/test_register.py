@@ -94,6 +94,11 @@ def test_offset_eaves_terraces_and_trees_are_no_change(later, detect, tmp_path, 
     assert "Register" in (run.folder / "report.html").read_text("utf-8")
 
 
+def test_trees_also_hide_a_building_that_the_edge_cuts(register, detect, tmp_path):
+    cut = save(tmp_path / "cut.tif", image(UNREGISTERED, ADDITION)[:, :348])
+    assert changes(detect(register, cut)) == EXPECTED
+
+
 def test_a_mended_register_needs_no_network(later, register, detect, tmp_path):
     run = detect(register, later)
     decide(run.folder, {1: {"status": "accepted"}})

@@ -23,10 +23,11 @@ GLIMPSED = 4  # a faint roof counts this many times, as trees and shade hide par
 CANOPY = 0.95  # the share of a footprint that trees must cover to hide its building
 SHADE, LEAVES = 35, 125  # levels: nothing shows under the first, and no crown exceeds the second
 
-# Weights of `roofdiff.buildings.confidence`, fitted on edited registers of xBD val.
-UNREGISTERED = {"bias": -6.0, "change": 3.0, "size": 1.0, "part": -1.0}
-GONE = {"bias": -5.0, "roofs": 7.5, "size": 1.2}
-SURE = 0.4  # the least confidence of an unregistered building, at a threshold of 0.5
+# Weights of `roofdiff.buildings.confidence`, fitted on edited registers of xBD val. Those lose
+# large buildings alone, so size counts for less here than it did in the fit of GONE.
+UNREGISTERED = {"bias": -4.6, "change": 2.3, "size": 0.1, "part": -0.4}
+GONE = {"bias": -5.7, "roofs": 7.5, "size": 1.2}
+SURE = 0.45  # the least confidence of an unregistered building, at a threshold of 0.5
 
 Bands = NDArray[np.uint8]
 
@@ -79,6 +80,8 @@ def _unregistered(roofs: Bands, registered: Mask, pixel_size: float) -> Bands:
 def _under_trees(shapes: NDArray[np.object_], gone: Bands, pair: Pair, context: PixelBox) -> Mask:
     """The footprints that show no roof, and that lie under trees or in deep shade."""
     hidden, view = np.zeros(context.shape, bool), pair.later.on(pair.layout.output)
+    shapes = shapely.intersection(shapes, shapely.box(*pair.layout.output.window))
+    shapes = shapes[shapely.area(shapes) >= 1]
     x, y = (shapely.get_coordinates(shapely.point_on_surface(shapes)) - context[:2]).astype(int).T
     whole = np.flatnonzero(shapely.contains(shapely.box(*context), shapes))
     for shape in shapes[whole[gone[y[whole], x[whole]] >= ROOF]]:
