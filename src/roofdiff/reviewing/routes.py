@@ -47,6 +47,7 @@ def application(session: Session) -> Starlette:
     mimetypes.add_type("text/css", ".css")
 
     def tile(request: Request) -> Response:
+        session.attend()
         at = Square.model_validate(request.path_params)
         window = PixelBox(at.left, at.top, at.left + at.side, at.top + at.side)
         if at.layer == "unassessed":
@@ -59,6 +60,7 @@ def application(session: Session) -> Starlette:
 
     def route(name: str, form: type[M], act: Callable[[M], Any], method: str = "GET") -> Route:
         async def respond(request: Request) -> Response:
+            session.attend()
             if request.path_params["run"] != run.record.id:  # its ids mean other buildings
                 raise HTTPException(410, "The run has been replaced. Reload this page.")
             if method == "POST":

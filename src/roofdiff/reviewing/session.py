@@ -1,6 +1,7 @@
 """A run that is under review: all that the page can ask of it, apart from pictures."""
 
 import shlex
+import time
 from collections.abc import Callable, Sequence
 from contextlib import suppress
 from functools import cached_property
@@ -29,6 +30,7 @@ from roofdiff.runs.gis_edits import take_up_edits
 
 EXPORT = "export"  # the folder, inside the run's, that the page exports into
 MOST_RETURNED = 200  # buildings in the reply to an edit
+LULL = 0.08  # seconds with no request, after which work in the background goes on
 
 Exporter = Callable[[Path, Sequence[Status]], list[str]]  # writes into a folder; returns notes
 
@@ -44,11 +46,16 @@ class Delivery(BaseModel):
 class Session:
     def __init__(self, run: SavedRun, compared: Compared, reviewer: str, export: Exporter) -> None:
         self.run, self.compared, self.reviewer, self._export = run, compared, reviewer, export
+        self._asked_at = 0.0
         with run.layers(writing=True) as layers:
             take_up_edits(layers, run.layout)
             queries.prepare(layers)
             history.create(layers.database)
             self.ranking = Ranking(layers, self._describe)
+
+    def attend(self) -> None:
+        """Note a request. Work in the background would slow its reply, and so gives way."""
+        self._asked_at = time.monotonic()
 
     def facts(self) -> dict[str, Any]:
         run, inputs = self.run, self.run.record.inputs
@@ -126,5 +133,10 @@ class Session:
         with self.run.layers() as layers:
             found = layers.buildings(f"fid IN ({', '.join(map(str, numbers))})")
             outlines = {feature.id: self.compared.shown(feature) for feature in found}
-        shapes = (outlines.get(number, shapely.box(0, 0, 1, 1)) for number in numbers)
-        return np.stack([descriptor(self._model, self.compared.pair, shape) for shape in shapes])
+        rows = []
+        for number in numbers:
+            while (left := self._asked_at + LULL - time.monotonic()) > 0:
+                time.sleep(left)
+            shape = outlines.get(number, shapely.box(0, 0, 1, 1))
+            rows.append(descriptor(self._model, self.compared.pair, shape))
+        return np.stack(rows)
