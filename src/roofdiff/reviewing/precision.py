@@ -12,10 +12,17 @@ SKIPPED = 0.1  # the share of it that may be undecided
 Z = 1.96
 
 
-def estimate(layers: GeoPackage, run: str) -> dict[str, float] | None:
-    query = f"""SELECT status FROM buildings WHERE source != 'drawn'
+def sample(layers: GeoPackage, run: str) -> list[int]:
+    """The ids of the detections that come first."""
+    query = f"""SELECT fid FROM buildings WHERE source != 'drawn'
         ORDER BY {random_rank(run)}, fid LIMIT {MOST}"""
-    return of_sample([status for (status,) in layers.database.execute(query)])
+    return [number for (number,) in layers.database.execute(query)]
+
+
+def estimate(layers: GeoPackage, numbers: Sequence[int]) -> dict[str, float] | None:
+    query = f"SELECT fid, status FROM buildings WHERE fid IN ({', '.join(map(str, numbers))})"
+    statuses = dict(layers.database.execute(query))
+    return of_sample([statuses[number] for number in numbers if number in statuses])
 
 
 def of_sample(statuses: Sequence[str]) -> dict[str, float] | None:

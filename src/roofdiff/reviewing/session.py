@@ -51,6 +51,7 @@ class Session:
             take_up_edits(layers, run.layout)
             queries.prepare(layers)
             history.create(layers.database)
+            self._sample = precision.sample(layers, run.record.id)
             self.ranking = Ranking(layers, self._describe)
 
     def attend(self) -> None:
@@ -92,7 +93,7 @@ class Session:
 
     def totals(self, _: queries.Filter) -> dict[str, Any]:
         with self.run.layers() as layers:
-            estimate = precision.estimate(layers, self.run.record.id)
+            estimate = precision.estimate(layers, self._sample)
             return {"rows": queries.totals(layers), "estimate": estimate}
 
     def in_view(self, box: view.Box) -> dict[str, Any]:
