@@ -23,8 +23,8 @@ GLIMPSED = 4  # a faint roof counts this many times, as trees and shade hide par
 CANOPY = 0.95  # the share of a footprint that trees must cover to hide its building
 SHADE, LEAVES = 35, 125  # levels: nothing shows under the first, and no crown exceeds the second
 
-# Weights of `roofdiff.buildings.confidence`, fitted on edited registers of xBD val. Those lose
-# large buildings alone, so size counts for less here than it did in the fit of GONE.
+# Weights of `roofdiff.buildings.confidence`, fitted on edited registers of xBD val. Only large
+# buildings were gone from those, so GONE weighs size less than its fit, or no shed would count.
 UNREGISTERED = {"bias": -4.6, "change": 2.3, "size": 0.1, "part": -0.4}
 GONE = {"bias": -5.7, "roofs": 7.5, "size": 1.2}
 SURE = 0.45  # the least confidence of an unregistered building, at a threshold of 0.5

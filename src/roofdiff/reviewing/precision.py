@@ -4,7 +4,7 @@ import math
 from collections.abc import Sequence
 from itertools import accumulate
 
-from roofdiff.reviewing.queries import random_rank
+from roofdiff.reviewing.queries import among, random_rank
 from roofdiff.runs.geopackage import GeoPackage
 
 LEAST, MOST = 10, 2000  # buildings in the sample
@@ -20,7 +20,7 @@ def sample(layers: GeoPackage, run: str) -> list[int]:
 
 
 def estimate(layers: GeoPackage, numbers: Sequence[int]) -> dict[str, float] | None:
-    query = f"SELECT fid, status FROM buildings WHERE fid IN ({', '.join(map(str, numbers))})"
+    query = f"SELECT fid, status FROM buildings WHERE {among(numbers)}"
     statuses = dict(layers.database.execute(query))
     return of_sample([statuses[number] for number in numbers if number in statuses])
 

@@ -71,6 +71,11 @@ def random_rank(run: str) -> str:
     return f"({mixed} * {mixed} % {PRIME})"
 
 
+def among(numbers: Iterable[int]) -> str:
+    """SQL for the buildings that have these ids."""
+    return f"fid IN ({', '.join(map(str, numbers))})"
+
+
 def rings(shape: shapely.Geometry) -> list[list[list[float]]]:
     simple = shape.geom_type == "Polygon" and not shapely.get_num_interior_rings(shape)
     parts = [shape] if simple else shapely.get_rings(shapely.get_parts(shape))
@@ -82,7 +87,7 @@ def as_json(feature: Feature, compared: Compared) -> dict[str, Any]:
 
 
 def by_id(layers: GeoPackage, numbers: Iterable[int], compared: Compared) -> dict[int, Any]:
-    found = layers.buildings(f"fid IN ({', '.join(map(str, numbers))})")
+    found = layers.buildings(among(numbers))
     return {feature.id: as_json(feature, compared) for feature in found}
 
 
@@ -109,7 +114,7 @@ def _learned(layers: GeoPackage, wanted: Queue, ranking: Ranking) -> Iterator[tu
             zip(*(a[start : start + CHUNK].tolist() for a in (numbers, ranks)), strict=True)
         )
         query = f"""SELECT fid FROM buildings NOT INDEXED
-            WHERE fid IN ({", ".join(map(str, chunk))}) AND {wanted.condition()}"""
+            WHERE {among(chunk)} AND {wanted.condition()}"""
         kept = {number for (number,) in layers.database.execute(query, wanted.model_dump())}
         yield from [pair for pair in chunk.items() if pair[0] in kept][:left]
         if (left := left - len(kept)) <= 0:

@@ -132,7 +132,7 @@ class Session:
 
     def _describe(self, numbers: list[int]) -> Floats:
         with self.run.layers() as layers:
-            found = layers.buildings(f"fid IN ({', '.join(map(str, numbers))})")
+            found = layers.buildings(queries.among(numbers))
             outlines = {feature.id: self.compared.shown(feature) for feature in found}
         rows = []
         for number in numbers:
