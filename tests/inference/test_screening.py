@@ -48,14 +48,25 @@ def test_rectangles_hold_each_wanted_cell_once_and_never_cost_more_than_the_whol
     assert sum(box.grown(CONTEXT).area for box in boxes) <= whole.grown(CONTEXT).area
 
 
-def test_the_network_sees_little_of_a_quiet_pair_and_finds_all(toy, tmp_path):
-    model, shapes, before = Model.load(toy), [], ground((1024, 1024))
+@pytest.mark.parametrize("stride", [16, 32])
+def test_the_network_sees_little_of_a_quiet_pair_and_finds_all(toy, tmp_path, stride):
+    model = Model.load(toy_model(tmp_path / "model.onnx", stride=stride))
+    shapes, before = [], ground((1024, 1024))
     after = built(before, [(0, 0, 20, 20), (500, 310, 24, 32), (1004, 990, 20, 34)])
     look = Model.load(with_look(toy, tmp_path, blind=False)).look
     found = screened(Watched(model, shapes), look, before, after, PixelBox(0, 0, 1024, 1024))
-    assert np.array_equal(found.change > 0.5, model(before, after).change > 0.5)
+    assert np.array_equal(found.change >= 50, model(before, after).change >= 0.5)
     assert np.prod(shapes, axis=1).sum() < 0.1 * 1024**2
-    assert not np.any(np.array(shapes) % 32)
+    assert np.gcd.reduce(shapes, axis=None) == stride
+
+
+@pytest.mark.parametrize(("side", "context"), [(12, 32), (60, 48)])
+def test_a_large_roof_gets_more_context_than_a_shed(toy, tmp_path, side, context):
+    model, shapes = Model.load(toy_model(tmp_path / "model.onnx", stride=16)), []
+    look, before = Model.load(with_look(toy, tmp_path, blind=False)).look, ground((384, 384))
+    after = built(before, [(162, 162, side, side)])
+    screened(Watched(model, shapes), look, before, after, PixelBox(0, 0, 384, 384))
+    assert shapes == [(side + 4 + 2 * context,) * 2]
 
 
 def test_a_roof_that_the_look_saw_in_part_is_followed_to_its_end(toy):
@@ -64,7 +75,7 @@ def test_a_roof_that_the_look_saw_in_part_is_followed_to_its_end(toy):
     wanted = np.zeros((256 // CELL, 320 // CELL), bool)
     wanted[3, 3] = True
     found = examined(model, wanted, before, after, PixelBox(0, 0, *wanted.shape[::-1]))
-    assert np.array_equal(found.change > 0.5, model(before, after).change > 0.5)
+    assert np.array_equal(found.change >= 50, model(before, after).change >= 0.5)
 
 
 @pytest.mark.parametrize("block_size", [96, 1024])

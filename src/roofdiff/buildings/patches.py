@@ -6,9 +6,9 @@ import numpy as np
 
 from roofdiff.buildings.building import Building, Evidence
 from roofdiff.buildings.outlines import outlines_of
-from roofdiff.buildings.roofs import completed, separated, standing
+from roofdiff.buildings.roofs import completed, faintest, separated, standing
 from roofdiff.geo.box import PixelBox
-from roofdiff.imagery.pixels import Patches, dilated
+from roofdiff.imagery.pixels import Patches, dilated, islands
 from roofdiff.inference.maps import NOT_ASSESSED, Percent
 
 MARGIN = 24  # pixels around a block that its patches depend on
@@ -24,11 +24,29 @@ def patches(
     min_area: float = 0,
 ) -> list[Building]:
     """Outline the block's patches. `percent` covers `context`: the block with its margin."""
+    least, strongest = math.ceil(threshold * 100 - 1e-6), np.maximum.reduce(percent.change)
+    # Most of a block shows no sign of change, and costs no more than this test.
+    signs = (strongest >= faintest(least)) & (strongest != NOT_ASSESSED)
+    found = []
+    for island in (box.moved(*context[:2]) for box in islands(signs, MARGIN)):
+        if (own := block.clipped(island)).area:
+            part = percent.part(island.within(context))
+            found += _in_island(part, island, own, least, pixel_area, min_area)
+    return found
+
+
+def _in_island(
+    percent: Percent,
+    context: PixelBox,
+    block: PixelBox,
+    least: int,
+    pixel_area: float,
+    min_area: float,
+) -> list[Building]:
     strongest = np.maximum.reduce(percent.change)
-    least = math.ceil(threshold * 100 - 1e-6)
     sure = changed = (strongest != NOT_ASSESSED) & (strongest >= least)
     inside = block.within(context)
-    if percent.roofs is not None and strongest.any():
+    if percent.roofs is not None:
         changed = separated(completed(sure, percent.change, percent.roofs, least))
     if not changed[inside].any():
         return []

@@ -13,6 +13,11 @@ DIP = 10  # in percent
 BODY = 5  # the radius of a building's body. A link between two bodies that is narrower is cut
 
 
+def faintest(level: int) -> int:
+    """The least percentage that can belong to a building, under a threshold of this level."""
+    return max(level // 10, 1)
+
+
 def completed(sure: Mask, change: NDArray[np.uint8], roofs: NDArray[np.uint8], level: int) -> Mask:
     """The sure pixels, with the roofs that only one date has and that show some sign of change.
 
@@ -22,7 +27,7 @@ def completed(sure: Mask, change: NDArray[np.uint8], roofs: NDArray[np.uint8], l
     before, after = roofs >= ROOF
     dip = cv2.morphologyEx(np.maximum.reduce(change), cv2.MORPH_BLACKHAT, disc(WIDE)) >= DIP
     hint = (change[0] * (after & ~before) + change[-1] * (before & ~after)) * ~dip
-    faint = (hint >= max(level // 10, 1)) & ~sure
+    faint = (hint >= faintest(level)) & ~sure
     cores = cv2.morphologyEx(faint.view(np.uint8), cv2.MORPH_OPEN, disc(WIDE))
     return np.asarray(
         sure | (hint >= max(level // 2, 1)) | (faint & (cv2.dilate(cores, disc(2)) > 0))

@@ -44,12 +44,24 @@ class PixelBox(NamedTuple):
         left, top, right, bottom = self
         return PixelBox(left - margin, top - margin, right + margin, bottom + margin)
 
+    def moved(self, x: int, y: int) -> "PixelBox":
+        return PixelBox(self.left + x, self.top + y, self.right + x, self.bottom + y)
+
+    def scaled(self, factor: int) -> "PixelBox":
+        return PixelBox(*(factor * edge for edge in self))
+
+    def snapped(self, step: int) -> "PixelBox":
+        """Grown until each edge is a multiple of `step`."""
+        left, top, right, bottom = self
+        return PixelBox(
+            left - left % step, top - top % step, right + -right % step, bottom + -bottom % step
+        )
+
     def clipped(self, other: "PixelBox") -> "PixelBox":
         return PixelBox(*map(max, self[:2], other[:2]), *map(min, self[2:], other[2:]))
 
     def relative_to(self, outer: "PixelBox") -> "PixelBox":
-        x, y = outer[:2]
-        return PixelBox(self.left - x, self.top - y, self.right - x, self.bottom - y)
+        return self.moved(-outer.left, -outer.top)
 
     def within(self, outer: "PixelBox") -> tuple[slice, slice]:
         """Where this window lies in an array that holds `outer`."""

@@ -42,6 +42,7 @@ def gdal_settings(location: str = "") -> rasterio.Env:
     return rasterio.Env(
         GDAL_CACHEMAX=128 * 2**20,
         VRT_SHARED_SOURCE=0,
+        COG_TMP_COMPRESSION="PACKBITS",  # of overviews; quick, and enough for maps of mostly zero
         GDAL_MAX_DATASET_POOL_SIZE=24 + 4 * usable_cores(),  # files behind VRTs, each with buffers
         GDAL_PNG_WHOLE_IMAGE_OPTIM="NO",  # that shortcut does not notice a truncated file
         GDAL_DISABLE_READDIR_ON_OPEN="EMPTY_DIR" if is_remote(location) else "FALSE",

@@ -1,5 +1,6 @@
 """Images with the mask of their valid pixels, and operations on masks."""
 
+from collections.abc import Iterator, Sequence
 from typing import Any, NamedTuple, TypeVar, cast
 
 import cv2
@@ -61,6 +62,14 @@ def warped(
     return np.asarray(result, image.dtype)
 
 
+def shrunk(image: Image, size: Sequence[int]) -> Image:
+    """At this width and height. Halving and then interpolating is the quick way to average."""
+    while image.shape[1] >= 2 * size[0] and image.shape[0] >= 2 * size[1]:
+        half = image.shape[1] // 2, image.shape[0] // 2
+        image = np.asarray(cv2.resize(image, half, interpolation=cv2.INTER_AREA), np.uint8)
+    return np.asarray(cv2.resize(image, size), np.uint8)
+
+
 def dilated(mask: Mask, radius: int) -> Mask:
     if not mask.any():
         return mask.copy()
@@ -80,6 +89,18 @@ def label_patches(mask: Mask) -> tuple[NDArray[np.int32], int]:
     """
     count, labels = cv2.connectedComponents(mask.view(np.uint8), connectivity=4)
     return np.asarray(labels, np.int32), count
+
+
+def islands(mask: Mask, margin: int) -> Iterator[PixelBox]:
+    """Boxes that do not overlap, and hold all of a mask's pixels with a margin around them."""
+
+    def spans(flags: Mask) -> list[list[int]]:
+        edges = np.diff(dilated(flags[None], margin)[0], prepend=False, append=False)
+        return list(np.flatnonzero(edges).reshape(-1, 2).tolist())
+
+    for top, bottom in spans(np.asarray(mask.any(axis=1))):
+        for left, right in spans(np.asarray(mask[top:bottom].any(axis=0))):
+            yield PixelBox(left, top, right, bottom)
 
 
 class Patches(NamedTuple):

@@ -36,7 +36,9 @@ class Resampler:
 
     def read(self, window: PixelBox) -> Pixels:
         if (source := self._aligned(window)) is not None:
-            pixels, part = Pixels.missing(window), source.clipped(self.tile.grid.window)
+            if (part := source.clipped(self.tile.grid.window)) == source:
+                return self._native(source, None)
+            pixels = Pixels.missing(window)
             if part.area:
                 pixels.part(part.within(source)).cover(self._native(part, None))
             return pixels
@@ -59,7 +61,7 @@ class Resampler:
         if np.abs(offsets - offsets[0].round()).max() > 0.01:
             return None
         x, y = offsets[0].round().astype(int).tolist()
-        return PixelBox(left + x, top + y, right + x, bottom + y)
+        return window.moved(x, y)
 
     def _native(self, window: PixelBox, level: int | None) -> Pixels:
         reader = partial(self.tile.bands.read, window=window)
@@ -80,7 +82,7 @@ class Resampler:
         cells = PixelBox.around(*bounds).grown(4).clipped(PixelBox.around(0, 0, *limit))
         if not cells.area:
             return None
-        native = self._native(PixelBox(*(step * edge for edge in cells)).clipped(whole), level)
+        native = self._native(cells.scaled(step).clipped(whole), level)
         source = _averaged(native, step)
 
         low, high = -origin - SEAM, limit - origin + SEAM
@@ -102,7 +104,7 @@ class Resampler:
         mesh = self.to_source(np.stack(np.meshgrid(x, y), axis=-1) * MESH) * scale
         origin = mesh.min(axis=(0, 1)).round()
         fine = cv2.resize((mesh - origin).astype(np.float32), None, fx=MESH, fy=MESH)
-        across, down = cv2.split(fine[window.within(PixelBox(*(MESH * edge for edge in lattice)))])
+        across, down = cv2.split(fine[window.within(lattice.scaled(MESH))])
         return origin, across, down
 
 

@@ -2,7 +2,7 @@
 
 import math
 import os
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 
@@ -89,7 +89,16 @@ class View:
         return shapely.STRtree([tile.grid.outline_on(self.grid) for tile in self.scene.tiles])
 
     def read(self, window: PixelBox) -> Pixels:
+        parts = list(self._parts(window))
+        if [part for part, _ in parts] == [window]:
+            return parts[0][1].read(window)
         pixels = Pixels.missing(window)
+        for part, resampler in parts:
+            pixels.part(part.within(window)).cover(resampler.read(part))
+        return pixels
+
+    def _parts(self, window: PixelBox) -> Iterator[tuple[PixelBox, Resampler]]:
+        """The part of the window that each tile may cover, the best tile first."""
         corners = np.reshape(window, (2, 2)).astype(float)
         reach = 1 + math.ceil(np.abs(self._displaced(corners) - corners).max() * 2)
         for index in sorted(self.outlines.query(shapely.box(*window.grown(reach)))):
@@ -98,8 +107,7 @@ class View:
             if part.area:
                 tile = self.scene.tiles[index]
                 ratio = math.sqrt(tile.grid.window.area / outline.area)
-                pixels.part(part.within(window)).cover(self._resampler(tile, ratio).read(part))
-        return pixels
+                yield part, self._resampler(tile, ratio)
 
     def _displaced(self, points: Points) -> Points:
         return self.displace(points) if self.displace else points

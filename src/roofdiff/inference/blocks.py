@@ -15,7 +15,7 @@ from roofdiff.imagery.pair import Pair
 from roofdiff.imagery.pixels import Image, warped
 from roofdiff.inference.clouds import under_cloud
 from roofdiff.inference.description import STRIDE
-from roofdiff.inference.maps import NOT_ASSESSED, Maps, Percent, Probabilities
+from roofdiff.inference.maps import NOT_ASSESSED, Maps, Percent, in_percent
 from roofdiff.inference.model import Predictor
 from roofdiff.inference.preview import preview
 from roofdiff.inference.screening import screened
@@ -97,25 +97,25 @@ def _predicted(plan: Plan, block: PixelBox) -> tuple[Percent | None, Image]:
         )
         valid = warped(valid.astype(np.float32), to_context, window.shape) > 0.5
     valid = valid & pair.wanted(window)
-    percent = maps.map(lambda bands: (bands * 100).astype(np.uint8))
-    for bands in percent.named().values():
-        np.copyto(bands, NOT_ASSESSED, where=~valid)
-    return percent if valid.any() else None, later if seen.all() else later * seen[..., None]
+    if not valid.all():
+        for bands in maps.named().values():
+            np.copyto(bands, NOT_ASSESSED, where=~valid)
+    return maps if valid.any() else None, later if seen.all() else later * seen[..., None]
 
 
-def _run(model: Predictor, before: Image, after: Image, wanted: PixelBox) -> Probabilities:
-    """Probabilities over the images. With a first look, only the wanted part is examined."""
+def _run(model: Predictor, before: Image, after: Image, wanted: PixelBox) -> Percent:
+    """Percentages over the images. With a first look, only the wanted part is examined."""
     height, width = before.shape[:2]
     unit = model.description.input_size or STRIDE
     dates = _padded(before, unit), _padded(after, unit)
-    maps = screened(model, model.look, *dates, wanted) if model.look else model(*dates)
+    maps = screened(model, model.look, *dates, wanted) if model.look else in_percent(model(*dates))
     return maps.part((slice(height), slice(width)))
 
 
 def _run_in_tiles(
     model: Predictor, before: Image, after: Image, block: PixelBox, context: PixelBox
-) -> Probabilities:
-    """Probabilities over the context, for a model whose results depend on its own tiles."""
+) -> Percent:
+    """Percentages over the context, for a model whose results depend on its own tiles."""
     description = model.description
     maps = description.blank(block.shape)
     for tile in block.blocks(description.tile):

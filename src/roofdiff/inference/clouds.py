@@ -6,9 +6,9 @@ import cv2
 import numpy as np
 
 from roofdiff.imagery.pixels import Image, Mask, dilated
-from roofdiff.inference.maps import Probabilities
+from roofdiff.inference.maps import Percent
 
-HIDDEN = 0.4  # the probability that counts
+HIDDEN = 40  # the percentage that counts
 NARROWEST = 15  # pixels; a smaller patch hides no building
 RIM = 4  # pixels of thin cloud around it
 BAND = 25  # pixels between two patches of one roof, at most
@@ -16,7 +16,7 @@ RECTANGULAR = 0.88  # the share of its bounding rectangle that a roof fills; an 
 WHITE = 180  # the mean level of a date that has such a roof
 
 
-def under_cloud(maps: Probabilities, before: Image, after: Image) -> Mask:
+def under_cloud(maps: Percent, before: Image, after: Image) -> Mask:
     """The hidden ground. A white rectangle is no cloud, and goes into `maps` as a roof."""
     clouds = np.zeros(maps.change.shape[1:], np.uint8)
     if maps.hidden is None or not (hidden := maps.hidden[0] >= HIDDEN).any():
@@ -38,13 +38,13 @@ def _outlines(mask: cv2.typing.MatLike) -> Sequence[cv2.typing.MatLike]:
     return cv2.findContours(mask, cv2.RETR_EXTERNAL, cv2.CHAIN_APPROX_SIMPLE)[0]
 
 
-def _add_roof(maps: Probabilities, roof: Mask, before: Image, after: Image) -> None:
+def _add_roof(maps: Percent, roof: Mask, before: Image, after: Image) -> None:
     """A vast blank roof looks like cloud from within, so the model said nothing of it."""
     if maps.roofs is None or maps.hidden is None:
         return
     for date, image in enumerate((before, after)):
         if image[roof].mean() >= WHITE:
             maps.roofs[date, roof] = maps.hidden[0, roof].max()
-    earlier, later = maps.roofs[:, roof]
-    changes = np.stack([later * (1 - earlier), earlier * (1 - later)])
+    earlier, later = maps.roofs[:, roof].astype(np.uint16)
+    changes = np.stack([later * (100 - earlier), earlier * (100 - later)]) // 100
     maps.change[:, roof] = changes if len(maps.change) == 2 else changes.max(axis=0)

@@ -10,7 +10,7 @@ from pydantic import BaseModel, ConfigDict, Field
 from roofdiff._support.versions import Fields, migrated
 from roofdiff.errors import RoofdiffError
 from roofdiff.geo.layout import PixelSizes
-from roofdiff.inference.maps import ROOF_BANDS, Maps, Probabilities
+from roofdiff.inference.maps import ROOF_BANDS, Maps, Percent
 from roofdiff.kinds import Kind
 
 METADATA_KEY = "roofdiff"
@@ -27,7 +27,8 @@ def _from_version_1(fields: Fields) -> Fields:
     """In version 1, roofnet had one more block by default, and no roof decoder."""
     if fields["network"] != "roofnet":
         return fields
-    return fields | {"options": {"blocks": [1, 1, 2], "roofs": False} | fields.get("options", {})}
+    options = {"blocks": [1, 1, 2], "roofs": False} | fields.get("options", {})
+    return fields | {"options": options, "stride": 16}
 
 
 MIGRATIONS = {1: _from_version_1}
@@ -49,6 +50,7 @@ class Description(BaseModel):
     tile: int = Field(default=1024, ge=32, le=8192)
     margin: int = Field(default=32, ge=0, le=1024)
     local: bool = True  # if not, its results depend on the tile, which is therefore fixed
+    stride: Literal[16, 32] = 32  # it also takes sides that are multiples of this
     input_size: int | None = None  # the one size that its graph takes, if there is only one
     one_date: bool = False  # it reads `before` alone, and gives its roofs in place of change
     features: bool = False  # its graph has an output of this name, which review learns from
@@ -65,10 +67,10 @@ class Description(BaseModel):
         """The default side of a unit of work: a whole number of tiles."""
         return self.tile if self.local else self.tile * max(1024 // self.tile, 1)
 
-    def blank(self, shape: tuple[int, ...]) -> Probabilities:
+    def blank(self, shape: tuple[int, ...]) -> Percent:
         """Zeros, for each of its outputs."""
         bands = {"change": len(self.directions), "roofs": len(ROOF_BANDS), "hidden": 1}
-        return Maps(**{name: np.zeros((bands[name], *shape), np.float32) for name in self.outputs})
+        return Maps(**{name: np.zeros((bands[name], *shape), np.uint8) for name in self.outputs})
 
     def as_metadata(self) -> dict[str, str]:
         return {METADATA_KEY: self.model_dump_json()}

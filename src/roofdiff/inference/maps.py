@@ -40,3 +40,7 @@ class Maps(Generic[T]):
 
 Probabilities = Maps[np.float32]
 Percent = Maps[np.uint8]  # whole percent, rounded down, or NOT_ASSESSED; as runs store them
+
+
+def in_percent(maps: Probabilities) -> Percent:
+    return maps.map(lambda bands: (bands * 100).astype(np.uint8))

@@ -134,14 +134,18 @@ class Model:
         """What a one-date model sees in each small square: feature, row, column."""
         return self._run(["features"], image, image)[0]
 
-    def _run(self, outputs: list[str], before: Image, after: Image) -> list[NDArray[np.float32]]:
+    def session(self) -> Any:
+        """Built on first use, which takes a moment."""
         with _building:
             if not self._session:
                 provider = CUDA if self.device == "cuda" else CPU
                 self._session.append(_session(self.graph, provider, self.threads))
+        return self._session[0]
+
+    def _run(self, outputs: list[str], before: Image, after: Image) -> list[NDArray[np.float32]]:
         feed = {"before": as_batch(before), "after": as_batch(after)}
         with _on_gpu if self.device == "cuda" else nullcontext():
-            return [batch[0] for batch in self._session[0].run(outputs, feed)]
+            return [batch[0] for batch in self.session().run(outputs, feed)]
 
     def __getstate__(self) -> dict[str, Any]:
         return {**vars(self), "_session": []}  # another process builds its own

@@ -8,7 +8,7 @@ import numpy as np
 
 from roofdiff.geo.box import PixelBox
 from roofdiff.geo.grid import Grid
-from roofdiff.imagery.pixels import Image, jpeg
+from roofdiff.imagery.pixels import Image, jpeg, shrunk
 
 OVERVIEW_SIDE = 1400
 
@@ -21,8 +21,7 @@ def preview(image: Image, window: PixelBox, grid: Grid) -> str:
     """A window's part of the overview, as text."""
     if not (place := _place(window, grid)).area:
         return ""
-    small = cv2.resize(image, place.shape[::-1], interpolation=cv2.INTER_AREA)
-    return base64.b64encode(jpeg(np.asarray(small, np.uint8))).decode()
+    return base64.b64encode(jpeg(shrunk(image, place.shape[::-1]))).decode()
 
 
 def joined(previews: Iterable[tuple[PixelBox, str]], grid: Grid) -> bytes:

@@ -9,9 +9,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from roofdiff.geo.box import PixelBox
-from roofdiff.imagery.pixels import Image, Mask, dilated
-from roofdiff.inference.description import STRIDE
-from roofdiff.inference.maps import Probabilities
+from roofdiff.imagery.pixels import Image, Mask, dilated, shrunk
+from roofdiff.inference.maps import Percent, Probabilities, in_percent
 from roofdiff.inference.model import Predictor
 
 CELL = 16  # pixels; candidates are kept in squares of this side
@@ -21,8 +20,8 @@ FOLLOWED = 0.1  # the network's probability that makes the ground beside it a ca
 
 def screened(
     model: Predictor, look: Predictor, before: Image, after: Image, wanted: PixelBox
-) -> Probabilities:
-    """The model's probabilities around the candidates in a window of the images; elsewhere zero."""
+) -> Percent:
+    """The model's percentages around the candidates in a window of the images; elsewhere zero."""
     fine, coarse = (one.description.pixel_sizes.preferred for one in (model, look))
     found = _candidates(look, fine / coarse, before, after)
     return examined(model, found, before, after, PixelBox.around(*np.divide(wanted, CELL)))
@@ -32,36 +31,35 @@ def _candidates(look: Predictor, scale: float, before: Image, after: Image) -> M
     """The cells that the look finds, on images `scale` times the size."""
     shape = before.shape[1::-1]
     # Rounded to the stride, and rather up than down: a look that is too coarse would miss more.
-    small = [max(round(side * scale / STRIDE + 0.25), 1) * STRIDE for side in shape]
-    earlier, later = (
-        np.asarray(cv2.resize(image, small, interpolation=cv2.INTER_AREA), np.uint8)
-        for image in (before, after)
-    )
-    found = _interest(look(earlier, later)) >= look.description.candidate
-    return _cells(found, shape)
+    stride = look.description.stride
+    small = [max(round(side * scale / stride + 0.25), 1) * stride for side in shape]
+    seen = look(shrunk(before, small), shrunk(after, small))
+    found = _cells(_interest(seen) >= look.description.candidate, shape)
+    # The network needs more context to judge a large roof, so wide candidates grow by a cell.
+    return found | dilated(~dilated(~found, 1), 2)
 
 
 def examined(
     model: Predictor, wanted: Mask, before: Image, after: Image, limit: PixelBox
-) -> Probabilities:
+) -> Percent:
     """Runs the wanted cells that lie in `limit`, and those that their roofs lead on to."""
     whole = PixelBox(0, 0, *wanted.shape[::-1])
-    probabilities = model.description.blank(before.shape[:2])
+    percent, stride = model.description.blank(before.shape[:2]), model.description.stride // CELL
     done = np.ones_like(wanted)
     done[limit.within(whole)] = False
     while (left := wanted & ~done).any():
         wanted = np.zeros_like(wanted)
         for cells in cover(left, whole):
-            context = _with_context(cells, whole)
-            kept, seen = _pixels(cells), _pixels(context)
+            context = cells.grown(CONTEXT).snapped(stride).clipped(whole)
+            kept, seen = cells.scaled(CELL), context.scaled(CELL)
             result = model(before[seen.within(whole)], after[seen.within(whole)])
             result = result.part(kept.within(seen))
-            probabilities.part(kept.within(whole)).fill_from(result)
+            percent.part(kept.within(whole)).fill_from(in_percent(result))
             done[cells.within(whole)] = True
             roofs = np.zeros(seen.shape, bool)
             roofs[kept.within(seen)] = _interest(result) >= FOLLOWED
             wanted[context.within(whole)] |= _cells(dilated(roofs, 1), seen.shape[::-1])
-    return probabilities
+    return percent
 
 
 def cover(wanted: Mask, window: PixelBox) -> list[PixelBox]:
@@ -99,18 +97,6 @@ def _interest(maps: Probabilities) -> NDArray[np.float32]:
     """The probability of change, or a share of that of cloud, which matters only if sure."""
     change = maps.change.max(axis=0)
     return np.asarray(change if maps.hidden is None else np.maximum(change, maps.hidden[0] / 4))
-
-
-def _with_context(cells: PixelBox, whole: PixelBox) -> PixelBox:
-    """The cells with their context, widened so that each side is a multiple of the stride."""
-    left, top, right, bottom = cells.grown(CONTEXT).clipped(whole)
-    width, height = (side + -side % (STRIDE // CELL) for side in (right - left, bottom - top))
-    left, top = min(left, whole.right - width), min(top, whole.bottom - height)
-    return PixelBox(left, top, left + width, top + height)
-
-
-def _pixels(cells: PixelBox) -> PixelBox:
-    return PixelBox(*(CELL * edge for edge in cells))
 
 
 def _cells(mask: Mask, size: tuple[int, ...]) -> Mask:

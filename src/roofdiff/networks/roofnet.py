@@ -15,7 +15,7 @@ class RoofNet(nn.Module):
     exactly, after int8 quantisation too. With `roofs` off it is smaller, and gives change alone.
     """
 
-    local, channels = True, "directions"
+    local, channels, stride = True, "directions", 16
 
     def __init__(
         self,

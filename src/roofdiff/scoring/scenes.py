@@ -21,9 +21,7 @@ def predict(pair: Pair, model: Predictor, crop: int | None = None) -> Percent:
     """The model's maps on the output grid. With `crop`, it sees each square of that side alone."""
     whole = pair.layout.output.window
     blank = model.description.blank(whole.shape)
-    percent = Maps(blank.change, blank.roofs).map(
-        lambda b: np.full(b.shape, NOT_ASSESSED, np.uint8)
-    )
+    percent = Maps(blank.change, blank.roofs).map(lambda bands: np.full_like(bands, NOT_ASSESSED))
     plan = Plan.of(pair, model)
     if crop:
         for window in whole.blocks(crop):

@@ -53,7 +53,9 @@ class LookLearner(Budgeted):
         """The description of the finished look, given that of its teacher."""
         size = round(model.pixel_sizes.preferred * CROP / SMALL, 3)
         return Description(
-            **model.model_dump(include={"network", "options", "directions", "data", "terms"}),
+            **model.model_dump(include={"network", "options", "directions", "stride"}),
+            data=model.data,
+            terms=model.terms,
             outputs=tuple(name for name in model.outputs if name != "roofs"),
             pixel_sizes=PixelSizes(size, size, size),
             training=self.finish(),

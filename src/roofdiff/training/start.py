@@ -102,6 +102,7 @@ def describe(
         outputs=tuple(name for name in CHANNELS if name in shapes),
         pixel_sizes=recipe.pixel_sizes,
         local=local,
+        stride=16 if getattr(network, "stride", None) == 16 else 32,
         input_size=side,
         min_max=getattr(network, "min_max", False),
         data=tuple(
