@@ -1,3 +1,4 @@
+import csv
 import json
 
 import onnx
@@ -107,6 +108,13 @@ def test_keep_blends_the_tuned_weights_with_the_first(setup, trained, tmp_path):
     first, free, kept = (load_file(f / "model.safetensors")["head.0.weight"] for f in folders)
     assert not torch.equal(first, free)
     assert torch.allclose(4 * (kept - first), free - first, atol=1e-6)
+
+
+@pytest.mark.usefixtures("weights_alone")
+def test_a_run_of_a_few_steps_validates_only_at_its_end(setup, tmp_path):
+    roofdiff.train(setup[0], tmp_path, recipe=setup[1], steps=4)
+    with (tmp_path / "metrics.csv").open() as file:
+        assert [row["step"] for row in csv.DictReader(file) if row["val_f1"]] == ["4"]
 
 
 def test_tuning_the_bundled_model_keeps_its_terms(setup, tmp_path):

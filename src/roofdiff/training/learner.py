@@ -23,6 +23,7 @@ from roofdiff.training.validation import Validation, merit, pixel_f1
 
 DIRECTION_STEPS = 500  # after these, a new network has learned which way a change goes
 LOSS_STEPS = 10  # the loss is recorded as a mean over this many
+LEAST_STEPS = 10  # between validations, which take longer than a few steps do
 MOST_WORKERS = 16  # that cut crops for one GPU
 
 
@@ -133,6 +134,7 @@ class Learner(Budgeted):
         self.description, self.subsets, self.tuning = description, subsets, tuning
         self.loss = Loss.of(self.recipe, batches.changed_share)
         self.first_weights = self.weights() if self.recipe.keep else {}
+        self.validated: Validation | None = None  # of the best weights, if this process made it
 
     def loss_of(self, batch: Batch) -> Tensor:
         outputs = self.network(*batch.dates())
@@ -146,7 +148,10 @@ class Learner(Budgeted):
             due = self.state.steps / self.batches.steps_per_epoch
         else:
             due = self.progress * validations
-        if self.progress >= 1 or due >= len(self.state.history) + 1:
+        history = self.state.history
+        since = self.state.steps - (history[-1]["step"] if history else 0)
+        spaced = validations == "epoch" or since >= LEAST_STEPS
+        if self.progress >= 1 or (due >= len(history) + 1 and spaced):
             self._validate()
 
     def _validate(self) -> None:
@@ -164,7 +169,7 @@ class Learner(Budgeted):
         facts = {"f1": pixel_f1(scores), "merit": merit(scores, self.recipe)}
         state.history.append({"step": state.steps, "threshold": rules.threshold} | facts)
         if state.best is state.history[-1]:
-            state.best_weights = blended
+            state.best_weights, self.validated = blended, validation
 
     def finish(self) -> dict[str, Any]:
         return super().finish() | {

@@ -92,7 +92,9 @@ def run(
             )
         reporter.note("Exporting, quantising and scoring again")
         earlier = Model.load(start_from) if start_from else None
-        model, scores = export(network, description, batches, subsets, path, earlier, int8)
+        model, scores = export(
+            network, description, batches, subsets, path, earlier, int8, learner.validated
+        )
         if look:
             model = with_look(model, scores, look, subsets, path)
         save_weights(network, model.description, space.staging / WEIGHTS_FILE)

@@ -3,8 +3,6 @@
 from dataclasses import replace
 from pathlib import Path
 
-import cv2
-import numpy as np
 import onnx
 from torch import nn
 
@@ -12,19 +10,19 @@ from roofdiff._support.parallel import usable_cores
 from roofdiff._support.types import StrPath
 from roofdiff.buildings.tracing import Rules
 from roofdiff.errors import RoofdiffError
-from roofdiff.imagery.pixels import Image
+from roofdiff.imagery.pixels import shrunk
 from roofdiff.inference.description import FIRST_LOOK_KEY, Description
 from roofdiff.inference.model import Model
 from roofdiff.scoring.counts import PixelCounts
 from roofdiff.training.data.corpus import Subset
 from roofdiff.training.data.sampling import Batches
-from roofdiff.training.distillation import CROP, SMALL
-from roofdiff.training.export.graphs import graphs_of, pack, saved
+from roofdiff.training.distillation import SMALL
+from roofdiff.training.export.graphs import in_float, in_int8, pack, quiet, saved
 from roofdiff.training.export.model_file import calibration_samples
 from roofdiff.training.start import joined_terms
 from roofdiff.training.validation import PlaceScore, Validation
 
-CANDIDATES = 0.1, 0.05, 0.02, 0.01  # thresholds for the look, from the quickest to the safest
+CANDIDATES = 0.2, 0.1, 0.05, 0.02, 0.01  # thresholds for the look, from the quickest to the safest
 MAX_PIXEL_COST = 0.001  # in recall, over all the validating data sets together
 MAX_BUILDING_COST = 0.005  # in recall, on any one of them
 LEAST_COARSENESS = 1.5  # a finer look would cost about as much as it saves
@@ -47,15 +45,12 @@ def load_look(model: StrPath, description: Description) -> Model:
     return look
 
 
+@quiet()
 def export_look(network: nn.Module, look: Description, batches: Batches, path: Path) -> Model:
     """A distilled first look, in int8."""
-    scale = SMALL / CROP
-
-    def shrunk(image: Image) -> Image:
-        return np.asarray(cv2.resize(image, None, None, scale, scale, cv2.INTER_AREA), np.uint8)
-
-    samples = [(shrunk(a), shrunk(b)) for a, b in calibration_samples(batches, local=True)]
-    graph = graphs_of(network, look, samples, path)[0]["int8"]
+    size = SMALL, SMALL * batches.recipe.batch // batches.recipe.devices
+    samples = [(shrunk(a, size), shrunk(b, size)) for a, b in calibration_samples(batches, True)]
+    graph = in_int8(in_float(network, look, samples, path)[0], samples, path)
     return saved(graph, look.model_copy(update={"precision": "int8"}), path)
 
 

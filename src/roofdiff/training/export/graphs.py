@@ -29,25 +29,17 @@ KEPT_IN_FLOAT = {
 Images = tuple[Image, Image]  # before, after
 
 
-def graphs_of(
-    network: nn.Module,
-    description: Description,
-    samples: list[Images],
-    path: Path,
-    int8: bool = True,
-) -> tuple[dict[str, onnx.ModelProto], float]:
-    """The graphs by precision, and how far float32 differs from PyTorch. `path` is scratch."""
-    with _quiet():
-        graph = as_onnx(
-            network,
-            [*description.outputs, *["features"] * description.features],
-            description.input_size,
-        )
-        model, reference = saved(graph, description, path), TorchPredictor(network, description)
-        error = max(_difference(model(*pair), reference(*pair)) for pair in samples[:4])
-        if not error <= MAX_EXPORT_ERROR:
-            raise RuntimeError(f"The exported model differs from PyTorch by {error:.2g}")
-        return {"float32": graph} | ({"int8": _quantised(path, samples)} if int8 else {}), error
+def in_float(
+    network: nn.Module, description: Description, samples: list[Images], path: Path
+) -> tuple[onnx.ModelProto, float]:
+    """The float32 graph, and how far it differs from PyTorch. `path` is scratch."""
+    outputs = [*description.outputs, *["features"] * description.features]
+    graph = as_onnx(network, outputs, description.input_size)
+    model, reference = saved(graph, description, path), TorchPredictor(network, description)
+    error = max(_difference(model(*pair), reference(*pair)) for pair in samples[:4])
+    if not error <= MAX_EXPORT_ERROR:
+        raise RuntimeError(f"The exported model differs from PyTorch by {error:.2g}")
+    return graph, error
 
 
 def saved(graph: onnx.ModelProto, description: Description, path: Path) -> Model:
@@ -87,8 +79,8 @@ def as_onnx(network: nn.Module, outputs: Sequence[str], side: int | None = None)
     return model
 
 
-def _quantised(path: Path, samples: list[Images]) -> onnx.ModelProto:
-    """Static int8. The last convolutions, which give the logits, stay in float."""
+def in_int8(graph: onnx.ModelProto, samples: list[Images], path: Path) -> onnx.ModelProto:
+    """Statically quantised, but for the convolutions that give the logits. `path` is scratch."""
 
     class Reader(quantization.CalibrationDataReader):  # type: ignore[misc]
         remaining = ({"before": as_batch(a), "after": as_batch(b)} for a, b in samples)
@@ -96,7 +88,8 @@ def _quantised(path: Path, samples: list[Images]) -> onnx.ModelProto:
         def get_next(self) -> dict[str, NDArray[np.uint8]] | None:
             return next(self.remaining, None)
 
-    body = _before_a_convolution(onnx.load(path).graph.node)
+    onnx.save(graph, path)
+    body = _before_a_convolution(graph.graph.node)
     quantization.quantize_static(
         path,
         path,
@@ -130,7 +123,7 @@ def _difference(ours: Probabilities, theirs: Probabilities) -> float:
 
 
 @contextmanager
-def _quiet() -> Iterator[None]:
+def quiet() -> Iterator[None]:
     """The exporter and the quantiser give advice that is not meant for our users."""
     earlier = logging.root.manager.disable
     logging.disable(logging.WARNING)

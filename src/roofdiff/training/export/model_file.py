@@ -1,11 +1,13 @@
 """A trained network to one ONNX file: in int8 if that costs little, with its rules and scores."""
 
 from collections.abc import Iterator
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
 import numpy as np
+import onnx
 from torch import nn
 
 from roofdiff._support.parallel import usable_cores
@@ -15,7 +17,7 @@ from roofdiff.inference.model import Model
 from roofdiff.training.data.corpus import Subset
 from roofdiff.training.data.sampling import Batches
 from roofdiff.training.export.deployed import OneDate
-from roofdiff.training.export.graphs import Images, graphs_of, pack, saved
+from roofdiff.training.export.graphs import Images, in_float, in_int8, pack, quiet, saved
 from roofdiff.training.gain import gain
 from roofdiff.training.validation import PlaceScore, Validation, pixel_f1
 
@@ -23,6 +25,7 @@ CALIBRATION_BATCHES = 16
 MAX_INT8_COST = 0.003  # in F1
 
 
+@quiet()
 def export(
     network: nn.Module,
     description: Description,
@@ -31,15 +34,31 @@ def export(
     path: Path,
     parent: Model | None,
     int8: bool,
+    validated: Validation | None,
 ) -> tuple[Model, list[PlaceScore]]:
-    """Write the model with the rules that validate best, and return it with its scores."""
+    """Write the model with the rules that validate best, and return it with its scores.
+
+    `validated` is the network's own validation in PyTorch, which saves one in float32.
+    """
+
+    def validate(graph: onnx.ModelProto) -> Validation:
+        return Validation.of(saved(graph, description, path), subsets, usable_cores())
+
     samples = list(calibration_samples(batches, description.local))
-    graphs, error = graphs_of(network, description, samples, path, int8)
-    rules, scores, raw_f1, runs = {}, {}, {}, {}
-    for precision, graph in graphs.items():
-        validation = runs[precision] = Validation.of(
-            saved(graph, description, path), subsets, usable_cores()
-        )
+    graph, error = in_float(network, description, samples, path)
+    graphs, one_date, alone = {"float32": graph}, OneDate(network), None
+    with ThreadPoolExecutor(1) as pool:
+        if "roofs" in description.outputs:  # an export keeps only one core busy
+            scratch = path.with_stem("one-date")
+            alone = pool.submit(
+                in_float, one_date, one_date.describe(description), samples, scratch
+            )
+        runs = {"float32": validated or validate(graph)}
+        if int8:
+            graphs["int8"] = in_int8(graph, samples, path)
+            runs["int8"] = validate(graphs["int8"])
+    rules, scores, raw_f1 = {}, {}, {}
+    for precision, validation in runs.items():
         rules[precision] = validation.best_rules(batches.recipe)
         scores[precision] = validation.scores(rules[precision])
         # With no patch dropped: one that falls either side of a cut says nothing of the arithmetic.
@@ -63,10 +82,10 @@ def export(
         "training": training,
     }
     description = description.model_copy(update=facts)
-    if "roofs" in description.outputs:
-        own = (one_date := OneDate(network)).describe(description)
-        alone = graphs_of(one_date, own, samples, path, precision == "int8")[0][precision]
-        pack(graphs[precision], ONE_DATE_KEY, saved(alone, own, path))
+    if alone:
+        graph = alone.result()[0]
+        graph = in_int8(graph, samples, path) if precision == "int8" else graph
+        pack(graphs[precision], ONE_DATE_KEY, saved(graph, one_date.describe(description), path))
     return saved(graphs[precision], description, path), scores[precision]
 
 
