@@ -4,9 +4,6 @@ A command is timed from the start of its process to its end, and a function once
 With --release, the commands that another checkout has are timed beside ours.
 """
 
-import os
-import subprocess
-import sys
 import time
 from collections.abc import Callable
 from contextlib import suppress
@@ -14,7 +11,7 @@ from functools import partial
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
-from common import arguments, conclude, tiled_pair
+from common import arguments, conclude, measure, tiled_pair
 
 import roofdiff
 
@@ -27,18 +24,6 @@ def seconds(work: Callable[[], object]) -> float:
     started = time.perf_counter()
     work()
     return time.perf_counter() - started
-
-
-def command(*words: object, source: Path | None = None) -> None:
-    """Runs to its end; `review` until it serves."""
-    environment = os.environ | ({"PYTHONPATH": str(source / "src")} if source else {})
-    streams = {"stdout": subprocess.PIPE, "stderr": subprocess.DEVNULL}
-    line = [sys.executable, "-m", "roofdiff", *map(str, words)]
-    with subprocess.Popen(line, env=environment, **streams) as process:
-        if words[0] == "review" and process.stdout.readline():
-            process.kill()
-        elif process.communicate() and process.returncode:
-            sys.exit(f"failed: {words}")
 
 
 def open_review(run: Path) -> None:
@@ -84,11 +69,11 @@ def main() -> None:
             "--help": (["--help"], None),
             **jobs(options.data, Path(folder)),
         }.items():
-            ours = seconds(partial(command, *words))
+            ours = measure(*words).seconds
             print(f"{name:26}{ours:6.1f} s", f"{seconds(call):6.1f} s in Python" if call else "")
             if options.release and name in SHARES:
                 words = [*words[:-1], f"{words[-1]}.release"] if call else words
-                theirs = seconds(partial(command, *words, source=options.release))
+                theirs = measure(*words, checkout=options.release).seconds
                 share, (guarded, goal) = ours / theirs, SHARES[name]
                 title = f"{name}: {share:.2f} of the release's {theirs:.1f} s (goal {goal})"
                 targets[title] = share <= guarded

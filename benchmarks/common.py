@@ -8,6 +8,7 @@ import sys
 import time
 from dataclasses import dataclass, replace
 from pathlib import Path
+from subprocess import DEVNULL, PIPE
 from typing import Any
 
 import numpy as np
@@ -66,13 +67,19 @@ def tiled_pair(data: Path, side: int, folder: Path, quiet: bool = False) -> list
     return paths
 
 
-def measure(*arguments: object) -> Measured:
-    """From the start of the process to its end. Linux only, for the unit of memory."""
-    started = time.perf_counter()
-    quiet = {"stdout": subprocess.DEVNULL, "stderr": subprocess.DEVNULL}
-    process = subprocess.Popen([sys.executable, "-m", "roofdiff", *map(str, arguments)], **quiet)
+def measure(*arguments: object, checkout: Path | None = None) -> Measured:
+    """From the start of the process to its end, or until `review` serves.
+
+    Linux only, for the unit of memory. With `checkout`, its code runs in place of ours.
+    """
+    environment = os.environ | ({"PYTHONPATH": str(checkout / "src")} if checkout else {})
+    line, started = [sys.executable, "-m", "roofdiff", *map(str, arguments)], time.perf_counter()
+    process = subprocess.Popen(line, env=environment, stdout=PIPE, stderr=DEVNULL)
+    if serves := arguments[0] == "review" and process.stdout.readline():
+        process.kill()
+    process.stdout.read()
     _, status, usage = os.wait4(process.pid, 0)
-    if status:
+    if status and not serves:
         sys.exit(f"failed: {arguments}")
     return Measured(time.perf_counter() - started, usage.ru_maxrss * 1024 / 1e9, {})
 

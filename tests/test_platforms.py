@@ -6,6 +6,7 @@ import time
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
 from types import SimpleNamespace
+from unittest.mock import Mock
 
 import loky.backend.context
 import numpy as np
@@ -38,7 +39,7 @@ def test_scripts_are_served_as_scripts_whatever_the_registry_says(pair, detect):
 def test_a_glob_stays_one_argument_on_windows(monkeypatch):
     seen = {}
     monkeypatch.setattr(app, "app", lambda **options: seen.update(options))
-    monkeypatch.setattr(app.gc, "set_threshold", lambda _: None)
+    monkeypatch.setattr(app, "gc", Mock())
     app.main()
     assert seen == {"windows_expand_args": False}
 

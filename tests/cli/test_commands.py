@@ -87,6 +87,19 @@ main()
     assert 'pip install ".[train]"' in result.stderr
 
 
+def test_a_command_does_not_wait_for_pandas(toy, pair, tmp_path):
+    script = """
+import atexit, sys
+from roofdiff.cli.app import main
+atexit.register(lambda: print("pyogrio" in sys.modules, "pandas" in sys.modules))
+main()
+"""
+    words = ["detect", *pair, "-o", tmp_path / "out", "--model", toy, "--quiet"]
+    assert (
+        subprocess.check_output([sys.executable, "-c", script, *words], text=True) == "True False\n"
+    )
+
+
 @pytest.mark.parametrize("name", [info.callback.__name__ for info in app.registered_commands])
 def test_help_shows_no_python_types(name):
     text = CliRunner().invoke(app, [name, "--help"]).output

@@ -3,6 +3,7 @@
 import math
 import time
 from collections.abc import Sequence
+from dataclasses import replace
 from functools import partial
 from typing import Any
 
@@ -22,7 +23,7 @@ from roofdiff.inference.model import Model
 from roofdiff.inference.store import encode, stacked
 from roofdiff.runs.provenance import describe_pair
 
-SAMPLED_BLOCKS = 8
+SAMPLED_BLOCKS, SAMPLED_SIDE = 8, 512
 TIME_FACTOR = 1.15  # tracing and writing, on top of the blocks
 DISK_FACTOR = 6  # blocks, rasters and layers at their peak, over the blocks alone
 
@@ -79,9 +80,11 @@ def inspect(
         notes = Register.open(before, None).checked_on(pair.layout.output)
     else:
         pair = open_pair(before, after, sizes, imagery, threads)
+    for network in filter(None, (loaded, loaded.look)):
+        network.session()  # once a run, so its time must not be scaled up with the sample's
     plan, aligned = Plan.of(pair, loaded), time.perf_counter()
 
-    blocks = plan.blocks()
+    blocks = (replace(plan, block_size=SAMPLED_SIDE) if loaded.description.local else plan).blocks()
     sample = [blocks[i] for i in np.random.default_rng(0).permutation(len(blocks))[:SAMPLED_BLOCKS]]
     results = list(filter(None, on_threads(partial(predict_block, plan), sample, threads)))
     seconds = time.perf_counter() - aligned
@@ -97,7 +100,7 @@ def inspect(
             "valid_overlap_m2": round(min(valid * scale, pair.layout.overlap.area) * pixel_area),
             "seconds": math.ceil(aligned - started + seconds * scale * TIME_FACTOR),
             "disk_bytes": round(stored * scale * DISK_FACTOR) + 2**20,
-            "blocks": len(blocks),
+            "blocks": len(plan.blocks()),
             "blocks_sampled": len(sample),
         },
     }

@@ -3,6 +3,7 @@
 import gc
 import io
 import sys
+from importlib import import_module
 from typing import Annotated, Any
 
 import typer
@@ -32,6 +33,19 @@ class Command(TyperCommand):
             if isinstance(parameter, TyperArgument):
                 vars(parameter)["display_type_rich"] = lambda ctx: None
         super().format_help(*arguments)
+
+    def invoke(self, *arguments: Any) -> Any:
+        _import_pyogrio_alone()
+        return super().invoke(*arguments)
+
+
+def _import_pyogrio_alone() -> None:
+    """It would load any of these that are installed, which is slow, and no command uses them."""
+    unused = {"geopandas", "pandas", "pyarrow"} - sys.modules.keys()
+    sys.modules.update(dict.fromkeys(unused))  # type: ignore[arg-type]
+    import_module("pyogrio")
+    for name in unused:
+        del sys.modules[name]
 
 
 app = typer.Typer(
@@ -84,3 +98,5 @@ def main() -> None:
     except roofdiff.RoofdiffError as error:
         print(f"error: {error.for_command_line()}", file=sys.stderr)
         sys.exit(2)
+    finally:
+        gc.freeze()  # or Python would search all objects for cycles as it exits

@@ -57,7 +57,7 @@ def inspect(
     print(
         f"Expected time {timedelta(seconds=estimates['seconds'])}",
         f"and disk {estimates['disk_bytes'] / 1e6:,.0f} MB,",
-        "from {blocks_sampled} of {blocks} blocks on this machine".format(**estimates),
+        "for {blocks} blocks, from {blocks_sampled} samples on this machine".format(**estimates),
     )
 
 
