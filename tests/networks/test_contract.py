@@ -39,8 +39,8 @@ def test_logits_have_the_input_size_and_every_weight_learns(name, options):
     assert all(p.grad is not None for p in network.parameters() if p.requires_grad)
 
 
-# DFANet's ablations have no layer that it lacks.
-@pytest.mark.parametrize("name", [name for name in NETWORKS if not name.startswith("dfanet-")])
+# The ablations between DFANet and its Base have no layer that DFANet lacks.
+@pytest.mark.parametrize("name", [name for name in NETWORKS if not name.startswith("dfanet-m")])
 def test_it_fits_a_tiny_set_and_survives_saving_and_export(name, tmp_path):
     network, label = built(name), torch.zeros(2, 32, 32)
     label[0, :16, :16] = label[1, 16:, 8:] = 1

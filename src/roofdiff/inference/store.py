@@ -29,7 +29,7 @@ def encode(bands: NDArray[np.uint8] | None, preview: str = "") -> bytes:
     count, height, width = bands.shape
     expect_plain_images()
     layout = {"compress": "zstd", "zstd_level": 1, "interleave": "band", "tiled": True}
-    layout |= {"sparse_ok": True}  # a tile of zeros, as most are, is neither stored nor decoded
+    layout["sparse_ok"] = True  # a tile of zeros, as most are, is neither stored nor decoded
     with MemoryFile() as memory:
         with memory.open("GTiff", width, height, count, dtype="uint8", **layout) as block:
             block.write(bands)
