@@ -23,8 +23,8 @@ from roofdiff.inference.model import Model
 from roofdiff.inference.store import encode, stacked
 from roofdiff.runs.provenance import describe_pair
 
+# Small blocks spend more on context, by about the time that tracing and writing add to a run.
 SAMPLED_BLOCKS, SAMPLED_SIDE = 8, 512
-TIME_FACTOR = 1.15  # tracing and writing, on top of the blocks
 DISK_FACTOR = 6  # blocks, rasters and layers at their peak, over the blocks alone
 
 
@@ -98,7 +98,7 @@ def inspect(
         "overlap_m2": round(pair.layout.overlap.area * pixel_area),
         "estimates": {
             "valid_overlap_m2": round(min(valid * scale, pair.layout.overlap.area) * pixel_area),
-            "seconds": math.ceil(aligned - started + seconds * scale * TIME_FACTOR),
+            "seconds": math.ceil(aligned - started + seconds * scale),
             "disk_bytes": round(stored * scale * DISK_FACTOR) + 2**20,
             "blocks": len(plan.blocks()),
             "blocks_sampled": len(sample),
