@@ -78,7 +78,8 @@ def main() -> None:
     seconds["reading, shrinking and storing blocks"] -= seconds["network"] + seconds["first look"]
     for stage, spent in seconds.most_common():
         print(f"{100 * spent / seconds.total():3.0f}%  {spent:5.1f} s  {stage}")
-    rate = cost("roofnet")["gmacs"] * 1e9 / 256**2 * pixels["network"] / seconds["network"]
+    options = model.Model.load("default").description.options
+    rate = cost("roofnet", options)["gmacs"] * 1e9 / 256**2 * pixels["network"] / seconds["network"]
     peak = matrix_rate()
     print(f"The network saw {pixels['network'] / SIDE**2:.0%} as many pixels as the pair has.")
     print(

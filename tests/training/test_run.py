@@ -12,6 +12,7 @@ from roofdiff.geo.layout import PixelSizes
 from roofdiff.inference.model import Model
 from roofdiff.training import loop, run
 from roofdiff.training.learner import Learner
+from roofdiff.training.recipe import load_recipe
 
 RECIPE = """
 pretrained = false
@@ -111,10 +112,33 @@ def test_keep_blends_the_tuned_weights_with_the_first(setup, trained, tmp_path):
 
 
 @pytest.mark.usefixtures("weights_alone")
+def test_distil_adds_imitation_to_the_loss_at_its_weight(setup, trained, tmp_path):
+    losses = []
+    for weight in range(3):
+        (recipe := tmp_path / "distil.toml").write_text(f"{RECIPE}distil = {weight}")
+        folder = tmp_path / str(weight)
+        roofdiff.train(setup[0], folder, recipe=recipe, start_from=trained.model, steps=1)
+        with (folder / "metrics.csv").open() as file:
+            losses.append(float(next(csv.DictReader(file))["loss"]))
+    assert losses[2] - losses[1] == pytest.approx(losses[1] - losses[0], abs=1e-3)
+    assert losses[1] > losses[0] + 0.1
+
+
+@pytest.mark.usefixtures("weights_alone")
 def test_a_run_of_a_few_steps_validates_only_at_its_end(setup, tmp_path):
     roofdiff.train(setup[0], tmp_path, recipe=setup[1], steps=4)
     with (tmp_path / "metrics.csv").open() as file:
         assert [row["step"] for row in csv.DictReader(file) if row["val_f1"]] == ["4"]
+
+
+def test_a_narrower_network_is_pruned_from_its_start_and_taught_by_it(setup, trained, tmp_path):
+    (recipe := tmp_path / "narrow.toml").write_text(RECIPE + "distil = 1\nrate = 1e-4")
+    options = load_recipe("default", {}).options
+    settings = {"recipe": recipe, "start_from": trained.model, "options": options, "steps": 5}
+    narrow = roofdiff.train(setup[0], tmp_path / "m", **settings)
+    scores = narrow.description.scores[0]["f1"]
+    assert scores["float32"] > scores["before"] - 0.1
+    assert narrow.model.stat().st_size < 0.6 * trained.model.stat().st_size
 
 
 def test_tuning_the_bundled_model_keeps_its_terms(setup, tmp_path):

@@ -1,11 +1,24 @@
 """roofnet: a small Siamese network that sees the roofs on each date, and how they changed."""
 
+from collections.abc import Iterator
+from typing import Any, Literal, NamedTuple
+
 import torch
+from pydantic import PositiveInt
 from torch import Tensor, nn
+from torch.nn.functional import interpolate
 
-from roofdiff.networks.modules import RARE, ResNet18, dates, resized, unit
+from roofdiff.networks.modules import RARE, ResNet18, dates, unit
 
-ROOF_WIDTHS = 32, 32, 48
+Levels = tuple[PositiveInt, PositiveInt, PositiveInt]  # at a 4th, an 8th and a 16th of the size
+RESNET_WIDTHS = 64, 128, 256
+
+
+class ChannelGroup(NamedTuple):
+    """Layers whose outputs are added together, so that pruning must keep the same channels."""
+
+    norms: list[nn.Module]
+    carriers: list[nn.Module]  # their outputs are these channels, as later layers read them
 
 
 class RoofNet(nn.Module):
@@ -13,36 +26,49 @@ class RoofNet(nn.Module):
 
     The dates travel in one batch through the same layers, so swapping them exchanges the outputs
     exactly, after int8 quantisation too. With `roofs` off it is smaller, and gives change alone.
+
+    `stem` is the side of the first filters. The widths are those of the encoder's stages, of the
+    middle of its blocks, of what it hands to the decoders, and of the two decoders. Those of change
+    follow `widths` unless they are given.
     """
 
     local, channels, stride = True, "directions", 16
+    size_free = True  # its layers are the same for all sides that are multiples of the stride
 
     def __init__(
         self,
         pretrained: bool = True,
-        blocks: tuple[int, int, int] = (1, 1, 1),
-        widths: tuple[int, int, int] = (32, 48, 64),
+        blocks: Levels = (1, 1, 1),
+        stem: Literal[5, 7] = 7,
+        stage_widths: Levels = RESNET_WIDTHS,
+        block_widths: Levels = RESNET_WIDTHS,
+        widths: Levels = (32, 48, 64),
+        roof_widths: Levels = (32, 32, 48),
+        change_widths: Levels | None = None,
         roofs: bool = True,
     ) -> None:
         super().__init__()
+        change_widths = change_widths or widths
         self.encoder = ResNet18(pretrained, blocks)
-        # The stem's edge and colour filters suit any photograph, and are the dearest to train.
-        self.encoder.stem.requires_grad_(False)
+        _narrow(self.encoder, stem, stage_widths, block_widths)
+        # ImageNet's edge and colour filters suit any photograph; cut down, they must learn again.
+        self.encoder.stem.requires_grad_(stem < 7)
         self.project = nn.ModuleList(
-            unit(channels, width, 1)
-            for channels, width in zip(self.encoder.channels, widths, strict=True)
+            unit(channels, width, 1) for channels, width in zip(stage_widths, widths, strict=True)
         )
-        self.roofs = RoofDecoder(widths) if roofs else None
+        self.roofs = RoofDecoder(widths, roof_widths) if roofs else None
         self.compare = nn.ModuleList(
-            unit(2 * width + coarser, width, 3)
-            for width, coarser in zip(widths, [*widths[1:], 0], strict=True)
+            unit(2 * width + coarser, own, 3)
+            for width, own, coarser in zip(
+                widths, change_widths, [*change_widths[1:], 0], strict=True
+            )
         )
         # On the coarse levels a wider view is cheap. It finds a roof that leans the other way.
         self.widen = nn.ModuleList(
             Residual(width, dilation=level) if roofs and level else nn.Identity()
-            for level, width in enumerate(widths)
+            for level, width in enumerate(change_widths)
         )
-        self.head = _head(widths[0], 1)
+        self.head = _head(change_widths[0], 1)
 
     def forward(self, before: Tensor, after: Tensor) -> dict[str, Tensor]:
         levels, outputs = self._encoded(torch.cat([after, before])), {}
@@ -54,10 +80,10 @@ class RoofNet(nn.Module):
         found: list[Tensor] = []
         for level, this in reversed(list(enumerate(levels))):
             other = torch.cat(dates(this)[::-1])
-            coarser = [resized(maps, this, "nearest") for maps in found]
+            coarser = [_doubled(maps, this, "nearest") for maps in found]
             found = [self.widen[level](self.compare[level](torch.cat([this, other, *coarser], 1)))]
         outputs = {"change": torch.cat(dates(self.head(found[0])), dim=1)} | outputs
-        return {name: resized(logits, before) for name, logits in outputs.items()}
+        return {name: _doubled(logits, before) for name, logits in outputs.items()}
 
     def one_date(self, images: Tensor) -> dict[str, Tensor]:
         """The roofs and the hidden ground of single images, at under half the cost of a pair.
@@ -66,11 +92,29 @@ class RoofNet(nn.Module):
         """
         assert self.roofs
         levels, logits = self.roofs(self._encoded(images))
+        fine, middle, coarse = levels
+        features = fine[..., ::2, ::2], middle, _doubled(coarse, middle, "nearest")
         return {
-            "roofs": resized(logits[:, :1], images),
-            "hidden": resized(logits[:, 1:], images),
-            "features": torch.cat([resized(maps, levels[1], "nearest") for maps in levels], dim=1),
+            "roofs": _doubled(logits[:, :1], images),
+            "hidden": _doubled(logits[:, 1:], images),
+            "features": torch.cat(features, dim=1),
         }
+
+    def channel_groups(self) -> Iterator[ChannelGroup]:
+        """The layers that are added to others. Any other convolution is a group by itself."""
+        parts: Any = self  # PyTorch types the items of its containers as bare modules
+        stem = parts.encoder.stem
+        for level, stage in enumerate(parts.encoder.stages):
+            entry = stage[0].downsample[1] if level else stem[1]
+            carriers = [*stage] if level else [stem, *stage]
+            yield ChannelGroup([entry, *(block.bn2 for block in stage)], carriers)
+            project, compare, widen = parts.project[level], parts.compare[level], parts.widen[level]
+            context = [*parts.roofs.context] if parts.roofs and level == 2 else []
+            links = [parts.roofs.link[level]] if parts.roofs else []
+            added = [*links, *(residual.body[1] for residual in context)]
+            yield ChannelGroup([project[1], *(link[1] for link in added)], [project, *context])
+            if isinstance(widen, Residual):
+                yield ChannelGroup([compare[1], parts.widen[level].body[1][1]], [compare, widen])
 
     def _encoded(self, images: Tensor) -> list[Tensor]:
         encoded = self.encoder(images)
@@ -80,21 +124,21 @@ class RoofNet(nn.Module):
 class RoofDecoder(nn.Module):
     """Finds the roofs and the hidden ground of one date, and adds what it saw to each level."""
 
-    def __init__(self, widths: tuple[int, int, int]) -> None:
+    def __init__(self, widths: Levels, own_widths: Levels) -> None:
         super().__init__()
         self.context = nn.Sequential(*(Residual(widths[-1], dilation=2) for _ in range(2)))
         self.decode = nn.ModuleList(
             unit(width + coarser, own, 3)
-            for width, own, coarser in zip(widths, ROOF_WIDTHS, [*ROOF_WIDTHS[1:], 0], strict=True)
+            for width, own, coarser in zip(widths, own_widths, [*own_widths[1:], 0], strict=True)
         )
-        self.link = nn.ModuleList(map(_starting_at_zero, ROOF_WIDTHS, widths))
-        self.head = _head(ROOF_WIDTHS[0], 2)
+        self.link = nn.ModuleList(map(_starting_at_zero, own_widths, widths))
+        self.head = _head(own_widths[0], 2)
 
     def forward(self, levels: list[Tensor]) -> tuple[list[Tensor], Tensor]:
         levels = [*levels[:-1], self.context(levels[-1])]
         found: list[Tensor] = []
         for level, this in reversed(list(enumerate(levels))):
-            coarser = [resized(maps, this, "nearest") for maps in found]
+            coarser = [_doubled(maps, this, "nearest") for maps in found]
             found = [self.decode[level](torch.cat([this, *coarser], dim=1))]
             levels[level] = this + self.link[level](found[0])
         return levels, self.head(found[0])
@@ -110,6 +154,40 @@ class Residual(nn.Module):
     def forward(self, maps: Tensor) -> Tensor:
         added: Tensor = self.body(maps)
         return maps + added
+
+
+def _doubled(maps: Tensor, like: Tensor, mode: str = "bilinear") -> Tensor:
+    """Twice the size. Only images whose sides are no multiple of the stride need the cut."""
+    larger: Tensor = interpolate(maps, scale_factor=2, mode=mode)
+    height, width = like.shape[2:]
+    return larger if larger.shape[2:] == (height, width) else larger[..., :height, :width]
+
+
+def _narrow(encoder: Any, stem: int, stage_widths: Levels, block_widths: Levels) -> None:
+    """Keep only the first channels of each of a ResNet's layers, and its stem's middle."""
+
+    def cut(conv: Any, norm: Any, inputs: int, outputs: int) -> nn.BatchNorm2d:
+        if outputs > conv.out_channels:
+            raise ValueError(f"the encoder is at most {RESNET_WIDTHS} wide")
+        conv.weight = nn.Parameter(conv.weight[:outputs, :inputs].clone())
+        conv.in_channels, conv.out_channels, kept = inputs, outputs, nn.BatchNorm2d(outputs)
+        kept.load_state_dict(
+            {k: v[:outputs] if v.ndim else v for k, v in norm.state_dict().items()}
+        )
+        return kept
+
+    first, middle_taps = encoder.stem[0], slice(3 - stem // 2, 4 + stem // 2)
+    first.weight = nn.Parameter(first.weight[..., middle_taps, middle_taps])
+    first.kernel_size, first.padding = (stem, stem), (stem // 2, stem // 2)
+    encoder.stem[1] = cut(first, encoder.stem[1], 3, inputs := stage_widths[0])
+    for stage, width, middle in zip(encoder.stages, stage_widths, block_widths, strict=True):
+        for block in stage:
+            block.bn1 = cut(block.conv1, block.bn1, inputs, middle)
+            block.bn2 = cut(block.conv2, block.bn2, middle, width)
+            if block.downsample:
+                shortcut = block.downsample
+                shortcut[1] = cut(shortcut[0], shortcut[1], inputs, width)
+            inputs = width
 
 
 def _starting_at_zero(inputs: int, outputs: int) -> nn.Sequential:

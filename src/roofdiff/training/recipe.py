@@ -101,6 +101,7 @@ class Recipe(Strict):
     class_weights: tuple[Positive, Positive] | None = None  # changed, unchanged
     gap_weight: Annotated[float, Field(ge=0, le=100)] = 0
     small_weight: Annotated[float, Field(ge=1, le=100)] = 1
+    distil: Annotated[float, Field(ge=0, le=100)] = 0  # the weight of imitating the start
     roofs_weight: Annotated[float, Field(ge=0, le=100)] = 0.5
     optimiser: Literal["muon", "sgd", "adam"] = "muon"
     schedule: Literal["trapezoid", "linear", "constant"] = "trapezoid"

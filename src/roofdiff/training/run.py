@@ -21,13 +21,14 @@ from roofdiff.training.data.corpus import Listing, Subset, gather
 from roofdiff.training.data.hard_examples import find_hard_examples
 from roofdiff.training.data.sampling import Batches
 from roofdiff.training.data.sources import Sources
-from roofdiff.training.distillation import LookLearner, look_recipe
 from roofdiff.training.export.first_look import export_look, load_look, require_local, with_look
 from roofdiff.training.export.model_file import export
 from roofdiff.training.export.weights import WEIGHTS_FILE, save_weights
 from roofdiff.training.hardware import Hardware
 from roofdiff.training.learner import Learner
+from roofdiff.training.look import Lessons, LookLearner
 from roofdiff.training.loop import fit
+from roofdiff.training.pruning import PRUNING_BATCHES, prune
 from roofdiff.training.recipe import DESCRIPTIVE, Recipe
 from roofdiff.training.start import describe, for_roofs_alone, starting_point
 
@@ -56,7 +57,7 @@ def run(
 ) -> Trained:
     hardware = Hardware.chosen(device, recipe.devices, reporter)
     with claim(output, RESULTS, overwrite) as space:
-        network, recipe, parent = starting_point(recipe, start_from)
+        network, recipe, parent, wider = starting_point(recipe, start_from)
         listings = sources.listings(recipe, start_from)
         recipe = _at_native_size(recipe, listings[0]) if recipe.native_pixels else recipe
         subsets = gather(listings, recipe, reporter)
@@ -67,7 +68,7 @@ def run(
         if recipe.look_steps:
             require_local(description)
 
-        checkpoint = space.scratch / f"{_fingerprint(network, recipe, subsets)}.ckpt"
+        checkpoint = space.scratch / f"{_fingerprint(wider or network, recipe, subsets)}.ckpt"
         if not overwrite and set(space.scratch.glob("*.ckpt")) - {checkpoint}:
             cause = "holds an interrupted run with other data or settings"
             fix = "Repeat its command, or give `overwrite=True` to drop it."
@@ -76,7 +77,12 @@ def run(
         if start_from and recipe.on_mistakes:
             hard = find_hard_examples(start_from, subsets, checkpoint.with_suffix(".npz"), reporter)
         batches = Batches(subsets, recipe, cache, hard)
-        learner = Learner(network, description, subsets, batches, hardware, parent is not None)
+        if wider:
+            reporter.note("Pruning")
+            prune(wider, network, [batches.batch(n).dates() for n in range(PRUNING_BATCHES)])
+        earlier = Model.load(start_from) if start_from else None
+        teacher = earlier if recipe.distil else None
+        learner = Learner(network, description, subsets, batches, hardware, bool(parent), teacher)
         metrics.reserve(space)
         fit(learner, checkpoint, "Training", reporter, space.folder)
         plot_training(learner.state.losses, learner.state.history, space.staging / metrics.PLOT)
@@ -84,17 +90,16 @@ def run(
         description = description.model_copy(update={"training": training})
 
         path = space.staging / MODEL_FILE
-        if recipe.look_steps and not look:
-            student = LookLearner(network, Batches(subsets, look_recipe(recipe), cache), hardware)
-            fit(student, checkpoint.with_suffix(".look"), "Training the first look", reporter)
-            look = export_look(
-                student.network, student.describe(description), student.batches, path
-            )
         reporter.note("Exporting, quantising and scoring again")
-        earlier = Model.load(start_from) if start_from else None
         model, scores = export(
             network, description, batches, subsets, path, earlier, int8, learner.validated
         )
+        if recipe.look_steps and not look:
+            student = LookLearner(
+                network, lessons := Lessons(subsets, recipe, cache, model), hardware
+            )
+            fit(student, checkpoint.with_suffix(".look"), "Training the first look", reporter)
+            look = export_look(student.network, student.describe(description), lessons, path)
         if look:
             model = with_look(model, scores, look, subsets, path)
         save_weights(network, model.description, space.staging / WEIGHTS_FILE)

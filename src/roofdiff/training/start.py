@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Sequence
 from pathlib import Path
-from typing import cast
+from typing import NamedTuple, cast
 
 import torch
 from torch import Tensor, nn
@@ -12,19 +12,25 @@ from roofdiff.errors import RoofdiffError
 from roofdiff.inference.description import Description, Output
 from roofdiff.networks.contract import logits_of
 from roofdiff.networks.registry import build, imported
+from roofdiff.networks.roofnet import RoofNet
 from roofdiff.training.data.corpus import Subset
 from roofdiff.training.export.weights import load_weights
+from roofdiff.training.pruning import is_narrower
 from roofdiff.training.recipe import DESCRIPTIVE, Recipe
 
 CHANNELS: dict[Output, tuple[int, ...]] = {"change": (1, 2), "roofs": (2,), "hidden": (1,)}
 TILE, MARGIN = 256, 16  # near the crops that such networks learn from
 
 
-def starting_point(
-    recipe: Recipe, start_from: StrPath | None
-) -> tuple[nn.Module, Recipe, Description | None]:
-    """The network, the recipe with what it inherits from any parent, and that parent."""
-    network, recipe, parent = _first_weights(recipe, start_from)
+class Start(NamedTuple):
+    network: nn.Module
+    recipe: Recipe  # with what it inherits from the parent
+    parent: Description | None = None
+    wider: RoofNet | None = None  # the parent's network, if the first weights are pruned from it
+
+
+def starting_point(recipe: Recipe, start_from: StrPath | None) -> Start:
+    network, recipe, parent, wider = _first_weights(recipe, start_from)
     if hasattr(network, "loss") and "loss" not in recipe.model_fields_set:
         recipe = recipe.model_copy(update={"loss": "own"})
     if side := getattr(network, "input_size", None):
@@ -33,24 +39,26 @@ def starting_point(
             raise RoofdiffError(recipe.network, cause, "Give a multiple of 32, from 64 to 4096.")
         recipe = recipe.model_copy(update={"crop": side})
     custom_loss(network, recipe)  # so that a wrong name is refused at once
-    return network, recipe, parent
+    return Start(network, recipe, parent, wider)
 
 
-def _first_weights(
-    recipe: Recipe, start_from: StrPath | None
-) -> tuple[nn.Module, Recipe, Description | None]:
+def _first_weights(recipe: Recipe, start_from: StrPath | None) -> Start:
     torch.manual_seed(recipe.seed)
     if start_from is None:
         if recipe.on_mistakes:
             cause = "needs a model that makes them"
             raise RoofdiffError("on_mistakes", cause, "Give `start_from`, or remove the setting.")
-        return build(recipe.network, recipe.pretrained, recipe.options), recipe, None
+        return Start(build(recipe.network, recipe.pretrained, recipe.options), recipe)
     stated = recipe.model_fields_set
     network, parent = load_weights(start_from, recipe.network if "network" in stated else None)
-    options = parent.options | public_options(recipe)
+    options, wider = parent.options | public_options(recipe), None
     if options != parent.options:
         name = recipe.network if "network" in stated else parent.network
-        network = _inheriting(network, build(name, False, options), start_from)
+        trained, network = network, build(name, False, options)
+        if isinstance(trained, RoofNet) and is_narrower(network, trained):
+            wider = trained
+        else:
+            _inherit(trained, network, start_from)
         vars(network).update({"channels": "directions"} if parent.directions[1:] else {})
     inherited = {
         "network": parent.network,
@@ -59,16 +67,16 @@ def _first_weights(
         "known_failures": recipe.known_failures or parent.known_failures,
         "pixel_sizes": recipe.pixel_sizes if "pixel_sizes" in stated else parent.pixel_sizes,
     }
-    return network, recipe.model_copy(update=inherited), parent
+    return Start(network, recipe.model_copy(update=inherited), parent, wider)
 
 
-def _inheriting(parent: nn.Module, network: nn.Module, name: StrPath) -> nn.Module:
+def _inherit(parent: nn.Module, network: nn.Module, name: StrPath) -> None:
     """A network with other options may add or drop layers, but not resize them."""
     try:
         network.load_state_dict(parent.state_dict(), strict=False)
     except RuntimeError as error:
-        raise RoofdiffError(name, "has layers of other sizes", "Omit `options`.") from error
-    return network
+        fix = "Omit `options`. A roofnet can be made narrower, if it keeps the same layers."
+        raise RoofdiffError(name, "has layers of other sizes", fix) from error
 
 
 def joined_terms(first: str, second: str) -> str:

@@ -68,9 +68,13 @@ class Batches(IterableDataset[Batch]):
         return changed_m2 / sum(pair.area_m2 for pair in pairs)
 
     def __iter__(self) -> Iterator[Batch]:
+        return map(self.batch, self.steps())
+
+    def steps(self) -> Iterator[int]:
+        """The steps whose batches this worker makes."""
         worker = get_worker_info()
         offset, stride = (worker.id, worker.num_workers) if worker else (0, 1)
-        return map(self.batch, itertools.count(self.first_step + offset, stride))
+        return itertools.count(self.first_step + offset, stride)
 
     def batch(self, step: int) -> Batch:
         """This process's share of the step's crops."""

@@ -28,7 +28,7 @@ class OneDate(nn.Module):
 
     def __init__(self, network: nn.Module) -> None:
         super().__init__()
-        self.network = network
+        self.network, self.size_free = network, getattr(network, "size_free", False)
 
     def forward(self, before: Tensor, after: Tensor) -> dict[str, Tensor]:
         alone = getattr(self.network, "one_date", lambda images: self.network(images, images))

@@ -16,9 +16,9 @@ from roofdiff.inference.model import Model
 from roofdiff.scoring.counts import PixelCounts
 from roofdiff.training.data.corpus import Subset
 from roofdiff.training.data.sampling import Batches
-from roofdiff.training.distillation import SMALL
 from roofdiff.training.export.graphs import in_float, in_int8, pack, quiet, saved
 from roofdiff.training.export.model_file import calibration_samples
+from roofdiff.training.look import SMALL
 from roofdiff.training.start import joined_terms
 from roofdiff.training.validation import PlaceScore, Validation
 

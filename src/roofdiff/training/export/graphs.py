@@ -61,18 +61,25 @@ def _set_metadata(graph: onnx.ModelProto, entries: dict[str, str]) -> None:
 def as_onnx(network: nn.Module, outputs: Sequence[str], side: int | None = None) -> onnx.ModelProto:
     """A graph for images of any size, or of one `side` alone."""
     before, after = torch.zeros((2, 1, 3, side or 128, side or 128), dtype=torch.uint8).unbind()
-    sides = {2: "height", 3: "width"}
+    # Tracing with symbolic sizes takes three times as long, and a size-free network can do without.
+    sides, size_free = {2: "height", 3: "width"}, not side and getattr(network, "size_free", False)
     program = torch.onnx.export(
         Deployed(network, outputs).eval(),
         (before.clone(), after.clone()),
         output_names=[GRAPH_OUTPUTS.get(name, name) for name in outputs],
-        dynamic_shapes=None if side else (sides, sides),
+        dynamic_shapes=None if side or size_free else (sides, sides),
         opset_version=20,
         verbose=False,
     )
     assert program is not None
     model: onnx.ModelProto = program.model_proto
     graph = model.graph
+    if size_free:
+        del graph.value_info[:]
+        for value in (*graph.input, *graph.output):
+            for axis, name in sides.items():
+                own = f"{name} of features" if value.name == "features" else name
+                value.type.tensor_type.shape.dim[axis].dim_param = own
     values = *graph.input, *graph.output, *graph.value_info, *graph.initializer
     for subset in (graph, *graph.node, *values):
         del subset.metadata_props[:]  # stack traces, with the paths of this computer

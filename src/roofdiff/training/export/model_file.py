@@ -1,10 +1,9 @@
 """A trained network to one ONNX file: in int8 if that costs little, with its rules and scores."""
 
 from collections.abc import Iterator
-from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple, Self
 
 import numpy as np
 import onnx
@@ -19,10 +18,29 @@ from roofdiff.training.data.sampling import Batches
 from roofdiff.training.export.deployed import OneDate
 from roofdiff.training.export.graphs import Images, in_float, in_int8, pack, quiet, saved
 from roofdiff.training.gain import gain
+from roofdiff.training.recipe import Recipe
 from roofdiff.training.validation import PlaceScore, Validation, pixel_f1
 
 CALIBRATION_BATCHES = 16
 MAX_INT8_COST = 0.003  # in F1
+
+
+class Candidate(NamedTuple):
+    """The network's graph in one precision, with the rules that validate best for it."""
+
+    graph: onnx.ModelProto
+    validation: Validation
+    rules: Rules
+    scores: list[PlaceScore]
+
+    @classmethod
+    def of(cls, graph: onnx.ModelProto, validation: Validation, recipe: Recipe) -> Self:
+        rules = validation.best_rules(recipe)
+        return cls(graph, validation, rules, validation.scores(rules))
+
+    def raw_f1(self) -> float:
+        """With no patch dropped: one that falls either side of a cut says nothing of precision."""
+        return pixel_f1(self.validation.scores(replace(self.rules, min_confidence=0)))
 
 
 @quiet()
@@ -41,52 +59,51 @@ def export(
     `validated` is the network's own validation in PyTorch, which saves one in float32.
     """
 
-    def validate(graph: onnx.ModelProto) -> Validation:
-        return Validation.of(saved(graph, description, path), subsets, usable_cores())
+    def tried(graph: onnx.ModelProto, known: Validation | None = None) -> Candidate:
+        run = known or Validation.of(saved(graph, description, path), subsets, usable_cores())
+        return Candidate.of(graph, run, batches.recipe)
 
     samples = list(calibration_samples(batches, description.local))
     graph, error = in_float(network, description, samples, path)
-    graphs, one_date, alone = {"float32": graph}, OneDate(network), None
-    with ThreadPoolExecutor(1) as pool:
-        if "roofs" in description.outputs:  # an export keeps only one core busy
-            scratch = path.with_stem("one-date")
-            alone = pool.submit(
-                in_float, one_date, one_date.describe(description), samples, scratch
-            )
-        runs = {"float32": validated or validate(graph)}
-        if int8:
-            graphs["int8"] = in_int8(graph, samples, path)
-            runs["int8"] = validate(graphs["int8"])
-    rules, scores, raw_f1 = {}, {}, {}
-    for precision, validation in runs.items():
-        rules[precision] = validation.best_rules(batches.recipe)
-        scores[precision] = validation.scores(rules[precision])
-        # With no patch dropped: one that falls either side of a cut says nothing of the arithmetic.
-        raw_f1[precision] = pixel_f1(validation.scores(replace(rules[precision], min_confidence=0)))
-    cost = raw_f1["float32"] - raw_f1["int8"] if int8 else None
+    candidates, cost = {"float32": tried(graph, validated)}, None
+    if int8:
+        candidates["int8"] = tried(in_int8(graph, samples, path))
+        cost = candidates["float32"].raw_f1() - candidates["int8"].raw_f1()
     precision = "int8" if cost is not None and cost <= MAX_INT8_COST else "float32"
+    best, scores = candidates[precision], {name: c.scores for name, c in candidates.items()}
     training = description.training | {"export_error": error, "int8_cost": cost}
     if parent:
-        validation = Validation.of(parent, subsets, usable_cores())
-        scores["before"] = validation.scores(
-            own_rules := Rules.of(parent.description, square=False)
-        )
-        both = validation.by_scene(own_rules), runs[precision].by_scene(rules[precision])
-        training["gain"] = gain([pair for subset in subsets for pair in subset.val], *both)
+        scores["before"], training["gain"] = _against_parent(best, parent, subsets)
     facts = {
         "precision": precision,
-        "threshold": rules[precision].threshold,
-        "calibration": rules[precision].calibration,
-        "min_confidence": rules[precision].min_confidence,
+        "threshold": best.rules.threshold,
+        "calibration": best.rules.calibration,
+        "min_confidence": best.rules.min_confidence,
         "scores": list(_by_place(subsets, scores)),
         "training": training,
     }
     description = description.model_copy(update=facts)
-    if alone:
-        graph = alone.result()[0]
-        graph = in_int8(graph, samples, path) if precision == "int8" else graph
-        pack(graphs[precision], ONE_DATE_KEY, saved(graph, one_date.describe(description), path))
-    return saved(graphs[precision], description, path), scores[precision]
+    if "roofs" in description.outputs:
+        pack(best.graph, ONE_DATE_KEY, _one_date(network, description, samples, path))
+    return saved(best.graph, description, path), best.scores
+
+
+def _against_parent(
+    ours: Candidate, parent: Model, subsets: list[Subset]
+) -> tuple[list[PlaceScore], object]:
+    """The parent's scores on the same pairs, and the gain over them."""
+    theirs = Validation.of(parent, subsets, usable_cores())
+    rules = Rules.of(parent.description, square=False)
+    both = theirs.by_scene(rules), ours.validation.by_scene(ours.rules)
+    return theirs.scores(rules), gain([pair for subset in subsets for pair in subset.val], *both)
+
+
+def _one_date(network: nn.Module, model: Description, samples: list[Images], path: Path) -> Model:
+    """The part of the network that finds the roofs of one image, in the model's precision."""
+    description = (alone := OneDate(network)).describe(model)
+    graph, _ = in_float(alone, description, samples, path)
+    graph = in_int8(graph, samples, path) if model.precision == "int8" else graph
+    return saved(graph, description, path)
 
 
 def calibration_samples(batches: Batches, local: bool) -> Iterator[Images]:

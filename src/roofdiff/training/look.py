@@ -1,0 +1,98 @@
+"""Training a first look: a copy of the model learns to find, on small images, what it finds."""
+
+import copy
+from collections.abc import Iterator
+from typing import Any
+
+import numpy as np
+import torch
+from torch import Tensor, nn
+from torch.nn.functional import binary_cross_entropy_with_logits as cross_entropy
+from torch.nn.functional import interpolate, max_pool2d
+
+from roofdiff.geo.layout import PixelSizes
+from roofdiff.imagery.pixels import shrunk
+from roofdiff.inference.description import Description
+from roofdiff.inference.model import Model
+from roofdiff.networks.contract import logits_of
+from roofdiff.training.data.cache import Cache
+from roofdiff.training.data.corpus import Subset
+from roofdiff.training.data.sampling import Batches
+from roofdiff.training.distillation import taught
+from roofdiff.training.hardware import Hardware
+from roofdiff.training.learner import Budgeted
+from roofdiff.training.recipe import Budget, Recipe
+
+CROP, SMALL = 256, 96  # pixels a side, as the model sees a crop and as the look does
+AREA = 8  # the look is also scored on squares of this many pixels, where a shed counts as a hall
+MISS = 3  # how much more a miss costs than a false candidate
+# Making a lesson costs twice as much as learning from it, so each comes back, turned another way.
+ECHOES, ECHO_DELAY = 3, 20  # uses of a lesson, and lessons between two of them
+
+Lesson = dict[str, Tensor]  # small maps by name: "before", "after", and the teacher's outputs
+
+
+class Lessons(Batches):
+    """The model's own data in larger crops, made small, with what the model found in them."""
+
+    def __init__(self, subsets: list[Subset], recipe: Recipe, cache: Cache, teacher: Model) -> None:
+        budget = Budget(steps=recipe.look_steps)
+        changes = {"budget": budget, "crop": CROP, "seed": recipe.seed + 1}
+        super().__init__(subsets, recipe.finishing().model_copy(update=changes), cache)
+        self.teacher, self._recent = teacher, dict[int, Lesson]()
+
+    def __iter__(self) -> Iterator[Any]:
+        return map(self.lesson, self.steps())
+
+    def lesson(self, step: int) -> Lesson:
+        newest, echo = divmod(step, ECHOES)
+        number = abs(newest - echo * ECHO_DELAY)
+        self._recent = {n: v for n, v in self._recent.items() if n > newest - ECHOES * ECHO_DELAY}
+        if number not in self._recent:
+            self._recent[number] = self._made(number)
+        turns = echo if self.recipe.turns == "any" else 0
+        return {name: maps.rot90(turns, (2, 3)) for name, maps in self._recent[number].items()}
+
+    def _made(self, number: int) -> Lesson:
+        batch, size = self.batch(number), (SMALL, SMALL)
+        small = np.array([[shrunk(date, size) for date in crop] for crop in batch.images.numpy()])
+        before, after = batch._replace(images=torch.from_numpy(small)).dates()
+        found = taught(self.teacher, batch)
+        wanted = {name: interpolate(maps, size, mode="area") for name, maps in found.items()}
+        return wanted | {"before": before, "after": after}
+
+
+class LookLearner(Budgeted):
+    def __init__(self, network: nn.Module, lessons: Lessons, hardware: Hardware) -> None:
+        super().__init__(copy.deepcopy(network), lessons, hardware)
+
+    def loss_of(self, batch: Lesson) -> Tensor:
+        logits = logits_of(self.network, batch["before"], batch["after"])
+        losses = {
+            name: _loss(logits[name].float(), batch[name]) for name in batch if name in logits
+        }
+        # Roofs help it to learn, but it is never asked for them.
+        return sum((0.2 * loss for loss in losses.values()), start=0.8 * losses["change"])
+
+    def after_step(self) -> None:
+        if self.progress >= 1:
+            self.state.best_weights = self.weights()
+
+    def describe(self, model: Description) -> Description:
+        """The description of the finished look, given that of its teacher."""
+        size = round(model.pixel_sizes.preferred * CROP / SMALL, 3)
+        return Description(
+            **model.model_dump(include={"network", "options", "directions", "stride"}),
+            data=model.data,
+            terms=model.terms,
+            outputs=tuple(name for name in model.outputs if name != "roofs"),
+            pixel_sizes=PixelSizes(size, size, size),
+            training=self.finish(),
+        )
+
+
+def _loss(logits: Tensor, wanted: Tensor) -> Tensor:
+    miss = logits.new_tensor(MISS)
+    areas, wanted_areas = (max_pool2d(maps, AREA) for maps in (logits, wanted))
+    by_area = cross_entropy(areas, (2 * wanted_areas - 0.5).clamp(0, 1), pos_weight=miss)
+    return cross_entropy(logits, wanted, pos_weight=miss) + by_area

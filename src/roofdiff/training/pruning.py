@@ -1,0 +1,138 @@
+"""Structured pruning: first weights for a narrow network, from a trained wider one.
+
+Each layer keeps the channels that best stand in for the rest. Its weights are then fitted by least
+squares to what the wider layer gave, so it also makes up for the errors of the layers before it.
+"""
+
+from collections import defaultdict
+from collections.abc import Sequence
+from contextlib import ExitStack
+from functools import partial
+from itertools import pairwise
+from typing import Any
+
+import torch
+from torch import Tensor, nn
+from torch.nn.functional import unfold
+
+from roofdiff.networks.roofnet import ChannelGroup, RoofNet
+
+PRUNING_BATCHES = 12
+SAMPLES = 40_000  # about this many positions fit each convolution
+RIDGE = 1e-3  # of the inputs' mean variance; large weights would quantise badly
+
+Dates = tuple[Tensor, Tensor]
+Moments = dict[nn.Module, Tensor]  # the covariance of a layer's outputs, and of their gradients
+
+
+def is_narrower(network: nn.Module, than: nn.Module) -> bool:
+    """Whether it has the same layers, some of them smaller and none larger."""
+    ours, theirs = ({k: v.shape for k, v in one.state_dict().items()} for one in (network, than))
+    if ours == theirs or ours.keys() != theirs.keys():
+        return False
+    return all(a <= b for name in ours for a, b in zip(ours[name], theirs[name], strict=True))
+
+
+def prune(wide: RoofNet, narrow: nn.Module, batches: Sequence[Dates]) -> None:
+    """Set the narrow network's weights so that it imitates the wide one on these images."""
+    twin = dict(zip(wide.eval().modules(), narrow.eval().modules(), strict=True))
+    groups = _groups(wide)
+    moments, kept = _moments(wide, groups, batches), dict[nn.Module, list[int]]()
+    for norms, carriers in groups:
+        width = len(twin[norms[0]].get_parameter("weight"))
+        kept |= dict.fromkeys(norms, _most_useful([moments[one] for one in carriers], width))
+
+    before, after = (torch.cat(date) for date in zip(*batches, strict=True))
+    given: dict[nn.Module, Tensor] = {}
+
+    def record(conv: nn.Module, norm: nn.Module | None, _: Any, __: Any, maps: Tensor) -> None:
+        given[conv] = maps[:, kept[norm]] if norm else maps
+
+    def refit(conv: nn.Module, norm: nn.Module | None, own: Any, inputs: tuple[Tensor]) -> None:
+        weight, bias, fitted = _least_squares(own, inputs[0], given.pop(conv))
+        own.weight.copy_(weight.view(own.weight.shape))
+        if norm:
+            _renormalise(norm, twin[norm], kept[norm], fitted, bias)
+        else:
+            own.bias.copy_(bias)
+
+    with ExitStack() as hooks, torch.no_grad():
+        for conv, following in pairwise(wide.modules()):
+            if isinstance(conv, nn.Conv2d):
+                layers = conv, following if following in kept else None
+                hooks.enter_context(conv.register_forward_hook(partial(record, *layers)))
+                hooks.enter_context(twin[conv].register_forward_pre_hook(partial(refit, *layers)))
+        wide(before, after)
+        narrow(before, after)
+
+
+def _groups(network: RoofNet) -> list[ChannelGroup]:
+    """The network's own groups, and one for each other normalisation with the ReLU after it."""
+    groups = list(network.channel_groups())
+    grouped = {norm for group in groups for norm in group.norms}
+    layers = (layer for layer in network.modules() if isinstance(layer, nn.BatchNorm2d | nn.ReLU))
+    return groups + [
+        ChannelGroup([norm], [relu])
+        for norm, relu in pairwise(layers)
+        if isinstance(norm, nn.BatchNorm2d) and norm not in grouped
+    ]
+
+
+def _moments(network: nn.Module, groups: list[ChannelGroup], batches: Sequence[Dates]) -> Moments:
+    """How the channels vary together, and how much the network's results depend on them."""
+    moments: Moments = defaultdict(lambda: torch.zeros(()))
+    outputs: dict[nn.Module, Tensor] = {}
+
+    def record(layer: nn.Module, _: Any, maps: Tensor) -> None:
+        outputs[layer] = maps if maps.requires_grad else maps.requires_grad_()
+
+    with ExitStack() as hooks:
+        for layer in (layer for group in groups for layer in group.carriers):
+            hooks.enter_context(layer.register_forward_hook(record))
+        for dates in batches:
+            # The root lets rare change count beside common roofs.
+            found = [logits.sigmoid().sum().sqrt() for logits in network(*dates).values()]
+            gradients = torch.autograd.grad(found, list(outputs.values()))
+            for (layer, maps), gradient in zip(outputs.items(), gradients, strict=True):
+                both = [one.detach().transpose(0, 1).flatten(1).cov() for one in (maps, gradient)]
+                moments[layer] = moments[layer] + torch.stack(both)
+    return moments
+
+
+def _most_useful(moments: list[Tensor], count: int) -> list[int]:
+    """Greedily, the channel that explains most of what matters and is not explained yet."""
+    unexplained, importance = torch.stack(moments).double().unbind(1)
+    floor = RIDGE * unexplained.diagonal(0, 1, 2).mean(1, keepdim=True) + 1e-12
+    chosen: list[int] = []
+    for _ in range(count):
+        variance = unexplained.diagonal(0, 1, 2) + floor
+        gain = ((importance @ unexplained * unexplained).sum(1) / variance).sum(0)
+        gain[chosen] = -torch.inf
+        chosen.append(best := int(gain.argmax()))
+        column = unexplained[:, :, best, None]
+        unexplained = unexplained - column @ column.mT / variance[:, best, None, None]
+    return sorted(chosen)
+
+
+def _least_squares(conv: Any, inputs: Tensor, wanted: Tensor) -> tuple[Tensor, Tensor, Tensor]:
+    """The weights and the bias that best give the wanted maps, and what the weights alone give."""
+    step = max(wanted[:, 0].numel() // SAMPLES, 1)
+    geometry = conv.kernel_size, conv.dilation, conv.padding, conv.stride
+    picks = [torch.randperm(wanted[0, 0].numel())[::step] for _ in inputs]
+    x = torch.cat([unfold(one, *geometry).T[at] for one, at in zip(inputs, picks, strict=True)])
+    y = torch.cat([one.flatten(1).T[at] for one, at in zip(wanted, picks, strict=True)])
+    centred = x - x.mean(0)
+    gram = (centred.T @ centred).double()
+    gram += (RIDGE * gram.diagonal().mean() + 1e-12) * torch.eye(len(gram))
+    weight = torch.linalg.solve(gram, (centred.T @ y).double()).float()
+    return weight.T.contiguous(), y.mean(0) - x.mean(0) @ weight, x @ weight
+
+
+def _renormalise(wide: Any, narrow: Any, kept: list[int], fitted: Tensor, bias: Tensor) -> None:
+    """Make `narrow` do to `fitted` what `wide` does to `fitted + bias`, in training too."""
+    scale = (wide.weight / (wide.running_var + wide.eps).sqrt())[kept]
+    narrow.running_mean.copy_(fitted.mean(0))
+    narrow.running_var.copy_(fitted.var(0))
+    narrow.weight.copy_(scale * (narrow.running_var + narrow.eps).sqrt())
+    offset = narrow.running_mean + bias - wide.running_mean[kept]
+    narrow.bias.copy_(wide.bias[kept] + scale * offset)
