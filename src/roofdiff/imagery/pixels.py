@@ -1,6 +1,6 @@
 """Images with the mask of their valid pixels, and operations on masks."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from typing import Any, NamedTuple, TypeVar, cast
 
 import cv2
@@ -41,6 +41,19 @@ class Pixels(NamedTuple):
             return
         taken = other.valid & (~self.valid | self.near(0) | self.near(255))
         self.rgb[taken], self.valid[taken] = other.rgb[taken], True
+
+
+def mosaic(
+    window: PixelBox, parts: Sequence[tuple[PixelBox, Callable[[PixelBox], Pixels]]]
+) -> Pixels:
+    """A window from parts of it, each with the function that reads it. Earlier ones lie on top."""
+    if [part for part, _ in parts] == [window]:
+        return parts[0][1](window)  # with no copy
+    pixels = Pixels.missing(window)
+    for part, read in parts:
+        if part.area:
+            pixels.part(part.within(window)).cover(read(part))
+    return pixels
 
 
 def jpeg(picture: Image) -> bytes:

@@ -17,7 +17,7 @@ from roofdiff.geo.box import PixelBox
 from roofdiff.geo.grid import Points
 from roofdiff.imagery.access import Handles
 from roofdiff.imagery.bands import extent
-from roofdiff.imagery.pixels import Pixels, dilated
+from roofdiff.imagery.pixels import Pixels, dilated, mosaic
 from roofdiff.imagery.tile import Tile
 
 MESH = 32  # positions are exact this many pixels apart, and interpolated between
@@ -36,22 +36,14 @@ class Resampler:
 
     def read(self, window: PixelBox) -> Pixels:
         if (source := self._aligned(window)) is not None:
-            if (part := source.clipped(self.tile.grid.window)) == source:
-                return self._native(source, None)
-            pixels = Pixels.missing(window)
-            if part.area:
-                pixels.part(part.within(source)).cover(self._native(part, None))
-            return pixels
+            return mosaic(source, [(source.clipped(self.tile.grid.window), self._native)])
         usable = [
             (f, level) for level, f in enumerate(self.tile.overviews) if f < self.ratio * 1.01
         ]
         factor, level = max(usable, default=(1, None))
-        pixels = Pixels.missing(window)
         side = max(int(math.sqrt(MAX_READ) * factor / self.ratio), 1)
-        for part in window.blocks(side):
-            if (warped := self._warped(part, level)) is not None:
-                pixels.part(part.within(window)).cover(warped)
-        return pixels
+        warped = partial(self._warped, level=level)
+        return mosaic(window, [(part, warped) for part in window.blocks(side)])
 
     def _aligned(self, window: PixelBox) -> PixelBox | None:
         """The same window in the file, if the two grids differ by whole pixels alone."""
@@ -63,14 +55,14 @@ class Resampler:
         x, y = offsets[0].round().astype(int).tolist()
         return window.moved(x, y)
 
-    def _native(self, window: PixelBox, level: int | None) -> Pixels:
+    def _native(self, window: PixelBox, level: int | None = None) -> Pixels:
         reader = partial(self.tile.bands.read, window=window)
         values, valid = self.handles.read(self.tile.location, reader, level)
         if self.tile.stretch:
             values = self.tile.stretch(values)
         return Pixels(values, valid)
 
-    def _warped(self, window: PixelBox, level: int | None) -> Pixels | None:
+    def _warped(self, window: PixelBox, level: int | None) -> Pixels:
         whole = self.handles.read(self.tile.location, extent, level)
         scale = np.divide(whole[2:], self.tile.grid.window[2:])
         ratio = self.ratio * scale[0]
@@ -81,7 +73,7 @@ class Resampler:
         bounds = np.array([across.min(), down.min(), across.max(), down.max()]) + np.tile(origin, 2)
         cells = PixelBox.around(*bounds).grown(4).clipped(PixelBox.around(0, 0, *limit))
         if not cells.area:
-            return None
+            return Pixels.missing(window)
         native = self._native(cells.scaled(step).clipped(whole), level)
         source = _averaged(native, step)
 

@@ -16,7 +16,7 @@ from roofdiff.geo.locations import absolute, public
 from roofdiff.imagery.access import Handles
 from roofdiff.imagery.delivery import imagery_among, rank
 from roofdiff.imagery.discovery import locate
-from roofdiff.imagery.pixels import Pixels
+from roofdiff.imagery.pixels import Pixels, mosaic
 from roofdiff.imagery.radiometry import with_band_order, with_stretches
 from roofdiff.imagery.resample import Resampler
 from roofdiff.imagery.tile import Tile
@@ -89,13 +89,7 @@ class View:
         return shapely.STRtree([tile.grid.outline_on(self.grid) for tile in self.scene.tiles])
 
     def read(self, window: PixelBox) -> Pixels:
-        parts = list(self._parts(window))
-        if [part for part, _ in parts] == [window]:
-            return parts[0][1].read(window)
-        pixels = Pixels.missing(window)
-        for part, resampler in parts:
-            pixels.part(part.within(window)).cover(resampler.read(part))
-        return pixels
+        return mosaic(window, [(part, tile.read) for part, tile in self._parts(window)])
 
     def _parts(self, window: PixelBox) -> Iterator[tuple[PixelBox, Resampler]]:
         """The part of the window that each tile may cover, the best tile first."""

@@ -7,6 +7,7 @@ import numpy as np
 import shapely
 
 from roofdiff._support.formatting import format_area
+from roofdiff._support.parallel import on_threads
 from roofdiff.geo.grid import LONGITUDE_LATITUDE, Grid
 from roofdiff.geo.locations import short_name
 from roofdiff.imagery.pixels import Image
@@ -14,17 +15,19 @@ from roofdiff.outputs.pictures import close_ups, data_uri
 from roofdiff.outputs.style import COLOURS
 from roofdiff.outputs.tally import Tally
 from roofdiff.runs.comparison import Compared
+from roofdiff.runs.geopackage import Feature
 from roofdiff.runs.record import Record
 
 
 def write_report(
     record: Record, grid: Grid, compared: Compared | None, tally: Tally, overview: Image, path: Path
 ) -> None:
-    largest = []
-    for building in tally.largest:
+    def entry(building: Feature) -> dict[str, object]:
         pictures = close_ups(compared, building.outline, [building]) if compared else []
-        entry = {"place": place_of(building.outline, grid), "pictures": map(data_uri, pictures)}
-        largest.append(entry | {"building": building})
+        place = place_of(building.outline, grid)
+        return {"building": building, "place": place, "pictures": list(map(data_uri, pictures))}
+
+    largest = list(on_threads(entry, tally.largest, record.settings.threads))
     write_page(path, record, overview=data_uri(overview), largest=largest)
 
 
