@@ -13,7 +13,7 @@ from common import conclude, measure_detect, tiled_pair
 
 SIDE = 8192
 # The folder, the ratio that is guarded (a fifth under that reached), and the next goal.
-PAIRS = {"much built": ("levir", 2.8, 5), "nothing changed": ("xbd", 3.5, 8)}
+PAIRS = {"much built": ("levir", 3.2, 5), "nothing changed": ("xbd", 5.4, 8)}
 
 
 def baseline_rate() -> float:

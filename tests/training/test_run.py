@@ -133,7 +133,7 @@ def test_a_run_of_a_few_steps_validates_only_at_its_end(setup, tmp_path):
 
 def test_a_narrower_network_is_pruned_from_its_start_and_taught_by_it(setup, trained, tmp_path):
     (recipe := tmp_path / "narrow.toml").write_text(RECIPE + "distil = 1\nrate = 1e-4")
-    options = load_recipe("default", {}).options
+    options = load_recipe("fast", {}).options
     settings = {"recipe": recipe, "start_from": trained.model, "options": options, "steps": 5}
     narrow = roofdiff.train(setup[0], tmp_path / "m", **settings)
     scores = narrow.description.scores[0]["f1"]

@@ -68,11 +68,9 @@ class LookLearner(Budgeted):
 
     def loss_of(self, batch: Lesson) -> Tensor:
         logits = logits_of(self.network, batch["before"], batch["after"])
-        losses = {
-            name: _loss(logits[name].float(), batch[name]) for name in batch if name in logits
-        }
-        # Roofs help it to learn, but it is never asked for them.
-        return sum((0.2 * loss for loss in losses.values()), start=0.8 * losses["change"])
+        # It is never asked for roofs, but they help it to learn.
+        outputs = [name for name in batch if name in logits]
+        return torch.stack([_loss(logits[name].float(), batch[name]) for name in outputs]).sum()
 
     def after_step(self) -> None:
         if self.progress >= 1:

@@ -22,7 +22,8 @@ from roofdiff.training.look import SMALL
 from roofdiff.training.start import joined_terms
 from roofdiff.training.validation import PlaceScore, Validation
 
-CANDIDATES = 0.4, 0.3, 0.2, 0.15, 0.1, 0.05, 0.02, 0.01  # the look's thresholds, quickest first
+# The look's thresholds, quickest first. Higher ones lose small additions, which few labels show.
+CANDIDATES = 0.2, 0.1, 0.05, 0.02, 0.01
 MAX_PIXEL_COST = 0.001  # in recall, over all the validating data sets together
 MAX_BUILDING_COST = 0.005  # in recall, on any one of them
 LEAST_COARSENESS = 1.5  # a finer look would cost about as much as it saves
