@@ -17,7 +17,7 @@ import roofdiff
 
 SIDES = 1024, 4096
 # The most of the release's time that is guarded, and the goal.
-SHARES = {"--help": (0.33, 0.33), "detect, 1024 px": (1.1, 0.5), "train --steps 2": (1.3, 0.5)}
+SHARES = {"--help": (0.33, 0.33), "detect, 1024 px": (1.1, 0.5), "train --steps 2": (1.0, 0.5)}
 
 
 def seconds(work: Callable[[], object]) -> float:
