@@ -29,9 +29,10 @@ def patches(
     signs = (strongest >= faintest(least)) & (strongest != NOT_ASSESSED)
     found = []
     for island in (box.moved(*context[:2]) for box in islands(signs, MARGIN)):
-        if (own := block.clipped(island)).area:
-            part = percent.part(island.within(context))
-            found += _in_island(part, island, own, least, pixel_area, min_area)
+        own, where = block.clipped(island), island.within(context)
+        # A building needs a sure pixel, which only a patch that leaves the block may lack here.
+        if own.area and (own != island or strongest[where].max() >= least):
+            found += _in_island(percent.part(where), island, own, least, pixel_area, min_area)
     return found
 
 
