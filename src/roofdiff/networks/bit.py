@@ -4,7 +4,8 @@ import torch
 from torch import Tensor, nn
 from torch.nn.functional import interpolate
 
-from roofdiff.networks.modules import ResNet18, TwoClasses, dates, resized, unit
+from roofdiff.networks.modules import TwoClasses, dates, resized, unit
+from roofdiff.networks.resnet import ResNet18
 from roofdiff.networks.transformer import Decoder, Layer, Tokeniser
 
 WIDTH = 32

@@ -6,7 +6,8 @@ import torch
 from pydantic import PositiveInt
 from torch import Tensor, nn
 
-from roofdiff.networks.modules import ChannelAttention, ResNet18, TwoClasses, dates, resized, unit
+from roofdiff.networks.modules import ChannelAttention, TwoClasses, dates, resized, unit
+from roofdiff.networks.resnet import ResNet18
 from roofdiff.networks.transformer import Decoder, Layer, Tokeniser, as_tokens
 
 WIDTH = 32

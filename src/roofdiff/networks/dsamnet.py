@@ -5,16 +5,8 @@ from timm.models.resnet import BasicBlock
 from torch import Tensor, nn
 
 from roofdiff.networks.contract import AUXILIARY, weighted_mean
-from roofdiff.networks.modules import (
-    CBAM,
-    RESNET,
-    aligned,
-    dates,
-    distance,
-    imagenet_model,
-    resized,
-    unit,
-)
+from roofdiff.networks.modules import CBAM, aligned, dates, distance, imagenet_model, resized, unit
+from roofdiff.networks.resnet import RESNET
 
 MARGIN = 2  # the distance that changed pixels are pushed to; half of it is the threshold
 SLOPE = 3  # logits for a unit of distance

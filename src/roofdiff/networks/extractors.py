@@ -10,7 +10,8 @@ from safetensors.torch import load_file
 from torch import Tensor, nn
 
 from roofdiff.errors import RoofdiffError
-from roofdiff.networks.modules import ImageNetScaling, ResNet18, imagenet_model
+from roofdiff.networks.modules import ImageNetScaling, imagenet_model
+from roofdiff.networks.resnet import ResNet18
 
 ALEXNET_FIX = (
     "Give `options={'alexnet': 'FILE'}`, with torchvision's weights as safetensors, "

@@ -7,15 +7,8 @@ from torch import Tensor, nn
 from torch.nn.functional import binary_cross_entropy_with_logits, relu
 
 from roofdiff.networks.contract import weighted_mean
-from roofdiff.networks.modules import (
-    ResNet18,
-    TwoClasses,
-    aligned,
-    dates,
-    imagenet_model,
-    resized,
-    unit,
-)
+from roofdiff.networks.modules import TwoClasses, aligned, dates, imagenet_model, resized, unit
+from roofdiff.networks.resnet import ResNet18
 
 RESNET_WIDTHS, PVT_WIDTHS = (64, 128, 256), (64, 128, 320)
 HEADS = {3: 2, 5: 3, 7: 3}  # how many heads convolve their values with each kernel

@@ -11,7 +11,6 @@ from torch.nn.functional import interpolate
 
 from roofdiff.errors import RoofdiffError
 
-RESNET = "resnet18.tv_in1k"
 RARE = -3.0  # the logit that a new network gives to change
 
 
@@ -119,29 +118,3 @@ class ImageNetScaling(nn.Module):
 
     def scaled(self, images: Tensor) -> Tensor:
         return (images - self.mean) / self.std
-
-
-class ResNet18(ImageNetScaling):
-    """The first `blocks` of each of its first stages, and the maps that those stages give."""
-
-    def __init__(
-        self, pretrained: bool, blocks: tuple[int, ...] = (2, 2, 2, 2), last_stride: int = 2
-    ) -> None:
-        super().__init__()
-        layers = dict(imagenet_model(RESNET, pretrained).named_children())
-        self.stem = nn.Sequential(*(layers[name] for name in ("conv1", "bn1", "act1", "maxpool")))
-        self.stages = nn.ModuleList(
-            nn.Sequential(*list(layers[f"layer{stage}"].children())[:count])
-            for stage, count in enumerate(blocks, start=1)
-        )
-        for layer in self.stages[-1].modules():
-            if isinstance(layer, nn.Conv2d) and layer.stride == (2, 2):
-                layer.stride = (last_stride, last_stride)
-        self.channels = [64 * 2**stage for stage in range(len(blocks))]
-        self.strides = [4 * 2**stage for stage in range(len(blocks))]
-
-    def forward(self, images: Tensor) -> list[Tensor]:
-        maps = [self.stem(self.scaled(images))]
-        for stage in self.stages:
-            maps.append(stage(maps[-1]))
-        return maps[1:]

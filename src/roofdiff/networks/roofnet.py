@@ -1,24 +1,17 @@
 """roofnet: a small Siamese network that sees the roofs on each date, and how they changed."""
 
-from collections.abc import Iterator
-from typing import Any, Literal, NamedTuple
+from typing import Literal
 
 import torch
 from pydantic import PositiveInt
 from torch import Tensor, nn
 from torch.nn.functional import interpolate
 
-from roofdiff.networks.modules import RARE, ResNet18, dates, unit
+from roofdiff.networks.modules import RARE, dates, unit
+from roofdiff.networks.resnet import ResNet18
 
 Levels = tuple[PositiveInt, PositiveInt, PositiveInt]  # at a 4th, an 8th and a 16th of the size
 RESNET_WIDTHS = 64, 128, 256
-
-
-class ChannelGroup(NamedTuple):
-    """Layers whose outputs are added together, so that pruning must keep the same channels."""
-
-    norms: list[nn.Module]
-    carriers: list[nn.Module]  # their outputs are these channels, as later layers read them
 
 
 class RoofNet(nn.Module):
@@ -50,7 +43,7 @@ class RoofNet(nn.Module):
         super().__init__()
         change_widths = change_widths or widths
         self.encoder = ResNet18(pretrained, blocks)
-        _narrow(self.encoder, stem, stage_widths, block_widths)
+        self.encoder.narrow(stem, stage_widths, block_widths)
         # ImageNet's edge and colour filters suit any photograph; cut down, they must learn again.
         self.encoder.stem.requires_grad_(stem < 7)
         self.project = nn.ModuleList(
@@ -100,22 +93,6 @@ class RoofNet(nn.Module):
             "features": torch.cat(features, dim=1),
         }
 
-    def channel_groups(self) -> Iterator[ChannelGroup]:
-        """The layers that are added to others. Any other convolution is a group by itself."""
-        parts: Any = self  # PyTorch types the items of its containers as bare modules
-        stem = parts.encoder.stem
-        for level, stage in enumerate(parts.encoder.stages):
-            entry = stage[0].downsample[1] if level else stem[1]
-            carriers = [*stage] if level else [stem, *stage]
-            yield ChannelGroup([entry, *(block.bn2 for block in stage)], carriers)
-            project, compare, widen = parts.project[level], parts.compare[level], parts.widen[level]
-            context = [*parts.roofs.context] if parts.roofs and level == 2 else []
-            links = [parts.roofs.link[level]] if parts.roofs else []
-            added = [*links, *(residual.body[1] for residual in context)]
-            yield ChannelGroup([project[1], *(link[1] for link in added)], [project, *context])
-            if isinstance(widen, Residual):
-                yield ChannelGroup([compare[1], parts.widen[level].body[1][1]], [compare, widen])
-
     def _encoded(self, images: Tensor) -> list[Tensor]:
         encoded = self.encoder(images)
         return [project(maps) for project, maps in zip(self.project, encoded, strict=True)]
@@ -161,33 +138,6 @@ def _doubled(maps: Tensor, like: Tensor, mode: str = "bilinear") -> Tensor:
     larger: Tensor = interpolate(maps, scale_factor=2, mode=mode)
     height, width = like.shape[2:]
     return larger if larger.shape[2:] == (height, width) else larger[..., :height, :width]
-
-
-def _narrow(encoder: Any, stem: int, stage_widths: Levels, block_widths: Levels) -> None:
-    """Keep only the first channels of each of a ResNet's layers, and its stem's middle."""
-
-    def cut(conv: Any, norm: Any, inputs: int, outputs: int) -> nn.BatchNorm2d:
-        if outputs > conv.out_channels:
-            raise ValueError(f"the encoder is at most {RESNET_WIDTHS} wide")
-        conv.weight = nn.Parameter(conv.weight[:outputs, :inputs].clone())
-        conv.in_channels, conv.out_channels, kept = inputs, outputs, nn.BatchNorm2d(outputs)
-        kept.load_state_dict(
-            {k: v[:outputs] if v.ndim else v for k, v in norm.state_dict().items()}
-        )
-        return kept
-
-    first, middle_taps = encoder.stem[0], slice(3 - stem // 2, 4 + stem // 2)
-    first.weight = nn.Parameter(first.weight[..., middle_taps, middle_taps])
-    first.kernel_size, first.padding = (stem, stem), (stem // 2, stem // 2)
-    encoder.stem[1] = cut(first, encoder.stem[1], 3, inputs := stage_widths[0])
-    for stage, width, middle in zip(encoder.stages, stage_widths, block_widths, strict=True):
-        for block in stage:
-            block.bn1 = cut(block.conv1, block.bn1, inputs, middle)
-            block.bn2 = cut(block.conv2, block.bn2, middle, width)
-            if block.downsample:
-                shortcut = block.downsample
-                shortcut[1] = cut(shortcut[0], shortcut[1], inputs, width)
-            inputs = width
 
 
 def _starting_at_zero(inputs: int, outputs: int) -> nn.Sequential:

@@ -5,17 +5,17 @@ squares to what the wider layer gave, so it also makes up for the errors of the 
 """
 
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from contextlib import ExitStack
 from functools import partial
 from itertools import pairwise
-from typing import Any
+from typing import Any, NamedTuple
 
 import torch
 from torch import Tensor, nn
 from torch.nn.functional import unfold
 
-from roofdiff.networks.roofnet import ChannelGroup, RoofNet
+from roofdiff.networks.roofnet import Residual, RoofNet
 
 PRUNING_BATCHES = 12
 SAMPLES = 40_000  # about this many positions fit each convolution
@@ -23,6 +23,13 @@ RIDGE = 1e-3  # of the inputs' mean variance; large weights would quantise badly
 
 Dates = tuple[Tensor, Tensor]
 Moments = dict[nn.Module, Tensor]  # the covariance of a layer's outputs, and of their gradients
+
+
+class ChannelGroup(NamedTuple):
+    """Layers whose outputs are added together, so that they must keep the same channels."""
+
+    norms: list[nn.Module]
+    carriers: list[nn.Module]  # their outputs are these channels, as later layers read them
 
 
 def is_narrower(network: nn.Module, than: nn.Module) -> bool:
@@ -67,8 +74,8 @@ def prune(wide: RoofNet, narrow: nn.Module, batches: Sequence[Dates]) -> None:
 
 
 def _groups(network: RoofNet) -> list[ChannelGroup]:
-    """The network's own groups, and one for each other normalisation with the ReLU after it."""
-    groups = list(network.channel_groups())
+    """The sums, and a group for each other normalisation with the ReLU after it."""
+    groups = list(_sums(network))
     grouped = {norm for group in groups for norm in group.norms}
     layers = (layer for layer in network.modules() if isinstance(layer, nn.BatchNorm2d | nn.ReLU))
     return groups + [
@@ -76,6 +83,22 @@ def _groups(network: RoofNet) -> list[ChannelGroup]:
         for norm, relu in pairwise(layers)
         if isinstance(norm, nn.BatchNorm2d) and norm not in grouped
     ]
+
+
+def _sums(roofnet: Any) -> Iterator[ChannelGroup]:
+    """The layers of a roofnet that are added to others."""
+    stem, roofs = roofnet.encoder.stem, roofnet.roofs
+    for level, stage in enumerate(roofnet.encoder.stages):
+        entry = stage[0].downsample[1] if level else stem[1]
+        carriers = [*stage] if level else [stem, *stage]
+        yield ChannelGroup([entry, *(block.bn2 for block in stage)], carriers)
+        project, compare = roofnet.project[level], roofnet.compare[level]
+        context = [*roofs.context] if roofs and level == 2 else []
+        links = [roofs.link[level]] if roofs else []
+        added = [*links, *(residual.body[1] for residual in context)]
+        yield ChannelGroup([project[1], *(link[1] for link in added)], [project, *context])
+        if isinstance(widen := roofnet.widen[level], Residual):
+            yield ChannelGroup([compare[1], widen.get_submodule("body.1.1")], [compare, widen])
 
 
 def _moments(network: nn.Module, groups: list[ChannelGroup], batches: Sequence[Dates]) -> Moments:
