@@ -1,5 +1,7 @@
 """Distillation (Hinton et al., 2015): a network learns from what a trained model gives."""
 
+from typing import Any, NamedTuple
+
 import numpy as np
 import torch
 from torch import Tensor
@@ -7,17 +9,32 @@ from torch.nn.functional import binary_cross_entropy_with_logits as cross_entrop
 
 from roofdiff._support.parallel import on_threads
 from roofdiff.inference.model import Model
-from roofdiff.training.data.sampling import Batch
+from roofdiff.training.data.sampling import Batch, Batches
 
 TEMPERATURE = 2  # softens both sides, so that how sure the teacher is counts too
 
 
+class Taught(NamedTuple):
+    batch: Batch
+    wanted: dict[str, Tensor]
+
+
+class TaughtBatches(Batches):
+    """Batches with what a teacher finds in them."""
+
+    def __init__(self, teacher: Model, *batches: Any) -> None:
+        super().__init__(*batches)
+        self.teacher = teacher
+
+    def lesson(self, step: int) -> Taught:
+        return Taught(batch := self.batch(step), taught(self.teacher, batch))
+
+
 def taught(teacher: Model, batch: Batch) -> dict[str, Tensor]:
     """The teacher's probabilities for each crop, by output."""
-    crops, threads = batch.images.cpu().numpy(), torch.get_num_threads()
+    crops, threads = batch.images.numpy(), torch.get_num_threads()
     maps = [one.named() for one in on_threads(lambda dates: teacher(*dates), crops, threads)]
-    stacked = {name: np.stack([one[name] for one in maps]) for name in maps[0]}
-    return {name: torch.from_numpy(one).to(batch.images.device) for name, one in stacked.items()}
+    return {name: torch.from_numpy(np.stack([one[name] for one in maps])) for name in maps[0]}
 
 
 def imitation_loss(logits: dict[str, Tensor], wanted: dict[str, Tensor]) -> Tensor:

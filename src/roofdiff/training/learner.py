@@ -11,11 +11,10 @@ from torch.utils.data import DataLoader
 
 from roofdiff._support.parallel import usable_cores
 from roofdiff.inference.description import Description
-from roofdiff.inference.model import Model
 from roofdiff.networks.contract import Outputs, named
 from roofdiff.training.data.corpus import Subset
 from roofdiff.training.data.sampling import Batch, Batches
-from roofdiff.training.distillation import imitation_loss, taught
+from roofdiff.training.distillation import Taught, imitation_loss
 from roofdiff.training.export.deployed import TorchPredictor
 from roofdiff.training.hardware import Hardware
 from roofdiff.training.loss import Loss, Reading
@@ -53,7 +52,7 @@ class Budgeted(LightningModule):
         self.batches, self.recipe, self.hardware = batches, batches.recipe, hardware
         self.state, self._recent = State(), list[Tensor]()
 
-    def loss_of(self, batch: Any) -> Tensor:
+    def loss_of(self, lesson: Any) -> Tensor:
         raise NotImplementedError
 
     def after_step(self) -> None:
@@ -131,22 +130,20 @@ class Learner(Budgeted):
         batches: Batches,
         hardware: Hardware,
         tuning: bool,
-        teacher: Model | None = None,
     ) -> None:
         super().__init__(network, batches, hardware)
         self.description, self.subsets, self.tuning = description, subsets, tuning
-        self.teacher = teacher
         self.loss = Loss.of(self.recipe, batches.changed_share)
         self.first_weights = self.weights() if self.recipe.keep else {}
         self.validated: Validation | None = None  # of the best weights, if this process made it
 
-    def loss_of(self, batch: Batch) -> Tensor:
+    def loss_of(self, lesson: Batch | Taught) -> Tensor:
+        batch, wanted = lesson if isinstance(lesson, Taught) else (lesson, None)
         outputs = self.network(*batch.dates())
         loss = self._against_labels(outputs, batch)
-        if not self.teacher:
+        if wanted is None:
             return loss
-        imitation = imitation_loss(named(outputs, self.network), taught(self.teacher, batch))
-        return loss + self.recipe.distil * imitation
+        return loss + self.recipe.distil * imitation_loss(named(outputs, self.network), wanted)
 
     def _against_labels(self, outputs: Outputs, batch: Batch) -> Tensor:
         if custom := custom_loss(self.network, self.recipe):

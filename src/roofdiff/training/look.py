@@ -1,8 +1,6 @@
 """Training a first look: a copy of the model learns to find, on small images, what it finds."""
 
 import copy
-from collections.abc import Iterator
-from typing import Any
 
 import numpy as np
 import torch
@@ -41,9 +39,6 @@ class Lessons(Batches):
         super().__init__(subsets, recipe.finishing().model_copy(update=changes), cache)
         self.teacher, self._recent = teacher, dict[int, Lesson]()
 
-    def __iter__(self) -> Iterator[Any]:
-        return map(self.lesson, self.steps())
-
     def lesson(self, step: int) -> Lesson:
         newest, echo = divmod(step, ECHOES)
         number = abs(newest - echo * ECHO_DELAY)
@@ -66,11 +61,11 @@ class LookLearner(Budgeted):
     def __init__(self, network: nn.Module, lessons: Lessons, hardware: Hardware) -> None:
         super().__init__(copy.deepcopy(network), lessons, hardware)
 
-    def loss_of(self, batch: Lesson) -> Tensor:
-        logits = logits_of(self.network, batch["before"], batch["after"])
+    def loss_of(self, lesson: Lesson) -> Tensor:
+        logits = logits_of(self.network, lesson["before"], lesson["after"])
         # It is never asked for roofs, but they help it to learn.
-        outputs = [name for name in batch if name in logits]
-        return torch.stack([_loss(logits[name].float(), batch[name]) for name in outputs]).sum()
+        outputs = [name for name in lesson if name in logits]
+        return torch.stack([_loss(logits[name].float(), lesson[name]) for name in outputs]).sum()
 
     def after_step(self) -> None:
         if self.progress >= 1:

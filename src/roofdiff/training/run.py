@@ -21,6 +21,7 @@ from roofdiff.training.data.corpus import Listing, Subset, gather
 from roofdiff.training.data.hard_examples import find_hard_examples
 from roofdiff.training.data.sampling import Batches
 from roofdiff.training.data.sources import Sources
+from roofdiff.training.distillation import TaughtBatches
 from roofdiff.training.export.first_look import export_look, load_look, require_local, with_look
 from roofdiff.training.export.model_file import export
 from roofdiff.training.export.weights import WEIGHTS_FILE, save_weights
@@ -76,13 +77,13 @@ def run(
         cache, hard = Cache(space.staging / "decoded", description.min_max), None
         if start_from and recipe.on_mistakes:
             hard = find_hard_examples(start_from, subsets, checkpoint.with_suffix(".npz"), reporter)
-        batches = Batches(subsets, recipe, cache, hard)
+        earlier = Model.load(start_from) if start_from else None
+        data = subsets, recipe, cache, hard
+        batches = TaughtBatches(earlier, *data) if earlier and recipe.distil else Batches(*data)
         if wider:
             reporter.note("Pruning")
             prune(wider, network, [batches.batch(n).dates() for n in range(PRUNING_BATCHES)])
-        earlier = Model.load(start_from) if start_from else None
-        teacher = earlier if recipe.distil else None
-        learner = Learner(network, description, subsets, batches, hardware, bool(parent), teacher)
+        learner = Learner(network, description, subsets, batches, hardware, bool(parent))
         metrics.reserve(space)
         fit(learner, checkpoint, "Training", reporter, space.folder)
         plot_training(learner.state.losses, learner.state.history, space.staging / metrics.PLOT)

@@ -3,7 +3,7 @@
 import itertools
 from collections.abc import Iterator
 from functools import cached_property
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 import torch
@@ -67,8 +67,12 @@ class Batches(IterableDataset[Batch]):
         changed_m2 = sum(p.changed_m2 for p in pairs) or sum(p.marked_m2 for p in pairs)
         return changed_m2 / sum(pair.area_m2 for pair in pairs)
 
-    def __iter__(self) -> Iterator[Batch]:
-        return map(self.batch, self.steps())
+    def __iter__(self) -> Iterator[Any]:
+        return map(self.lesson, self.steps())
+
+    def lesson(self, step: int) -> Any:
+        """What the learner is given for a step. A loader's workers make it."""
+        return self.batch(step)
 
     def steps(self) -> Iterator[int]:
         """The steps whose batches this worker makes."""
