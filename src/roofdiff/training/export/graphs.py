@@ -1,6 +1,7 @@
 """A PyTorch network as ONNX graphs, in float32 and in int8."""
 
 import base64
+import copy
 import logging
 import warnings
 from collections.abc import Iterator, Sequence
@@ -11,6 +12,7 @@ import numpy as np
 import onnx
 import torch
 from numpy.typing import NDArray
+from onnx.numpy_helper import from_array, to_array
 from onnxruntime import quantization
 from torch import nn
 
@@ -19,6 +21,7 @@ from roofdiff.inference.description import GRAPH_OUTPUTS, Description
 from roofdiff.inference.maps import Probabilities
 from roofdiff.inference.model import Model, as_batch
 from roofdiff.training.export.deployed import Deployed, TorchPredictor
+from roofdiff.training.export.rounding import rounded
 
 MAX_EXPORT_ERROR = 1e-3  # in probability
 # Attention and gates span ranges that eight bits cannot hold.
@@ -95,8 +98,8 @@ def in_int8(graph: onnx.ModelProto, samples: list[Images], path: Path) -> onnx.M
         def get_next(self) -> dict[str, NDArray[np.uint8]] | None:
             return next(self.remaining, None)
 
-    onnx.save(graph, path)
     body = _before_a_convolution(graph.graph.node)
+    onnx.save(_with_rounded_weights(graph, body), path)
     quantization.quantize_static(
         path,
         path,
@@ -109,6 +112,13 @@ def in_int8(graph: onnx.ModelProto, samples: list[Images], path: Path) -> onnx.M
         extra_options={"CalibMovingAverage": True},
     )
     return onnx.load(path)
+
+
+def _with_rounded_weights(graph: onnx.ModelProto, nodes: list[onnx.NodeProto]) -> onnx.ModelProto:
+    graph, names = copy.deepcopy(graph), {n.input[1] for n in nodes if n.op_type == "Conv"}
+    for weights in (one for one in graph.graph.initializer if one.name in names):
+        weights.CopyFrom(from_array(rounded(to_array(weights)), weights.name))
+    return graph
 
 
 def _before_a_convolution(nodes: Sequence[onnx.NodeProto]) -> list[onnx.NodeProto]:
