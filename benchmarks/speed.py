@@ -12,8 +12,8 @@ from pathlib import Path
 from common import conclude, measure_detect, tiled_pair
 
 SIDE = 8192
-# The folder, the ratio that is guarded (a fifth under that reached), and the next goal.
-PAIRS = {"much built": ("levir", 3.2, 5), "nothing changed": ("xbd", 5.4, 8)}
+# The folder, the ratio that is guarded (a fifth under that reached), and the goal.
+PAIRS = {"much built": ("levir", 4.3, 5), "nothing changed": ("xbd", 6.5, 8)}
 
 
 def baseline_rate() -> float:

@@ -11,7 +11,7 @@ from roofdiff.training.pruning import _most_useful, is_narrower, prune
 from roofdiff.training.recipe import load_recipe
 from roofdiff.training.start import starting_point
 
-NARROW = load_recipe("fast", {}).options
+NARROW = load_recipe("default", {}).options
 
 
 def pairs(count):
@@ -31,7 +31,7 @@ def seeded():
     torch.manual_seed(0)
 
 
-def test_the_fast_recipe_halves_the_arithmetic():
+def test_the_default_recipe_halves_the_arithmetic():
     assert cost("roofnet", NARROW)["gmacs"] < cost("roofnet")["gmacs"] / 2
 
 

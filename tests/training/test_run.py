@@ -132,13 +132,18 @@ def test_a_run_of_a_few_steps_validates_only_at_its_end(setup, tmp_path):
 
 
 def test_a_narrower_network_is_pruned_from_its_start_and_taught_by_it(setup, trained, tmp_path):
-    (recipe := tmp_path / "narrow.toml").write_text(RECIPE + "distil = 1\nrate = 1e-4")
-    options = load_recipe("fast", {}).options
+    (recipe := tmp_path / "narrow.toml").write_text(
+        RECIPE + "distil = 1\nrate = 1e-4\nkeep_one_date = true"
+    )
+    options = load_recipe("default", {}).options
     settings = {"recipe": recipe, "start_from": trained.model, "options": options, "steps": 5}
     narrow = roofdiff.train(setup[0], tmp_path / "m", **settings)
     scores = narrow.description.scores[0]["f1"]
     assert scores["float32"] > scores["before"] - 0.1
-    assert narrow.model.stat().st_size < 0.6 * trained.model.stat().st_size
+    sizes = [run.model.with_suffix(".safetensors").stat().st_size for run in (narrow, trained)]
+    assert sizes[0] < 0.6 * sizes[1]
+    ours, theirs = (Model.load(run.model, one_date=True) for run in (narrow, trained))
+    assert ours.graph == theirs.graph
 
 
 def test_tuning_the_bundled_model_keeps_its_terms(setup, tmp_path):

@@ -111,6 +111,7 @@ class Recipe(Strict):
     keep: Annotated[float, Field(ge=0, lt=1)] = 0
     weight_decay: Annotated[float, Field(ge=0)] = 0.05
 
+    keep_one_date: bool = False  # the start's network for single images, in place of a new one
     look_steps: Annotated[int, Field(ge=0)] = 0
 
     choose_by: Literal["buildings", "pixels"] = "buildings"

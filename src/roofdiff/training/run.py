@@ -65,6 +65,9 @@ def run(
         description = describe(network, recipe, subsets, parent.data if parent else ())
         if all(subset.footprints for subset in subsets):
             description = for_roofs_alone(description, parent)
+        one_date = None
+        if start_from and recipe.keep_one_date:
+            one_date = Model.load(start_from, one_date=True)
         look = None if first_look is None else load_look(first_look, description)
         if recipe.look_steps:
             require_local(description)
@@ -93,7 +96,7 @@ def run(
         path = space.staging / MODEL_FILE
         reporter.note("Exporting, quantising and scoring again")
         model, scores = export(
-            network, description, batches, subsets, path, earlier, int8, learner.validated
+            network, description, batches, subsets, path, earlier, int8, learner.validated, one_date
         )
         if recipe.look_steps and not look:
             student = LookLearner(

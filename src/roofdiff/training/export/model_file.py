@@ -53,10 +53,12 @@ def export(
     parent: Model | None,
     int8: bool,
     validated: Validation | None,
+    one_date: Model | None,
 ) -> tuple[Model, list[PlaceScore]]:
     """Write the model with the rules that validate best, and return it with its scores.
 
     `validated` is the network's own validation in PyTorch, which saves one in float32.
+    `one_date`, if given, finds the roofs of single images in place of the network's own part.
     """
 
     def tried(graph: onnx.ModelProto, known: Validation | None = None) -> Candidate:
@@ -84,7 +86,7 @@ def export(
     }
     description = description.model_copy(update=facts)
     if "roofs" in description.outputs:
-        pack(best.graph, ONE_DATE_KEY, _one_date(network, description, samples, path))
+        pack(best.graph, ONE_DATE_KEY, one_date or _one_date(network, description, samples, path))
     return saved(best.graph, description, path), best.scores
 
 
