@@ -132,23 +132,21 @@ def test_a_run_of_a_few_steps_validates_only_at_its_end(setup, tmp_path):
 
 
 def test_a_narrower_network_is_pruned_from_its_start_and_taught_by_it(setup, trained, tmp_path):
-    (recipe := tmp_path / "narrow.toml").write_text(
-        RECIPE + "distil = 1\nrate = 1e-4\nkeep_one_date = true"
-    )
+    (recipe := tmp_path / "narrow.toml").write_text(RECIPE + "distil = 1\nrate = 1e-4")
     options = load_recipe("default", {}).options
     settings = {"recipe": recipe, "start_from": trained.model, "options": options, "steps": 5}
     narrow = roofdiff.train(setup[0], tmp_path / "m", **settings)
     scores = narrow.description.scores[0]["f1"]
     assert scores["float32"] > scores["before"] - 0.1
-    sizes = [run.model.with_suffix(".safetensors").stat().st_size for run in (narrow, trained)]
-    assert sizes[0] < 0.6 * sizes[1]
-    ours, theirs = (Model.load(run.model, one_date=True) for run in (narrow, trained))
-    assert ours.graph == theirs.graph
+    assert narrow.model.stat().st_size < 0.6 * trained.model.stat().st_size
 
 
 def test_tuning_the_bundled_model_keeps_its_terms(setup, tmp_path):
     models = {"start_from": "default", "first_look": "default"}
-    roofdiff.train(setup[0], tmp_path, recipe=setup[1], minutes=0.02, **models)
+    (recipe := tmp_path / "tuning.toml").write_text(RECIPE + "keep_one_date = true")
+    roofdiff.train(setup[0], tmp_path, recipe=recipe, minutes=0.02, **models)
+    ours, theirs = (Model.load(model, one_date=True) for model in (tmp_path, "default"))
+    assert ours.graph == theirs.graph
     record = json.loads((tmp_path / "training.json").read_text())
     assert "Research and evaluation only" in record["terms"]
     assert record["data"][-1] == "data"
