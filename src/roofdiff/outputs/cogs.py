@@ -2,7 +2,6 @@
 
 import errno
 import os
-import threading
 from pathlib import Path
 from xml.etree.ElementTree import Element, ElementTree, SubElement
 
@@ -26,8 +25,6 @@ from roofdiff.runs.geopackage import opened
 from roofdiff.runs.names import CHANGE_COLOURS
 
 BLOCK = 2048
-
-_copying = threading.Lock()
 
 
 def write_change(
@@ -70,8 +67,7 @@ def _write_colours(colours: dict[int, tuple[int, int, int, int]], path: Path) ->
 
 
 def write_cog(source: Path | WarpedVRT, path: Path) -> None:
-    """Copies run one at a time: more would add hundreds of megabytes, and little speed."""
-    with _copying, gdal_settings():
+    with gdal_settings():
         rasterio.shutil.copy(
             source,
             path,

@@ -44,7 +44,7 @@ def deliver(
     grid, threads = layout.output, record.settings.threads
     try:
         # Held throughout, or each read that ends would lift the limit on GDAL's cache.
-        with gdal_settings(), trimming(), ThreadPoolExecutor(1) as pool:
+        with gdal_settings(), trimming(), ThreadPoolExecutor(threads) as pool:
             copies = [
                 pool.submit(cogs.write_cog, raster, staged / FILES[name])
                 for name, raster in predictions.rasters.items()
