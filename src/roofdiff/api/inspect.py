@@ -15,10 +15,11 @@ from roofdiff._support.types import SplitBy, StrPath
 from roofdiff.api.given import is_register
 from roofdiff.datasets.dataset import Dataset
 from roofdiff.datasets.summary import describe_dataset
+from roofdiff.geo.box import PixelBox
 from roofdiff.geo.keyed import Register
 from roofdiff.imagery.pair import ImageryOptions, open_one_date, open_pair
 from roofdiff.inference.blocks import Plan, predict_block
-from roofdiff.inference.maps import NOT_ASSESSED
+from roofdiff.inference.maps import NOT_ASSESSED, Percent
 from roofdiff.inference.model import Model
 from roofdiff.inference.store import encode, stacked
 from roofdiff.runs.provenance import describe_pair
@@ -86,8 +87,9 @@ def inspect(
 
     blocks = (replace(plan, block_size=SAMPLED_SIDE) if loaded.description.local else plan).blocks()
     sample = [blocks[i] for i in np.random.default_rng(0).permutation(len(blocks))[:SAMPLED_BLOCKS]]
-    results = list(filter(None, on_threads(partial(predict_block, plan), sample, threads)))
-    seconds = time.perf_counter() - aligned
+    timed = list(on_threads(partial(_timed, plan), sample, threads))
+    # A few blocks leave cores idle, which a run does not.
+    results, seconds = [r for r, _ in timed if r], sum(own for _, own in timed) / threads
     scale = sum(block.area for block in blocks) / sum(block.area for block in sample)
     valid = sum(int((r.change[0] != NOT_ASSESSED).sum()) for r in results)
     stored = sum(len(encode(stacked(result))) for result in results)
@@ -104,3 +106,8 @@ def inspect(
             "blocks_sampled": len(sample),
         },
     }
+
+
+def _timed(plan: Plan, block: PixelBox) -> tuple[Percent | None, float]:
+    started = time.perf_counter()
+    return predict_block(plan, block), time.perf_counter() - started
