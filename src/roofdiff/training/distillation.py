@@ -1,6 +1,6 @@
 """Distillation (Hinton et al., 2015): a network learns from what a trained model gives."""
 
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 import torch
@@ -9,7 +9,11 @@ from torch.nn.functional import binary_cross_entropy_with_logits as cross_entrop
 
 from roofdiff._support.parallel import on_threads
 from roofdiff.inference.model import Model
+from roofdiff.training.data.cache import Cache
+from roofdiff.training.data.corpus import Subset
+from roofdiff.training.data.hard_examples import HardExamples
 from roofdiff.training.data.sampling import Batch, Batches
+from roofdiff.training.recipe import Recipe
 
 TEMPERATURE = 2  # softens both sides, so that how sure the teacher is counts too
 
@@ -22,8 +26,15 @@ class Taught(NamedTuple):
 class TaughtBatches(Batches):
     """Batches with what a teacher finds in them."""
 
-    def __init__(self, teacher: Model, *batches: Any) -> None:
-        super().__init__(*batches)
+    def __init__(
+        self,
+        teacher: Model,
+        subsets: list[Subset],
+        recipe: Recipe,
+        cache: Cache,
+        hard: HardExamples | None = None,
+    ) -> None:
+        super().__init__(subsets, recipe, cache, hard)
         self.teacher = teacher
 
     def lesson(self, step: int) -> Taught:

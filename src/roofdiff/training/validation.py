@@ -1,13 +1,16 @@
 """Scores on the validation pairs, which alone choose the checkpoint and the rules."""
 
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
+from functools import partial, reduce
+from itertools import chain, islice
+from operator import add
 from statistics import mean
 from typing import NamedTuple
 
 import numpy as np
 
-from roofdiff._support.parallel import on_threads
+from roofdiff._support.parallel import on_threads, usable_cores
 from roofdiff.buildings.confidence import calibrate
 from roofdiff.buildings.register_change import against_nothing
 from roofdiff.buildings.tracing import Rules
@@ -36,11 +39,15 @@ class Scene(NamedTuple):
 
 @dataclass(frozen=True)
 class PlaceScore:
-    """The counts on one validating data set."""
+    """The counts on one validating data set, or on one of its scenes."""
 
     pixels: PixelCounts
     buildings: Counts
     area_km2: float
+
+    def __add__(self, other: "PlaceScore") -> "PlaceScore":
+        area = self.area_km2 + other.area_km2
+        return PlaceScore(self.pixels + other.pixels, self.buildings + other.buildings, area)
 
     @property
     def has_change(self) -> bool:
@@ -59,6 +66,7 @@ class Validation:
 
     places: list[list[Scene]]
     model: Description
+    _counted: dict[str, list[PlaceScore]] = field(default_factory=dict, init=False, repr=False)
 
     @classmethod
     def of(cls, model: Predictor, subsets: list[Subset], threads: int = 1) -> "Validation":
@@ -71,10 +79,15 @@ class Validation:
         )
 
     def scores(self, rules: Rules) -> list[PlaceScore]:
-        return [_scored(scenes, rules) for scenes in self.places]
+        counts = iter(self.by_scene(rules))
+        return [reduce(add, islice(counts, len(scenes))) for scenes in self.places]
 
     def by_scene(self, rules: Rules) -> list[PlaceScore]:
-        return [_scored([scene], rules) for scenes in self.places for scene in scenes]
+        """Counted once for any rules: choosing among them, and the export, ask again."""
+        if (key := repr(rules)) not in self._counted:
+            counts = on_threads(partial(_scored, rules), chain(*self.places), usable_cores())
+            self._counted[key] = list(counts)
+        return self._counted[key]
 
     def best_rules(self, recipe: Recipe) -> Rules:
         """The recipe's best threshold; with a calibration and its best cut, if there are roofs."""
@@ -111,13 +124,13 @@ def pixel_f1(scores: Sequence[PlaceScore]) -> float:
     return mean(score.pixels.f1 for score in scores if score.has_change)
 
 
-def _scored(scenes: list[Scene], rules: Rules) -> PlaceScore:
-    pixels, buildings, area_m2 = PixelCounts(), Counts(), 0.0
-    for percent, layout, label in scenes:
-        if label.one_date and percent.roofs is not None:
-            percent, rules = against_nothing(percent.roofs[0]), Rules(ROOF / 100, rules.min_area)
-        found, known, changed = building_mask(percent, layout, rules), label.known, label.scored
-        pixels += count_pixels(found, changed, known)
-        buildings += count_objects(found & known, changed)
-        area_m2 += np.count_nonzero(known) * layout.pixel_size**2
-    return PlaceScore(pixels, buildings, float(area_m2) / 1e6)
+def _scored(rules: Rules, scene: Scene) -> PlaceScore:
+    percent, layout, label = scene
+    if label.one_date and percent.roofs is not None:
+        percent, rules = against_nothing(percent.roofs[0]), Rules(ROOF / 100, rules.min_area)
+    found, known, changed = building_mask(percent, layout, rules), label.known, label.scored
+    return PlaceScore(
+        count_pixels(found, changed, known),
+        count_objects(found & known, changed),
+        float(np.count_nonzero(known) * layout.pixel_size**2 / 1e6),
+    )
