@@ -7,7 +7,7 @@ import roofdiff
 from roofdiff.reproduction import rows
 from roofdiff.reproduction.tables import METHODS, TABLES
 
-RECIPE = "pretrained = false\ncrop = 32\nbatch = 2\nvalidations = 1\n"
+RECIPE = "pretrained = false\ncrop = 32\nbatch = 2\nvalidations = 1\nthresholds = [0.5]\n"
 UNDESCRIBED = {"ADS-Net", "CLNet"}
 
 
