@@ -6,12 +6,14 @@ import torch
 from support import classes, dates, ground, save_dataset, save_plain
 
 from roofdiff import Reporter, RoofdiffError
+from roofdiff.geo.layout import PixelSizes
 from roofdiff.training.data.cache import Cache
 from roofdiff.training.data.corpus import gather, list_folders
 from roofdiff.training.data.sampling import Batch, Batches
 from roofdiff.training.loss import Loss
 from roofdiff.training.optimiser import optimiser_for, set_rate
 from roofdiff.training.recipe import RECIPES, Folder, Recipe, load_recipe
+from roofdiff.training.start import keeps_one_date, starting_point
 
 
 def parts_of(folder, recipe):
@@ -207,3 +209,27 @@ def test_the_finish_changes_the_crops_from_its_step_on(tmp_path):
     assert plain.batch(5).changed.any() and not finished.batch(5).changed.any()
     with pytest.raises(ValueError, match="finish needs"):
         Recipe(finish_step=5, finish={"rate": 1})
+
+
+@pytest.mark.parametrize(
+    ("start", "settings", "roofs", "kept"),
+    [
+        ("default", {}, False, True),
+        ("default", {}, True, False),
+        ("default", {"pixel_sizes": PixelSizes(0.2, 0.25, 0.3)}, False, False),
+        ("default", {"keep_one_date": False}, False, False),
+        ("open", {}, False, False),
+        ("open", {"keep_one_date": True}, True, True),
+    ],
+)
+def test_a_kept_network_for_one_date_passes_on_until_roofs_are_taught(
+    tmp_path, start, settings, roofs, kept
+):
+    folders = [save_dataset(tmp_path / "pairs", ["train", "val"], pairs=1)]
+    if roofs:
+        folders.append(tmp_path / "roofs")
+        save_plain(tmp_path / "roofs" / "image" / "0.png", dates()[1])
+        save_plain(tmp_path / "roofs" / "label" / "0.png", (classes() > 0).astype(np.uint8))
+    _, recipe, parent, _ = starting_point(Recipe(**settings), start)
+    subsets = gather(list_folders(folders, recipe), recipe, Reporter())
+    assert keeps_one_date(recipe, parent, subsets) == kept

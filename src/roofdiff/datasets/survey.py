@@ -34,6 +34,7 @@ class SurveyedPair:
     changed_pixels: int
     scored_pixels: int
     marked_pixels: int  # of buildings that its label shows, changed or standing
+    has_roofs: bool  # its label marks standing buildings too
     spots: NDArray[np.float64]  # some marked places, as shares of the width and height
     known_spots: NDArray[np.float64] | None  # likewise, if not all of it is labelled
     encoding: str
@@ -67,6 +68,7 @@ class SurveyedPair:
             int(changed.sum()),
             int(label.scored.sum()),
             int(marked.sum()),
+            label.roofs is not None,
             spots_of(marked),
             None if known.all() else spots_of(known),
             label.encoding,

@@ -31,7 +31,7 @@ from roofdiff.training.look import Lessons, LookLearner
 from roofdiff.training.loop import fit
 from roofdiff.training.pruning import PRUNING_BATCHES, prune
 from roofdiff.training.recipe import DESCRIPTIVE, Recipe
-from roofdiff.training.start import describe, for_roofs_alone, starting_point
+from roofdiff.training.start import describe, for_roofs_alone, keeps_one_date, starting_point
 
 RECORD_FILE = "training.json"
 RESULTS = Results((WEIGHTS_FILE, MODEL_FILE, metrics.PLOT), RECORD_FILE, mark='"known_failures"')
@@ -62,12 +62,12 @@ def run(
         listings = sources.listings(recipe, start_from)
         recipe = _at_native_size(recipe, listings[0]) if recipe.native_pixels else recipe
         subsets = gather(listings, recipe, reporter)
+        kept = keeps_one_date(recipe, parent, subsets)
+        recipe = recipe.model_copy(update={"keep_one_date": kept})
         description = describe(network, recipe, subsets, parent.data if parent else ())
         if all(subset.footprints for subset in subsets):
             description = for_roofs_alone(description, parent)
-        one_date = None
-        if start_from and recipe.keep_one_date:
-            one_date = Model.load(start_from, one_date=True)
+        one_date = Model.load(start_from, one_date=True) if start_from and kept else None
         look = None if first_look is None else load_look(first_look, description)
         if recipe.look_steps:
             require_local(description)

@@ -79,6 +79,19 @@ def _inherit(parent: nn.Module, network: nn.Module, name: StrPath) -> None:
         raise RoofdiffError(name, "has layers of other sizes", fix) from error
 
 
+def keeps_one_date(recipe: Recipe, parent: Description | None, subsets: list[Subset]) -> bool:
+    """Whether the parent's network for single images passes on, in place of a new one.
+
+    One that the parent kept is better than its own weights give, and only labelled roofs, or
+    another pixel size, can make up for that.
+    """
+    if parent is None or "keep_one_date" in recipe.model_fields_set:
+        return recipe.keep_one_date
+    kept = "roofs" in parent.outputs and parent.training.get("recipe", {}).get("keep_one_date")
+    taught = any(pair.has_roofs for subset in subsets for pair in subset.train)
+    return bool(kept) and not taught and recipe.pixel_sizes == parent.pixel_sizes
+
+
 def joined_terms(first: str, second: str) -> str:
     return first if second in first else f"{first} {second}"
 
