@@ -12,7 +12,7 @@ from pathlib import Path
 from common import conclude, measure_detect, tiled_pair
 
 SIDE = 8192
-# The folder, the ratio that is guarded (a fifth under that reached), and the goal.
+# The folder, the ratio that is guarded (low enough to allow for noise), and the goal.
 PAIRS = {"much built": ("levir", 4.3, 5), "nothing changed": ("xbd", 6.5, 8)}
 
 
