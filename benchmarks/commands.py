@@ -11,7 +11,7 @@ from functools import partial
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
-from common import arguments, conclude, measure, tiled_pair
+from common import arguments, conclude, measure, tiled_dataset, tiled_pair
 
 import roofdiff
 
@@ -54,8 +54,10 @@ def jobs(data: Path, folder: Path) -> dict[str, tuple[list[object], Callable[[],
         found[f"inspect, {side} px"] = ["inspect", *pair], partial(roofdiff.inspect, *pair)
         words = ["review", run, "--no-browser", "--port", 0]
         found[f"opening review, {side} px"] = words, partial(open_review, run)
-    writing("predict", "predict", data)
-    found["evaluate"] = ["evaluate", data], partial(roofdiff.evaluate, data)
+        labelled = tiled_dataset(data, side, folder / f"{side}px" / "labelled")
+        writing(f"predict, {side} px", "predict", labelled)
+        found[f"evaluate, {side} px"] = ["evaluate", labelled], partial(roofdiff.evaluate, labelled)
+        writing(f"train, {side} px", "train", labelled, flags="--steps 2", steps=2)
     writing("train --steps 2", "train", data, flags="--steps 2", steps=2)
     return found
 

@@ -7,6 +7,7 @@ import subprocess
 import sys
 import time
 from dataclasses import dataclass, replace
+from itertools import cycle, product
 from pathlib import Path
 from subprocess import DEVNULL, PIPE
 from typing import Any
@@ -21,6 +22,7 @@ from roofdiff.geo.box import PixelBox
 SCENE = 1024
 CRS = "EPSG:32614"
 ORIGIN = Affine(0.5, 0, 600_000, 0, -0.5, 3_400_000)
+JPEG = {"compress": "jpeg", "photometric": "ycbcr", "jpeg_quality": 90}
 
 
 @dataclass(frozen=True)
@@ -51,20 +53,35 @@ def tiled_pair(data: Path, side: int, folder: Path, quiet: bool = False) -> list
         p for split in ("val", "test") if split in dataset.splits for p in dataset.pairs(split)
     ]
     pairs = [pair for pair in pairs if not (quiet and pair.read_label().changed.any())]
-    options = {"tiled": True, "compress": "jpeg", "photometric": "ycbcr", "jpeg_quality": 90}
-    paths = [folder / "before.tif", folder / "after.tif"]
-    for path in paths:
-        with (
-            rasterio.Env(GDAL_CACHEMAX=2**25),  # a child's peak memory starts from its parent's
-            rasterio.open(
-                path, "w", "GTiff", side, side, 3, CRS, ORIGIN, "uint8", **options
-            ) as file,
-        ):
-            for index, window in enumerate(PixelBox(0, 0, side, side).blocks(SCENE)):
-                file.write(
-                    read(getattr(pairs[index % len(pairs)], path.stem)), window=window.ranges
-                )
-    return paths
+    return [
+        tiled([getattr(pair, date) for pair in pairs], side, folder / f"{date}.tif")
+        for date in ("before", "after")
+    ]
+
+
+def tiled_dataset(data: Path, side: int, folder: Path) -> Path:
+    """A data set with one labelled pair in each split, filled with that split's scenes."""
+    dataset = Dataset.open(data)
+    for split, role in product(dataset.splits, ("before", "after", "label")):
+        (folder / split / role).mkdir(parents=True)
+        scenes = [getattr(pair, role) for pair in dataset.pairs(split)]
+        tiled(scenes, side, folder / split / role / f"{split}.tif")
+    return folder
+
+
+def tiled(scenes: list[Path], side: int, path: Path) -> Path:
+    """A GeoTIFF that repeats the scenes: in JPEG for pictures, and in deflate for masks."""
+    bands = len(read(scenes[0]))
+    options = {"tiled": True} | (JPEG if bands == 3 else {"compress": "deflate"})
+    with (
+        rasterio.Env(GDAL_CACHEMAX=2**25),  # a child's peak memory starts from its parent's
+        rasterio.open(
+            path, "w", "GTiff", side, side, bands, CRS, ORIGIN, "uint8", **options
+        ) as file,
+    ):
+        for window, scene in zip(PixelBox(0, 0, side, side).blocks(SCENE), cycle(scenes)):
+            file.write(read(scene), window=window.ranges)
+    return path
 
 
 def measure(*arguments: object, checkout: Path | None = None) -> Measured:

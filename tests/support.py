@@ -164,9 +164,9 @@ def save_dataset(root, splits=("train", "val", "test"), names=("A", "B", "label"
     return root
 
 
-def save_pair(folder, name, seed=0, boxes=NEW, transform=None):
+def save_pair(folder, name, seed=0, boxes=NEW, transform=None, shape=(256, 320)):
     """One labelled pair on ground of its own. Returns its two dates."""
-    land = ground(seed=seed)
+    land = ground(shape, seed)
     images = land, built(land, boxes), built(0 * land[..., 0], boxes, 255)
     for part, image in zip(("A", "B", "label"), images, strict=True):
         path = folder / part / f"{name}.{'tif' if transform else 'png'}"

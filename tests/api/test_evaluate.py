@@ -1,3 +1,5 @@
+from importlib import import_module
+
 import cv2
 import numpy as np
 import pytest
@@ -25,6 +27,15 @@ def test_it_scores_what_detect_writes(toy, detect, tmp_path, options):
     found = detect(data / "A" / "0.png", data / "B" / "0.png", **options).raster() > 0
     pixels = roofdiff.evaluate(data, model=toy, **options).pixels
     assert pixels.tp + pixels.fp == found.sum()
+
+
+@pytest.mark.parametrize("crop", [None, 768])
+def test_one_large_pair_scores_the_same_on_many_cores(toy, tmp_path, monkeypatch, crop):
+    monkeypatch.setattr(import_module("roofdiff.api.evaluate"), "usable_cores", lambda: 8)
+    save_pair(tmp_path, "large", boxes=[*NEW, (1010, 1010, 24, 32)], shape=(1100, 1100))
+    scores = roofdiff.evaluate(tmp_path, model=toy, crop=crop)
+    assert scores.pixels == PixelCounts(4 * HOUSE, 0, 0, 1100**2 - 4 * HOUSE)
+    assert scores.objects == Counts(4, 0, 0)
 
 
 def test_a_missing_split_lists_those_there_are(toy, tmp_path):

@@ -1,7 +1,7 @@
 """Work on several cores, in order, with a bounded amount under way."""
 
 from collections import deque
-from collections.abc import Callable, Generator, Iterable
+from collections.abc import Callable, Generator, Iterable, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
 from functools import cache
 from typing import TypeVar
@@ -37,3 +37,14 @@ def on_threads(function: Callable[[T], R], items: Iterable[T], threads: int) -> 
     """Like `map`, on a pool of threads."""
     with ThreadPoolExecutor(threads) as pool:
         yield from in_order(lambda item: pool.submit(function, item), items, 2 * threads)
+
+
+def threads_each(count: int, threads: int) -> int:
+    """A thread for each of `count` tasks scales best; those left over work inside the tasks."""
+    return max(threads // max(count, 1), 1)
+
+
+def sharing(function: Callable[[T, int], R], items: Sequence[T], threads: int) -> Generator[R]:
+    """Like `on_threads`, for a function that also takes the threads that its item may use."""
+    each = threads_each(len(items), threads)
+    return on_threads(lambda item: function(item, each), items, threads)

@@ -6,7 +6,7 @@ from dataclasses import asdict, dataclass
 from pathlib import Path
 from typing import Any
 
-from roofdiff._support.parallel import on_threads, usable_cores
+from roofdiff._support.parallel import sharing, usable_cores
 from roofdiff._support.reporting import Progress, Reporter
 from roofdiff._support.types import Device, SplitBy, StrPath
 from roofdiff.datasets.dataset import Dataset
@@ -77,13 +77,13 @@ def compare(
 
     both = contender(first), contender(second)
 
-    def score(pair: LabelledPair) -> tuple[list[PixelCounts], int, int]:
-        label, masks = pair.read_label(), [one.answer(pair).found for one in both]
+    def score(pair: LabelledPair, threads: int) -> tuple[list[PixelCounts], int, int]:
+        label, masks = pair.read_label(), [one.answer(pair, threads).found for one in both]
         a, b = ((mask == label.changed) & label.known for mask in masks)
         counts = [count_pixels(mask, label.changed, label.known) for mask in masks]
         return counts, int((a & ~b).sum()), int((b & ~a).sum())
 
-    results = on_threads(score, pairs, usable_cores())
+    results = sharing(score, pairs, usable_cores())
     scored = Reporter.of(progress).track(results, "Comparing", len(pairs))
     counts, first_only, second_only = zip(*scored, strict=True)
     by_scene: list[dict[str, PixelCounts]] = [defaultdict(PixelCounts) for _ in both]

@@ -4,13 +4,14 @@ import json
 import os
 from contextlib import nullcontext
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
-from roofdiff._support.parallel import on_threads, usable_cores
+from roofdiff._support.parallel import sharing, usable_cores
 from roofdiff._support.reporting import Progress, Reporter
 from roofdiff._support.spreadsheet import write_csv
 from roofdiff._support.types import Device, SplitBy, StrPath
@@ -126,7 +127,7 @@ def evaluate(
 
     with nullcontext() if output is None else claim(output, RESULTS, overwrite) as space:
         folder = space.staging if space else None
-        results = on_threads(lambda pair: _score(contender, pair, folder), pairs, usable_cores())
+        results = sharing(partial(_score, contender, folder), pairs, usable_cores())
         scored = list(Reporter.of(progress).track(results, "Scoring", len(pairs)))
         levels = np.sum([one.histogram for one in scored], axis=0)
         protocol = {
@@ -152,8 +153,10 @@ def evaluate(
     return scores
 
 
-def _score(contender: ModelRun | Masks, pair: LabelledPair, folder: Path | None) -> _Scored:
-    label, answer = pair.read_label(), contender.answer(pair)
+def _score(
+    contender: ModelRun | Masks, folder: Path | None, pair: LabelledPair, threads: int
+) -> _Scored:
+    label, answer = pair.read_label(), contender.answer(pair, threads)
     if folder:
         figures.save_png(folder / MASKS / f"{pair.name}.png", answer.found * np.uint8(255))
         figures.save_png(

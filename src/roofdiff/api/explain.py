@@ -6,6 +6,7 @@ from pathlib import Path
 
 import numpy as np
 
+from roofdiff._support.parallel import usable_cores
 from roofdiff._support.types import StrPath
 from roofdiff._support.workspace import cannot_write
 from roofdiff.errors import RoofdiffError
@@ -58,7 +59,8 @@ def explain(
         if max(pair.layout.output.window.area, pair.layout.working.window.area) > MAX_PIXELS:
             cause = f"is past the {MAX_PIXELS / 1e6:.0f} megapixels that one picture can show"
             raise RoofdiffError(pair.later.name, cause, "Choose a part with `aoi`.")
-        percent = np.ma.masked_equal(predict(pair, loaded).change.max(axis=0), NOT_ASSESSED)
+        change = predict(pair, loaded, threads=usable_cores()).change
+        percent = np.ma.masked_equal(change.max(axis=0), NOT_ASSESSED)
         heat.append((loaded.description.network, percent / 100))
     dates = [view.read(view.grid.window).rgb for view in pair.on(pair.layout.output)]
     try:

@@ -6,7 +6,7 @@ from pathlib import Path
 
 import numpy as np
 
-from roofdiff._support.parallel import on_threads, usable_cores
+from roofdiff._support.parallel import sharing, usable_cores
 from roofdiff._support.reporting import Progress, Reporter
 from roofdiff._support.types import Device, StrPath
 from roofdiff._support.workspace import Results, claim
@@ -80,10 +80,11 @@ def predict(
     names = tuple(f"{pair.name}.png" for pair in pairs)
     with claim(output, Results(names, RECORD, '"model_sha256"', True), overwrite) as space:
 
-        def write(pair: LabelledPair) -> None:
-            save_png(space.staging / f"{pair.name}.png", run.answer(pair).found * np.uint8(255))
+        def write(pair: LabelledPair, threads: int) -> None:
+            mask = run.answer(pair, threads).found * np.uint8(255)
+            save_png(space.staging / f"{pair.name}.png", mask)
 
-        written = on_threads(write, pairs, usable_cores())
+        written = sharing(write, pairs, usable_cores())
         list(Reporter.of(progress).track(written, "Predicting", len(pairs)))
         record = {"format_version": 1, **run.protocol, "files": [*names, RECORD]}
         (space.staging / RECORD).write_text(json.dumps(record, indent=2) + "\n", "utf-8")

@@ -8,7 +8,7 @@ import roofdiff
 from roofdiff.cli import options
 from roofdiff.kinds import DEFAULT_MIN_AREA
 
-PROTOCOL = "Protocol   {pairs} pairs of split {split}; {method}; {pooling}"
+PROTOCOL = "Protocol   {pairs} pair(s) of split {split}; {method}; {pooling}"
 RULES = "           threshold {threshold:g}; at least {min_area_m2:g} m²; {sizes} m a pixel"
 
 

@@ -9,7 +9,7 @@ from typing import cast
 
 import shapely
 
-from roofdiff._support.parallel import on_threads
+from roofdiff._support.parallel import on_threads, threads_each
 from roofdiff._support.reporting import Reporter
 from roofdiff.errors import RoofdiffError, needs_extra
 from roofdiff.inference.blocks import Plan, encoded_block
@@ -45,8 +45,7 @@ def fill(
             from roofdiff.inference.cluster import on_cluster
         results = on_cluster(plan, blocks, scheduler, threads)
     else:
-        # A block a core scales best; cores left over work inside the blocks.
-        plan = replace(plan, model=model.on_threads(max(threads // max(len(blocks), 1), 1)))
+        plan = replace(plan, model=model.on_threads(threads_each(len(blocks), threads)))
         results = on_threads(partial(encoded_block, plan), blocks, threads)
     with closing(results):
         done = reporter.track(

@@ -61,11 +61,12 @@ class ModelRun:
     def __post_init__(self) -> None:
         require_range("crop", self.crop, 32, 8192)
 
-    def answer(self, labelled: LabelledPair) -> Answer:
+    def answer(self, labelled: LabelledPair, threads: int) -> Answer:
         sizes = self.model.description.pixel_sizes
-        pair = labelled.open(sizes, self.pixel_size, self.register).pair
-        percent = predict(pair, self.model, self.crop)
-        found = building_mask(percent, pair.layout, self.rules)
+        pair = labelled.open(sizes, self.pixel_size, register=False).pair
+        pair = pair.registered(threads) if self.register else pair
+        percent = predict(pair, self.model, self.crop, threads)
+        found = building_mask(percent, pair.layout, self.rules, threads)
         return Answer(found, percent, round(pair.layout.pixel_size, 3))
 
     @property
@@ -99,7 +100,7 @@ class Masks:
             raise RoofdiffError(folder, f"has no mask for {listed}", fix)
         return cls(folder, files)
 
-    def answer(self, pair: LabelledPair) -> Answer:
+    def answer(self, pair: LabelledPair, threads: int) -> Answer:
         """A piece of a large raster may have a mask of its own, or be part of a whole one."""
         own = pair.name in self.files
         path = self.files[pair.name if own else pair.label.stem]

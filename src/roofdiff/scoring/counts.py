@@ -62,13 +62,17 @@ def count_pixels(found: Mask, truth: Mask, known: Mask | None = None) -> PixelCo
 
 def count_objects(found: Mask, truth: Mask) -> Counts:
     """Connected patches, matched one to one at `MATCH_IOU`."""
-    (ours, _), (theirs, _) = label_patches(found), label_patches(truth)
-    both = found & truth
-    (our, their), shared = np.unique([ours[both], theirs[both]], axis=1, return_counts=True)
+    (ours, our_labels), (theirs, their_labels) = label_patches(found), label_patches(truth)
+    both, shape = found & truth, (our_labels, their_labels)
+    # One number for each pair of labels: NumPy sorts numbers many times quicker than pairs.
+    pairs, shared = np.unique(
+        np.ravel_multi_index((ours[both], theirs[both]), shape), return_counts=True
+    )
+    our, their = np.unravel_index(pairs, shape)
     union = np.bincount(ours[found])[our] + np.bincount(theirs[truth])[their] - shared
     # Separate patches never touch, so at this overlap none can match twice.
     tp = int((shared >= MATCH_IOU * union).sum())
-    return Counts(tp, int(ours.max()) - tp, int(theirs.max()) - tp)
+    return Counts(tp, our_labels - 1 - tp, their_labels - 1 - tp)
 
 
 def histogram(percent: Percent | None, truth: Mask, known: Mask) -> NDArray[np.int64]:

@@ -1,9 +1,11 @@
 """Running a model on a labelled pair, through the code that `detect` runs."""
 
 from dataclasses import replace
+from functools import partial
 
 import numpy as np
 
+from roofdiff._support.parallel import on_threads, sharing
 from roofdiff.buildings.building import Building
 from roofdiff.buildings.outlines import covered
 from roofdiff.buildings.tracing import Rules, trace
@@ -17,31 +19,37 @@ from roofdiff.inference.maps import NOT_ASSESSED, Maps, Percent
 from roofdiff.inference.model import Predictor
 
 
-def predict(pair: Pair, model: Predictor, crop: int | None = None) -> Percent:
+def predict(pair: Pair, model: Predictor, crop: int | None = None, threads: int = 1) -> Percent:
     """The model's maps on the output grid. With `crop`, it sees each square of that side alone."""
     whole = pair.layout.output.window
     blank = model.description.blank(whole.shape)
     percent = Maps(blank.change, blank.roofs).map(lambda bands: np.full_like(bands, NOT_ASSESSED))
     plan = Plan.of(pair, model)
+
+    def fill_crop(window: PixelBox, threads: int) -> None:
+        alone = replace(plan, pair=pair.cropped(window))  # with the whole scene's extremes
+        _fill(percent.part(window.within(whole)), alone, threads)
+
     if crop:
-        for window in whole.blocks(crop):
-            alone = replace(plan, pair=pair.cropped(window))  # with the whole scene's extremes
-            _fill(percent.part(window.within(whole)), alone)
+        list(sharing(fill_crop, whole.blocks(crop), threads))
     else:
-        _fill(percent, plan)
+        _fill(percent, plan, threads)
     return percent
 
 
-def _fill(percent: Percent, plan: Plan) -> None:
-    whole = plan.pair.layout.output.window
-    for block in plan.blocks():
-        if (values := predict_block(plan, block)) is not None:
+def _fill(percent: Percent, plan: Plan, threads: int) -> None:
+    whole, blocks = plan.pair.layout.output.window, plan.blocks()
+    results = on_threads(partial(predict_block, plan), blocks, threads)
+    for block, values in zip(blocks, results, strict=True):
+        if values is not None:
             percent.part(plan.pair.output_window(block).within(whole)).fill_from(values)
 
 
-def buildings_in(percent: Percent, layout: Layout, rules: Rules) -> list[Building]:
+def buildings_in(
+    percent: Percent, layout: Layout, rules: Rules, threads: int = 1
+) -> list[Building]:
     whole = layout.output.window
-    strips = trace(lambda window: percent.part(window.within(whole)), layout, rules)
+    strips = trace(lambda window: percent.part(window.within(whole)), layout, rules, threads)
     return [building for strip in strips for building in strip.buildings]
 
 
@@ -58,5 +66,6 @@ def is_real(building: Building, label: Label) -> bool | None:
     )
 
 
-def building_mask(percent: Percent, layout: Layout, rules: Rules) -> Mask:
-    return covered((b.outline for b in buildings_in(percent, layout, rules)), layout.output.window)
+def building_mask(percent: Percent, layout: Layout, rules: Rules, threads: int) -> Mask:
+    buildings = buildings_in(percent, layout, rules, threads)
+    return covered((building.outline for building in buildings), layout.output.window)

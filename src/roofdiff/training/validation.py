@@ -10,7 +10,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from roofdiff._support.parallel import on_threads, usable_cores
+from roofdiff._support.parallel import sharing, usable_cores
 from roofdiff.buildings.confidence import calibrate
 from roofdiff.buildings.register_change import against_nothing
 from roofdiff.buildings.tracing import Rules
@@ -70,13 +70,13 @@ class Validation:
 
     @classmethod
     def of(cls, model: Predictor, subsets: list[Subset], threads: int = 1) -> "Validation":
-        def run(pair: SurveyedPair) -> Scene:
+        def run(pair: SurveyedPair, threads: int) -> Scene:
             example = replace(pair, sizes=model.description.pixel_sizes).open(register=True)
-            return Scene(predict(example.pair, model), example.pair.layout, example.label)
+            percent = predict(example.pair, model, threads=threads)
+            return Scene(percent, example.pair.layout, example.label)
 
-        return cls(
-            [list(on_threads(run, s.val, threads)) for s in subsets if s.val], model.description
-        )
+        places = [list(sharing(run, subset.val, threads)) for subset in subsets if subset.val]
+        return cls(places, model.description)
 
     def scores(self, rules: Rules) -> list[PlaceScore]:
         counts = iter(self.by_scene(rules))
@@ -85,7 +85,7 @@ class Validation:
     def by_scene(self, rules: Rules) -> list[PlaceScore]:
         """Counted once for any rules: choosing among them, and the export, ask again."""
         if (key := repr(rules)) not in self._counted:
-            counts = on_threads(partial(_scored, rules), chain(*self.places), usable_cores())
+            counts = sharing(partial(_scored, rules), list(chain(*self.places)), usable_cores())
             self._counted[key] = list(counts)
         return self._counted[key]
 
@@ -108,7 +108,7 @@ class Validation:
             (building, real)
             for place in self.places
             for percent, layout, label in place
-            for building in buildings_in(percent, layout, rules)
+            for building in buildings_in(percent, layout, rules, usable_cores())
             if (real := is_real(building, label)) is not None
         ]
         return calibrate([building for building, _ in found], [real for _, real in found])
@@ -124,11 +124,15 @@ def pixel_f1(scores: Sequence[PlaceScore]) -> float:
     return mean(score.pixels.f1 for score in scores if score.has_change)
 
 
-def _scored(rules: Rules, scene: Scene) -> PlaceScore:
+def _scored(rules: Rules, scene: Scene, threads: int) -> PlaceScore:
     percent, layout, label = scene
     if label.one_date and percent.roofs is not None:
         percent, rules = against_nothing(percent.roofs[0]), Rules(ROOF / 100, rules.min_area)
-    found, known, changed = building_mask(percent, layout, rules), label.known, label.scored
+    found, known, changed = (
+        building_mask(percent, layout, rules, threads),
+        label.known,
+        label.scored,
+    )
     return PlaceScore(
         count_pixels(found, changed, known),
         count_objects(found & known, changed),
