@@ -54,7 +54,7 @@ def infrared_as_alpha(stem: Path, bands: np.ndarray) -> Path:
 
 def tiles(stem: Path, bands: np.ndarray) -> Path:
     stem.mkdir()
-    for index, window in enumerate((whole := PixelBox(0, 0, SCENE, SCENE)).blocks(300)):
+    for index, window in enumerate((whole := PixelBox(0, 0, *bands.shape[:0:-1])).blocks(300)):
         place = ORIGIN @ Affine.translation(*window[:2])
         save(stem / str(index), bands[:, *window.within(whole)], place)
     return stem

@@ -12,6 +12,8 @@ from affine import Affine
 from support import ORIGIN, classes, dates, ground, save, save_plain, save_tiles
 
 from roofdiff import RoofdiffError
+from roofdiff.geo.box import PixelBox
+from roofdiff.geo.grid import Grid
 from roofdiff.imagery.scene import Scene
 
 BEFORE, AFTER = dates()
@@ -157,3 +159,20 @@ def test_a_replaced_zip_behind_a_vrt_is_noticed(detect, pair, tmp_path):
     assert detect(pair[0], vrt, run.folder, overwrite=True).record["blocks_computed"] == 0
     zipped(archive, BEFORE)
     assert not detect(pair[0], vrt, run.folder, overwrite=True).raster().any()
+
+
+def test_close_ups_of_a_mosaic_share_one_index_of_its_tiles(tmp_path, monkeypatch):
+    tiles, whole = (
+        Scene.open(save_tiles(tmp_path / "tiles", AFTER, 64), threads=2),
+        Scene.open(save(tmp_path / "whole.tif", AFTER)),
+    )
+    placed, outline_on = [], Grid.outline_on
+    monkeypatch.setattr(
+        Grid, "outline_on", lambda *grids: placed.append(grids) or outline_on(*grids)
+    )
+    for box in (PixelBox(0, 0, 80, 80), PixelBox(100, 40, 260, 200), PixelBox(190, 126, 320, 256)):
+        grid = whole.grid.cropped(box).resized(0.5)
+        ours, theirs = (scene.on(grid).read(grid.window) for scene in (tiles, whole))
+        assert ours.valid.all()
+        assert np.array_equal(ours.rgb, theirs.rgb)
+    assert len(placed) == len(tiles.tiles) + 1

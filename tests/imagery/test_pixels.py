@@ -3,7 +3,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from roofdiff.geo.box import PixelBox
-from roofdiff.imagery.pixels import dilated, islands, shrunk
+from roofdiff.imagery.pixels import Pixels, dilated, islands, mosaic, shrunk
 
 
 @given(st.sets(st.tuples(st.integers(0, 59), st.integers(0, 79)), max_size=12), st.integers(0, 5))
@@ -29,3 +29,19 @@ def test_shrinking_averages_fine_stripes_away():
     small = shrunk(stripes, (24, 48))
     assert small.shape == (48, 24, 3)
     assert (small == 100).all()
+
+
+@given(st.lists(st.tuples(*[st.integers(0, 5)] * 2, *[st.integers(1, 6)] * 2), max_size=5))
+def test_in_a_mosaic_the_first_part_with_a_pixel_that_is_not_blank_gives_it(boxes):
+    window, rng, tiles = PixelBox(0, 0, 6, 6), np.random.default_rng(0), []
+    wanted = Pixels.missing(window)
+    for x, y, width, height in boxes:
+        box = PixelBox(x, y, x + width, y + height).clipped(window)
+        rgb = rng.choice(np.uint8([0, 0, 80]), (*box.shape, 3))
+        tiles.append((box, tile := Pixels(rgb, rng.random(box.shape) < 0.7)))
+        for row, column in np.argwhere(tile.valid):
+            if not wanted.rgb[place := (y + row, x + column)].any():
+                wanted.rgb[place], wanted.valid[place] = rgb[row, column], True
+    found = mosaic(window, [(box, lambda _, tile=tile: tile) for box, tile in tiles])
+    assert np.array_equal(found.valid, wanted.valid)
+    assert np.array_equal(found.rgb[found.valid], wanted.rgb[wanted.valid])

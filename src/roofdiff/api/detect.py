@@ -117,7 +117,7 @@ def detect(
         register_layer = Register.open(buildings, footprint_field) if buildings else None
         imagery = ImageryOptions(pixel_size, bands, before_bands, after_bands, area, register)
         if one_date:
-            pair = open_one_date(later, sizes, imagery)
+            pair = open_one_date(later, sizes, imagery, threads)
         else:
             pair = open_pair(files.imagery(before, "before"), later, sizes, imagery, threads)
         plan, grid = Plan.of(pair, loaded, block_size), pair.layout.output

@@ -76,7 +76,7 @@ def footprints(
     ):
         source = files.imagery(image, "image")
         imagery = ImageryOptions(pixel_size, bands, aoi=files.polygons(aoi, "aoi", source))
-        pair = open_one_date(source, loaded.description.pixel_sizes, imagery)
+        pair = open_one_date(source, loaded.description.pixel_sizes, imagery, threads)
         plan = Plan.of(pair, loaded, block_size)
         roofs, computed = Predictions.of(space, plan, threads, scheduler, reporter)
         reporter.note("Tracing buildings and writing the files")

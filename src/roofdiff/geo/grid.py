@@ -59,6 +59,14 @@ class Grid:
             points = np.stack([points[..., 0] - 360 * turns, points[..., 1]], axis=-1)
         return apply(~self.transform, points)
 
+    def shape_on(self, other: "Grid", shape: shapely.Geometry) -> shapely.Geometry:
+        """A shape in this grid's pixels, in those of another."""
+        if other == self:
+            return shape
+        return shapely.transform(
+            shape, lambda points: other.to_pixels(self.to_map(points), self.crs)
+        )
+
     def outline_on(self, other: "Grid") -> shapely.Polygon:
         """This grid's edge in the pixels of another; empty if that CRS cannot hold it."""
         edge = shapely.box(*self.window).segmentize(max(self.width, self.height) / 8)

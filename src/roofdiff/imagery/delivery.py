@@ -5,6 +5,7 @@ from collections.abc import Callable, Sequence
 
 import numpy as np
 
+from roofdiff._support.parallel import on_threads
 from roofdiff.errors import BandsError, RoofdiffError
 from roofdiff.geo.locations import short_name
 from roofdiff.imagery.tile import Tile
@@ -15,15 +16,23 @@ NAMED = 5  # files that a note lists
 
 
 def imagery_among(
-    locations: Sequence[str], bands: Sequence[int] | None, coarsest_m: float, notes: list[str]
+    locations: Sequence[str],
+    bands: Sequence[int] | None,
+    coarsest_m: float,
+    notes: list[str],
+    threads: int,
 ) -> list[Tile]:
     """The tiles that make the picture, the best first. `notes` gains what was left out."""
-    tiles, unreadable = [], {}
-    for location in locations:
+
+    def opened(location: str) -> Tile | BandsError:
         try:
-            tiles.append(Tile.open(location, bands))
+            return Tile.open(location, bands)
         except BandsError as error:
-            unreadable[location] = error
+            return error
+
+    found = dict(zip(locations, on_threads(opened, locations, threads), strict=True))
+    tiles = [tile for tile in found.values() if isinstance(tile, Tile)]
+    unreadable = {name: error for name, error in found.items() if isinstance(error, BandsError)}
     if len(locations) == 1 and tiles:
         return tiles
 

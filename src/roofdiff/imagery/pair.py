@@ -9,7 +9,7 @@ import shapely
 from affine import Affine
 from rasterio.features import geometry_mask
 
-from roofdiff._support.parallel import usable_cores
+from roofdiff._support.parallel import sharing, usable_cores
 from roofdiff._support.types import StrPath
 from roofdiff.errors import RoofdiffError
 from roofdiff.geo.box import PixelBox
@@ -43,12 +43,17 @@ def open_pair(
     threads: int | None = None,
 ) -> "Pair":
     """Open two dates, choose their grid for a model of these pixel sizes, and align them."""
-    coarsest = COARSEST * sizes.preferred
-    earlier = Scene.open(before, options.before_bands or options.bands, coarsest)
-    later = Scene.open(after, options.after_bands or options.bands, coarsest)
+
+    def opened(date: tuple[Source, Sequence[int] | None], threads: int) -> Scene:
+        source, bands = date
+        return Scene.open(source, bands or options.bands, COARSEST * sizes.preferred, threads)
+
+    threads = threads or usable_cores()
+    dates = (before, options.before_bands), (after, options.after_bands)
+    earlier, later = sharing(opened, dates, threads)
     pair = Pair.of(earlier, later, sizes, options.pixel_size, options.aoi)
     if options.register:
-        pair = pair.registered(threads or usable_cores())
+        pair = pair.registered(threads)
     if _sizes_differ(pair.earlier, pair.later) and pair.offset.outcome not in (
         "aligned",
         "corrected",
@@ -65,9 +70,12 @@ def unrelated(pair: "Pair") -> RoofdiffError:
     return RoofdiffError(pair.later.name, cause, fix)
 
 
-def open_one_date(image: Source, sizes: PixelSizes, options: ImageryOptions) -> "Pair":
+def open_one_date(
+    image: Source, sizes: PixelSizes, options: ImageryOptions, threads: int | None = None
+) -> "Pair":
     """A single image, as a pair with itself."""
-    scene = Scene.open(image, options.after_bands or options.bands, COARSEST * sizes.preferred)
+    bands, coarsest = options.after_bands or options.bands, COARSEST * sizes.preferred
+    scene = Scene.open(image, bands, coarsest, threads or usable_cores())
     return Pair.of(scene, scene, sizes, options.pixel_size, options.aoi)
 
 

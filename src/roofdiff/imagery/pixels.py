@@ -40,7 +40,8 @@ class Pixels(NamedTuple):
             self.rgb[:], self.valid[:] = other
             return
         taken = other.valid & (~self.valid | self.near(0) | self.near(255))
-        self.rgb[taken], self.valid[taken] = other.rgb[taken], True
+        cv2.copyTo(other.rgb, taken.view(np.uint8), self.rgb)
+        self.valid[:] |= taken
 
 
 def mosaic(

@@ -34,13 +34,17 @@ class Scene:
 
     @classmethod
     def open(
-        cls, source: Source, bands: Sequence[int] | None = None, coarsest_m: float = math.inf
+        cls,
+        source: Source,
+        bands: Sequence[int] | None = None,
+        coarsest_m: float = math.inf,
+        threads: int = 1,
     ) -> "Scene":
         """Among several files, those with pixels over `coarsest_m` are left out."""
         given = [source] if isinstance(source, str | os.PathLike) else source
         sources, notes = [os.fspath(one) for one in given], list[str]()
         locations = dict.fromkeys(location for one in sources for location in locate(one))
-        tiles = imagery_among(list(locations), bands, coarsest_m, notes)
+        tiles = imagery_among(list(locations), bands, coarsest_m, notes, threads)
         tiles = with_stretches(with_band_order(tiles, notes))
         name = public(sources[0]) + (f" and {len(sources) - 1} more" if sources[1:] else "")
         found_at = tuple(absolute(public(one)) for one in sources)
@@ -70,7 +74,21 @@ class Scene:
 
     def footprint(self, grid: Grid) -> shapely.Geometry:
         """The ground that its tiles cover, in a grid's pixels."""
-        return shapely.union_all(self.on(grid).outlines.geometries)
+        return shapely.union_all([tile.grid.outline_on(grid) for tile in self.tiles])
+
+    def tiles_near(self, grid: Grid, window: PixelBox) -> Iterator[tuple[Tile, shapely.Polygon]]:
+        """The tiles that may touch a grid's window, the best first, each with its outline there."""
+        if grid.crs not in self._indexes:
+            outlines = [tile.grid.outline_on(grid) for tile in self.tiles]
+            self._indexes[grid.crs] = grid, shapely.STRtree(outlines)
+        indexed, tree = self._indexes[grid.crs]
+        for index in sorted(tree.query(grid.shape_on(indexed, shapely.box(*window)))):
+            yield self.tiles[index], indexed.shape_on(grid, tree.geometries[index])
+
+    @cached_property
+    def _indexes(self) -> dict[str | None, tuple[Grid, shapely.STRtree]]:
+        """The tiles' outlines on one grid of each CRS. Each close-up has a grid of its own."""
+        return {}
 
     def on(self, grid: Grid, displace: Callable[[Points], Points] | None = None) -> "View":
         return View(self, grid, displace)
@@ -84,10 +102,6 @@ class View:
     grid: Grid
     displace: Callable[[Points], Points] | None
 
-    @cached_property
-    def outlines(self) -> shapely.STRtree:
-        return shapely.STRtree([tile.grid.outline_on(self.grid) for tile in self.scene.tiles])
-
     def read(self, window: PixelBox) -> Pixels:
         return mosaic(window, [(part, tile.read) for part, tile in self._parts(window)])
 
@@ -95,11 +109,9 @@ class View:
         """The part of the window that each tile may cover, the best tile first."""
         corners = np.reshape(window, (2, 2)).astype(float)
         reach = 1 + math.ceil(np.abs(self._displaced(corners) - corners).max() * 2)
-        for index in sorted(self.outlines.query(shapely.box(*window.grown(reach)))):
-            outline = self.outlines.geometries[index]
+        for tile, outline in self.scene.tiles_near(self.grid, window.grown(reach)):
             part = PixelBox.around(*outline.bounds).grown(reach).clipped(window)
             if part.area:
-                tile = self.scene.tiles[index]
                 ratio = math.sqrt(tile.grid.window.area / outline.area)
                 yield part, self._resampler(tile, ratio)
 

@@ -23,28 +23,30 @@ class Stretch:
     @classmethod
     def fitted(cls, samples: NDArray[Any]) -> "Stretch":
         """The stretch for a sample of pixels, one in each row."""
-        pixels = samples[np.isfinite(samples).all(axis=1)].astype(np.float64)
-        for extreme in (np.min, np.max):  # a flat fill, if it is common
-            fill = (pixels == extreme(pixels)).all(axis=1) if len(pixels) else np.zeros(0, bool)
-            if 0.03 * len(pixels) < fill.sum() < len(pixels):
-                pixels = pixels[~fill]
-        if not len(pixels):
+        # A band a row, as NumPy is slow along a last axis of three.
+        bands = np.array(samples.T, np.float64, order="C")
+        bands = bands.compress(np.isfinite(bands).all(axis=0), axis=1)
+        if not bands.size:
             return cls(0, 1)
-        dark, bright = np.percentile(pixels, BULK)
+        for extreme in (np.min, np.max):  # a flat fill, if it is common
+            fill = (bands == extreme(bands)).all(axis=0)
+            if 0.03 < fill.mean() < 1:
+                bands = bands.compress(~fill, axis=1)
+        dark, bright = np.percentile(bands, BULK)
         reach = OUTLIER * (bright - dark)
-        usual = ((pixels >= dark - reach) & (pixels <= bright + reach)).all(axis=1)
-        lows, highs = np.percentile(pixels[usual] if usual.any() else pixels, PERCENTILES, axis=0)
+        usual = ((bands >= dark - reach) & (bands <= bright + reach)).all(axis=0)
+        bands = bands.compress(usual, axis=1) if usual.any() else bands
+        lows, highs = np.percentile(bands, PERCENTILES, axis=1)
         low, span = float(lows.min()), float((highs - lows).max())
         return cls(low, low + (span or 1), tuple((lows - low).tolist()))
 
     def __call__(self, values: NDArray[Any]) -> NDArray[np.uint8]:
-        with np.errstate(over="ignore", invalid="ignore"):
-            lows = np.add(self.low, self.haze).astype(np.float32)
-            scaled = (values.astype(np.float32) - lows) / (self.high - self.low)
-        scaled = np.nan_to_num(scaled, copy=False).clip(0, 1)
-        pixels: NDArray[np.uint8] = (scaled * (BRIGHTEST - DARKEST) + DARKEST + 0.5).astype(
-            np.uint8
-        )
+        pixels = np.empty(values.shape, np.uint8)
+        for band, haze in enumerate(self.haze):
+            with np.errstate(over="ignore", invalid="ignore"):
+                above = values[..., band].astype(np.float32) - np.float32(self.low + haze)
+                share = np.fmax(above / (self.high - self.low), 0).clip(max=1)  # NaN becomes 0
+            pixels[..., band] = share * (BRIGHTEST - DARKEST) + DARKEST + 0.5
         black, white = blank(values)
         pixels[black], pixels[white] = 0, 255
         return pixels

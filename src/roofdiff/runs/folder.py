@@ -9,6 +9,7 @@ from pathlib import Path
 import shapely
 from affine import Affine
 
+from roofdiff._support.parallel import usable_cores
 from roofdiff._support.types import StrPath
 from roofdiff.buildings.register import PlacedRegister
 from roofdiff.errors import RoofdiffError
@@ -67,10 +68,9 @@ class SavedRun:
 
     def _scene(self, facts: Input, source: Source | None) -> Scene:
         bands = facts.rgb_bands if facts.bands_chosen_by == "option" else None
+        coarsest = COARSEST * self.record.grid.model_pixel_size_m
         try:
-            return Scene.open(
-                source or facts.location, bands, COARSEST * self.record.grid.model_pixel_size_m
-            )
+            return Scene.open(source or facts.location, bands, coarsest, usable_cores())
         except RoofdiffError as error:
             if source:
                 raise
