@@ -97,6 +97,18 @@ def test_screenshots_are_fitted_in_zoom_turn_and_size(tmp_path, zoom, turn, size
     assert residual(pair) < 3
 
 
+@pytest.mark.parametrize(
+    ("sides", "fitted"), [((256, 256), False), ((250, 256), True), ((400, 400), True)]
+)
+def test_only_chips_of_one_size_are_taken_to_share_their_zoom(tmp_path, sides, fitted):
+    zoomed = cv2.resize(LAND, None, fx=1.15, fy=1.15)
+    paths = [
+        save_plain(tmp_path / f"{name}.png", image[:side, :side])
+        for name, image, side in zip("ab", (zoomed, LAND), sides, strict=True)
+    ]
+    assert (residual(open_pair(*paths, SIZES, ImageryOptions())) < 5) == fitted
+
+
 def test_screenshots_of_other_sizes_that_do_not_fit_are_refused(tmp_path):
     other = save_plain(tmp_path / "a.png", ground((250, 310), seed=1))
     with pytest.raises(RoofdiffError, match="cannot be fitted"):

@@ -1,5 +1,6 @@
 """A wide search on small images, for dates too far apart for windows to match."""
 
+import heapq
 import itertools
 import math
 from typing import NamedTuple
@@ -14,6 +15,7 @@ from roofdiff.geo.box import PixelBox
 from roofdiff.imagery.collars import without_collars
 from roofdiff.imagery.matching import edges, summit
 from roofdiff.imagery.pixels import Pixels, warped
+from roofdiff.imagery.resample import averaged
 from roofdiff.imagery.scene import View
 
 PIXEL_M = 3
@@ -22,6 +24,9 @@ SIDE = 512  # coarse pixels of a map that are searched at once
 PLAIN_SIDE = 192  # coarse pixels of a whole plain image
 ZOOM_STEP, ZOOM_STEPS = 1.04, 6  # each way
 TURN_STEP, TURN_STEPS = 2.5, 4  # degrees, each way
+SHORTLIST = 10  # of those zooms and turns, chosen at half the size
+# Two images of one size that span no more are a data set's chips, cut at one zoom and turn.
+CHIP_M = 170
 
 # A match's strength is its height over the other offsets, in standard deviations. Unrelated real
 # scenes reach 3.8 near no offset, and 5 somewhere in a wide search.
@@ -58,8 +63,10 @@ def search(before: View, after: View, overlap: shapely.Geometry, pixel_size: flo
 
     template, needed = edges(later), FOUND
     best = unturned = _peak(earlier, template, 0, 0)
-    if plain and unturned.strength < BEYOND_DOUBT:
-        fitted = _best_fit(earlier, template)
+    one_size = before.scene.grid.window == after.scene.grid.window
+    chips = one_size and max(grid.window.shape) * metres <= CHIP_M
+    if plain and not chips and unturned.strength < BEYOND_DOUBT:
+        fitted = _best_fit(earlier, later)
         if fitted.strength > max(1.3 * unturned.strength, FITTED):
             best, needed = fitted, FITTED
     if best.strength >= needed:
@@ -70,10 +77,14 @@ def search(before: View, after: View, overlap: shapely.Geometry, pixel_size: flo
     return Search(None, unrelated=bool(telling and unturned.nearby < SHARED))
 
 
-def _best_fit(earlier: Pixels, template: NDArray[np.float32]) -> _Peak:
+def _best_fit(earlier: Pixels, later: Pixels) -> _Peak:
     """Over a lattice of zooms and turns, then twice in halved steps around the best."""
-    tries: list[tuple[float, float]] = list(
-        itertools.product(range(-ZOOM_STEPS, ZOOM_STEPS + 1), range(-TURN_STEPS, TURN_STEPS + 1))
+    template, halved = edges(later), (averaged(earlier, 2), edges(averaged(later, 2)))
+    lattice = itertools.product(
+        range(-ZOOM_STEPS, ZOOM_STEPS + 1), range(-TURN_STEPS, TURN_STEPS + 1)
+    )
+    tries: list[tuple[float, float]] = heapq.nlargest(
+        SHORTLIST, lattice, key=lambda steps: _peak(*halved, *steps).strength
     )
     for step in (0.5, 0.25, 0):
         peaks = {steps: _peak(earlier, template, *steps) for steps in tries}

@@ -75,7 +75,7 @@ class Resampler:
         if not cells.area:
             return Pixels.missing(window)
         native = self._native(cells.scaled(step).clipped(whole), level)
-        source = _averaged(native, step)
+        source = averaged(native, step)
 
         low, high = -origin - SEAM, limit - origin + SEAM
         valid = (across > low[0]) & (across < high[0]) & (down > low[1]) & (down < high[1])
@@ -100,7 +100,8 @@ class Resampler:
         return origin, across, down
 
 
-def _averaged(pixels: Pixels, step: int) -> Pixels:
+def averaged(pixels: Pixels, step: int) -> Pixels:
+    """Each square of `step` pixels a side as one."""
     if step == 1:
         return pixels
     below, beside = (-side % step for side in pixels.valid.shape)
