@@ -59,9 +59,9 @@ def explain(
         if max(pair.layout.output.window.area, pair.layout.working.window.area) > MAX_PIXELS:
             cause = f"is past the {MAX_PIXELS / 1e6:.0f} megapixels that one picture can show"
             raise RoofdiffError(pair.later.name, cause, "Choose a part with `aoi`.")
-        change = predict(pair, loaded, threads=usable_cores()).change
-        percent = np.ma.masked_equal(change.max(axis=0), NOT_ASSESSED)
-        heat.append((loaded.description.network, percent / 100))
+        percent = predict(pair, loaded, threads=usable_cores()).change.max(axis=0)
+        probability = np.where(percent == NOT_ASSESSED, np.nan, percent / np.float32(100))
+        heat.append((loaded.description.network, probability))
     dates = [view.read(view.grid.window).rgb for view in pair.on(pair.layout.output)]
     try:
         path.parent.mkdir(parents=True, exist_ok=True)

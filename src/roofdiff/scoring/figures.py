@@ -1,8 +1,9 @@
 """Pictures of scores and errors."""
 
+import math
 from collections.abc import Sequence
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 import cv2
 import numpy as np
@@ -17,6 +18,7 @@ if TYPE_CHECKING:
 
 # By 2 × found + truth: the colours of DFANet's Figure 9; then grey for unlabelled pixels.
 ERROR_COLOURS = np.array([(0, 0, 0), (0, 255, 0), (255, 0, 0), (255,) * 3, (128,) * 3], np.uint8)
+PANEL = 1560  # pixels that a heat map can fill; Matplotlib takes gigabytes to shrink larger ones
 
 
 def error_map(found: Mask, label: Label) -> Image:
@@ -58,22 +60,28 @@ def plot_f1_against_cost(
 def plot_heat_maps(
     dates: Sequence[Image], heat: Sequence[tuple[str, NDArray[np.floating]]], path: Path
 ) -> None:
-    """Draw both dates, then each named map of probabilities over the later one."""
+    """Draw both dates, then each named map of probabilities over the later one. NaN is clear."""
     from matplotlib.figure import Figure
 
     (height, width), count = dates[1].shape[:2], len(dates) + len(heat)
     size = 4 * count + 1, float(np.clip(4 * height / width, 1.5, 12)) + 0.4
     figure = Figure(figsize=size, dpi=130, layout="constrained")
     panels = [("Before", None), ("After", None), *heat]
+    scale = min(PANEL / max(height, width), 1)
+
+    def shown(image: NDArray[Any]) -> cv2.typing.MatLike:
+        sides = math.ceil(width * scale), math.ceil(height * scale)
+        return cv2.resize(image, sides, interpolation=cv2.INTER_AREA)
+
     for index, (axes, (title, values)) in enumerate(
         zip(figure.subplots(1, count), panels, strict=True)
     ):
-        axes.imshow(dates[min(index, 1)], extent=(0, width, height, 0))
+        axes.imshow(shown(dates[min(index, 1)]), extent=(0, width, height, 0))
         axes.set_title(title, parse_math=False)
         axes.set_axis_off()
         if values is not None:
             drawn = axes.imshow(
-                values, "jet", alpha=0.65, vmin=0, vmax=1, extent=(0, width, height, 0)
+                shown(values), "jet", alpha=0.65, vmin=0, vmax=1, extent=(0, width, height, 0)
             )
     figure.colorbar(drawn, label="Probability of change")
     figure.savefig(path)
