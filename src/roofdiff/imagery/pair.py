@@ -9,7 +9,7 @@ import shapely
 from affine import Affine
 from rasterio.features import geometry_mask
 
-from roofdiff._support.parallel import sharing, usable_cores
+from roofdiff._support.parallel import usable_cores
 from roofdiff._support.types import StrPath
 from roofdiff.errors import RoofdiffError
 from roofdiff.geo.box import PixelBox
@@ -43,14 +43,9 @@ def open_pair(
     threads: int | None = None,
 ) -> "Pair":
     """Open two dates, choose their grid for a model of these pixel sizes, and align them."""
-
-    def opened(date: tuple[Source, Sequence[int] | None], threads: int) -> Scene:
-        source, bands = date
-        return Scene.open(source, bands or options.bands, COARSEST * sizes.preferred, threads)
-
-    threads = threads or usable_cores()
-    dates = (before, options.before_bands), (after, options.after_bands)
-    earlier, later = sharing(opened, dates, threads)
+    coarsest, threads = COARSEST * sizes.preferred, threads or usable_cores()
+    earlier = Scene.open(before, options.before_bands or options.bands, coarsest, threads)
+    later = Scene.open(after, options.after_bands or options.bands, coarsest, threads)
     pair = Pair.of(earlier, later, sizes, options.pixel_size, options.aoi)
     if options.register:
         pair = pair.registered(threads)

@@ -128,11 +128,8 @@ def _scored(rules: Rules, scene: Scene, threads: int) -> PlaceScore:
     percent, layout, label = scene
     if label.one_date and percent.roofs is not None:
         percent, rules = against_nothing(percent.roofs[0]), Rules(ROOF / 100, rules.min_area)
-    found, known, changed = (
-        building_mask(percent, layout, rules, threads),
-        label.known,
-        label.scored,
-    )
+    found = building_mask(percent, layout, rules, threads)
+    known, changed = label.known, label.scored
     return PlaceScore(
         count_pixels(found, changed, known),
         count_objects(found & known, changed),
