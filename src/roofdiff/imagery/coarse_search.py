@@ -66,7 +66,7 @@ def search(before: View, after: View, overlap: shapely.Geometry, pixel_size: flo
     one_size = before.scene.grid.window == after.scene.grid.window
     chips = one_size and max(grid.window.shape) * metres <= CHIP_M
     if plain and not chips and unturned.strength < BEYOND_DOUBT:
-        fitted = _best_fit(earlier, later)
+        fitted = _best_fit(earlier, later, template)
         if fitted.strength > max(1.3 * unturned.strength, FITTED):
             best, needed = fitted, FITTED
     if best.strength >= needed:
@@ -77,9 +77,9 @@ def search(before: View, after: View, overlap: shapely.Geometry, pixel_size: flo
     return Search(None, unrelated=bool(telling and unturned.nearby < SHARED))
 
 
-def _best_fit(earlier: Pixels, later: Pixels) -> _Peak:
+def _best_fit(earlier: Pixels, later: Pixels, template: NDArray[np.float32]) -> _Peak:
     """Over a lattice of zooms and turns, then twice in halved steps around the best."""
-    template, halved = edges(later), (averaged(earlier, 2), edges(averaged(later, 2)))
+    halved = averaged(earlier, 2), edges(averaged(later, 2))
     lattice = itertools.product(
         range(-ZOOM_STEPS, ZOOM_STEPS + 1), range(-TURN_STEPS, TURN_STEPS + 1)
     )

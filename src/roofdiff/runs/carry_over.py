@@ -103,10 +103,7 @@ def _carry(
     """Copy the buildings and areas that lie on the new run's ground, and count the buildings."""
 
     def moved(shape: shapely.Polygon) -> shapely.Polygon:
-        grid = earlier.grid
-        return shapely.transform(
-            shape, lambda xy: layout.output.to_pixels(grid.to_map(xy), grid.crs)
-        )
+        return earlier.grid.shape_on(layout.output, shape)
 
     for area in map(moved, old.checked().values()):
         if area.intersects(layout.overlap):
