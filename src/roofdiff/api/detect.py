@@ -97,7 +97,7 @@ def detect(
     threads, reporter = threads or usable_cores(), Reporter.of(progress)
     days, one_date = None if dates is None else in_order(dates), is_register(before)
     _check_dates(one_date, is_register(after), footprints is not None)
-    loaded = Model.load(model, device, first_look, one_date)
+    loaded = Model.load(model, device, first_look, "roofs" if one_date else "change")
     rules = Rules.of(loaded.description, threshold, min_area, square)
     rules, sizes = register_rules(rules) if one_date else rules, loaded.description.pixel_sizes
     with (
@@ -169,5 +169,5 @@ def _check_dates(before_is_register: bool, after_is_register: bool, has_footprin
 def _roofs_of(pair: Pair, model: StrPath, device: Device) -> Plan | None:
     """The plan that finds the earlier date's roofs, if the model can."""
     with suppress(NoRoofsError):
-        return Plan.of(pair, Model.load(model, device, one_date=True))
+        return Plan.of(pair, Model.load(model, device, task="roofs"))
     return None

@@ -67,7 +67,7 @@ def footprints(
     threads, reporter = threads or usable_cores(), Reporter.of(progress)
     day, loaded = (
         None if date is None else as_iso(date, "date"),
-        Model.load(model, device, one_date=True),
+        Model.load(model, device, task="roofs"),
     )
     rules = Rules.of(loaded.description, threshold, min_area, square)
     with (

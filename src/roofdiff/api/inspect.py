@@ -73,7 +73,7 @@ def inspect(
         register: Whether to measure the offset between the dates, and correct it.
     """
     started, threads, one_date = time.perf_counter(), usable_cores(), is_register(before)
-    loaded = Model.load(model, "auto", one_date=one_date)
+    loaded = Model.load(model, "auto", task="roofs" if one_date else "change")
     imagery = ImageryOptions(pixel_size, bands, before_bands, after_bands, aoi, register)
     sizes, notes = loaded.description.pixel_sizes, list[str]()
     if one_date:

@@ -24,7 +24,7 @@ class Label:
     classes: NDArray[np.uint8]  # as in change.tif; CHANGED where the direction is not given
     encoding: str
     roofs: NDArray[np.uint8] | None = None  # before, after: 1, 0 or UNKNOWN
-    one_date: bool = False  # it marks roofs alone
+    roofs_only: bool = False  # it labels the buildings of one image, and no change
 
     @property
     def known(self) -> Mask:
@@ -42,7 +42,7 @@ class Label:
     @property
     def scored(self) -> Mask:
         """What a model should find: the change or, on one date, the roofs."""
-        return self.marked if self.one_date else self.changed
+        return self.marked if self.roofs_only else self.changed
 
     def as_footprints(self) -> "Label":
         """For a mask of all buildings on one date: nothing changed, and it marks the roofs."""

@@ -3,7 +3,7 @@
 from dataclasses import replace
 from pathlib import Path
 
-from roofdiff.datasets.pairs import LabelledPair
+from roofdiff.datasets.pairs import LabelledPair, Marks
 from roofdiff.datasets.xbd import xbd_splits
 from roofdiff.errors import RoofdiffError
 from roofdiff.imagery.discovery import images_in
@@ -13,7 +13,7 @@ BEFORE = ("a", "time1", "t1", "image1", "im1", "before")
 AFTER = ("b", "time2", "t2", "image2", "im2", "after")
 IMAGE = ("image", "images")
 LABEL = ("label", "labels", "out", "mask", "masks", "gt", "change_label", "change label")
-DAMAGE = ("damage",)  # xBD's grades, which say more than a mask of change does
+CLASS_MASKS: tuple[Marks, ...] = ("damage", "roofs")  # they say more than a mask of change does
 
 
 def child(folder: Path, names: tuple[str, ...]) -> Path | None:
@@ -23,9 +23,9 @@ def child(folder: Path, names: tuple[str, ...]) -> Path | None:
 
 def parts_of(folder: Path) -> list[Path]:
     """The folders of earlier images, later images and labels; none unless all are there."""
-    parts = [part for names in (BEFORE, AFTER, DAMAGE, LABEL) if (part := child(folder, names))]
-    dated = child(folder, BEFORE) and child(folder, AFTER)
-    return parts[:3] if dated and len(parts) >= 3 else []
+    before, after = child(folder, BEFORE), child(folder, AFTER)
+    labels = child(folder, CLASS_MASKS) or child(folder, LABEL)
+    return [before, after, labels] if before and after and labels else []
 
 
 def split_folders(root: Path) -> dict[str, Path]:
@@ -57,8 +57,8 @@ def pairs_in(folder: Path, listing: Path | None = None) -> list[LabelledPair]:
     if not (parts := parts_of(folder)):
         fix = "Put the earlier images in A, the later in B and the masks in label, named alike."
         raise RoofdiffError(folder, "is not a folder of labelled pairs", fix)
-    pairs = _matched(folder, parts, listing)
-    return [replace(pair, marks="damage") for pair in pairs] if child(folder, DAMAGE) else pairs
+    marks = next((name for name in CLASS_MASKS if name == parts[2].name.lower()), "change")
+    return [replace(pair, marks=marks) for pair in _matched(folder, parts, listing)]
 
 
 def unlabelled_in(root: Path, split: str) -> list[LabelledPair]:
@@ -69,6 +69,14 @@ def unlabelled_in(root: Path, split: str) -> list[LabelledPair]:
     if not (before and after) or split_lists(root):
         return []
     return [replace(pair, marks="nothing") for pair in _matched(folder, [before, after, after])]
+
+
+def require_pairs(root: Path, split: str) -> list[LabelledPair]:
+    """Return the pairs that `unlabelled_in` finds, or stop if there are none."""
+    if not (pairs := unlabelled_in(root, split)):
+        fix = "Put the earlier images in A and the later in B, named alike."
+        raise RoofdiffError(root, "is not a folder of image pairs", fix)
+    return pairs
 
 
 def footprints_in(folder: Path, ignore: int | None) -> list[LabelledPair]:

@@ -10,9 +10,9 @@ import numpy as np
 import shapely
 from affine import Affine
 
-from roofdiff.datasets.damage import read_damage
 from roofdiff.datasets.examples import UNKNOWN, Example, Label, Origin
 from roofdiff.datasets.masks import read_mask
+from roofdiff.datasets.roof_classes import DAMAGE_GRADES, ROOF_CLASSES, read_classes
 from roofdiff.errors import RoofdiffError
 from roofdiff.geo.box import PixelBox
 from roofdiff.geo.grid import LONGITUDE_LATITUDE, Grid
@@ -21,6 +21,9 @@ from roofdiff.imagery.access import read_file
 from roofdiff.imagery.bands import extent
 from roofdiff.imagery.pair import Pair
 from roofdiff.imagery.scene import Scene
+
+# What a label file holds. With "nothing" and "unchanged", there is no such file.
+Marks = Literal["change", "damage", "roofs", "footprints", "nothing", "unchanged"]
 
 
 @dataclass(frozen=True)
@@ -31,9 +34,7 @@ class LabelledPair:
     label: Path
     window: PixelBox | None = None
     ignore: int | None = None
-    marks: Literal["change", "damage", "footprints", "nothing"] = (
-        "change"  # what the label file holds
-    )
+    marks: Marks = "change"
     origin: Origin = "labels"
 
     @property
@@ -57,8 +58,10 @@ class LabelledPair:
     def read_label(self) -> Label:
         if self.marks == "nothing":
             return Label(np.full(self.extent.shape, UNKNOWN, np.uint8), "none")
-        if self.marks == "damage":
-            return read_damage(self.label, self.extent)
+        if self.marks == "unchanged":
+            return Label(np.zeros(self.extent.shape, np.uint8), "declared unchanged")
+        if legend := {"damage": DAMAGE_GRADES, "roofs": ROOF_CLASSES}.get(self.marks):
+            return read_classes(self.label, self.extent, legend)
         label = read_mask(self.label, self.window, self.ignore)
         return label.as_footprints() if self.marks == "footprints" else label
 

@@ -42,7 +42,7 @@ class Plan:
         views = pair.at_most_native()
         if description.min_max:
             return cls(pair, model, size, tuple(Extremes.of(view).stretched for view in views))
-        if "roofs" in description.outputs or description.one_date:
+        if "roofs" in description.outputs or description.task == "roofs":
             return cls(pair, model, size, tuple(map(Contrast.of, views)))
         return cls(pair, model, size)  # as published networks are scored
 

@@ -2,7 +2,7 @@
 
 import json
 from collections.abc import Mapping
-from typing import Any, Literal
+from typing import Any, Literal, get_args
 
 import numpy as np
 from pydantic import BaseModel, ConfigDict, Field
@@ -14,13 +14,18 @@ from roofdiff.inference.maps import ROOF_BANDS, Maps, Percent
 from roofdiff.kinds import Kind
 
 METADATA_KEY = "roofdiff"
-# Each of these holds another model file, in base64.
-FIRST_LOOK_KEY, ONE_DATE_KEY = "roofdiff.first_look", "roofdiff.one_date"
-FORMAT_VERSION = 2
+FORMAT_VERSION = 3
 STRIDE = 32  # networks take sides that are multiples of this
 
-Output = Literal["change", "roofs", "hidden"]  # the fields of `Maps`
-GRAPH_OUTPUTS = {"change": "probabilities", "roofs": "roofs", "hidden": "hidden"}
+Output = Literal["change", "roofs", "hidden", "obscured"]  # the fields of `Maps`
+GRAPH_OUTPUTS = {name: name for name in get_args(Output)} | {"change": "probabilities"}
+
+# What a graph does. With "roofs", it reads `before` alone and returns its roofs in place of change.
+# With "layer", `before` is a picture of a footprint layer, with white footprints on black.
+Task = Literal["change", "roofs", "layer"]
+# Each of these metadata keys may hold a further model file, in base64.
+PRESCREEN_KEY = "roofdiff.first_look"
+TASK_KEYS: dict[Task, str] = {"roofs": "roofdiff.one_date", "layer": "roofdiff.layer"}
 
 
 def _from_version_1(fields: Fields) -> Fields:
@@ -31,7 +36,12 @@ def _from_version_1(fields: Fields) -> Fields:
     return fields | {"options": options, "stride": 16}
 
 
-MIGRATIONS = {1: _from_version_1}
+def _from_version_2(fields: Fields) -> Fields:
+    """Version 2 had a flag in place of `task`, and no network for footprint layers."""
+    return fields | {"task": "roofs" if fields.get("one_date") else "change"}
+
+
+MIGRATIONS = {1: _from_version_1, 2: _from_version_2}
 
 
 class Description(BaseModel):
@@ -40,11 +50,13 @@ class Description(BaseModel):
     format_version: int = FORMAT_VERSION
     network: str
     options: dict[str, Any] = {}  # of the network
+    task: Task = "change"
     directions: tuple[Kind, ...]  # one for each band of change
     outputs: tuple[Output, ...] = ("change",)
     pixel_sizes: PixelSizes
     threshold: float = Field(default=0.5, gt=0, le=1)
     calibration: dict[str, float] | None = None  # weights; see `roofdiff.buildings.confidence`
+    gone_calibration: dict[str, float] | None = None  # the same, for footprints with no building
     min_confidence: float = Field(default=0, ge=0, le=1)  # weaker buildings are dropped
     candidate: float = Field(default=0.05, gt=0, le=1)  # its threshold when used as a first look
     tile: int = Field(default=1024, ge=32, le=8192)
@@ -52,7 +64,6 @@ class Description(BaseModel):
     local: bool = True  # if not, its results depend on the tile, which is therefore fixed
     stride: Literal[16, 32] = 32  # it also takes sides that are multiples of this
     input_size: int | None = None  # the one size that its graph takes, if there is only one
-    one_date: bool = False  # it reads `before` alone, and gives its roofs in place of change
     features: bool = False  # its graph has an output of this name, which review learns from
     min_max: bool = False  # each date is first stretched to its own extremes
     precision: Literal["float32", "int8"] = "float32"
@@ -69,8 +80,8 @@ class Description(BaseModel):
 
     def blank(self, shape: tuple[int, ...]) -> Percent:
         """Zeros, for each of its outputs."""
-        bands = {"change": len(self.directions), "roofs": len(ROOF_BANDS), "hidden": 1}
-        return Maps(**{name: np.zeros((bands[name], *shape), np.uint8) for name in self.outputs})
+        bands = {"change": len(self.directions), "roofs": len(ROOF_BANDS)}
+        return Maps(**{n: np.zeros((bands.get(n, 1), *shape), np.uint8) for n in self.outputs})
 
     def as_metadata(self) -> dict[str, str]:
         return {METADATA_KEY: self.model_dump_json()}

@@ -22,6 +22,7 @@ class Maps(Generic[T]):
     change: NDArray[T]  # a band for each of the model's directions
     roofs: NDArray[T] | None = None  # before, after
     hidden: NDArray[T] | None = None  # one band: ground under cloud on either date
+    obscured: NDArray[T] | None = None  # one band: footprints that trees or shade hide
 
     def named(self) -> dict[str, NDArray[T]]:
         return {name: array for name, array in vars(self).items() if array is not None}

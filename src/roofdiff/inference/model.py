@@ -18,7 +18,7 @@ from numpy.typing import NDArray
 from roofdiff._support.types import Device, StrPath
 from roofdiff.errors import NoRoofsError, RoofdiffError, needs_extra
 from roofdiff.imagery.pixels import Image
-from roofdiff.inference.description import FIRST_LOOK_KEY, GRAPH_OUTPUTS, ONE_DATE_KEY, Description
+from roofdiff.inference.description import GRAPH_OUTPUTS, PRESCREEN_KEY, TASK_KEYS, Description, Task
 from roofdiff.inference.maps import Maps, Probabilities
 
 BUNDLED = Path(__file__).with_name("bundled")
@@ -76,14 +76,17 @@ class Model:
 
     @classmethod
     def load(
-        cls, model: StrPath, device: Device = "cpu", first_look: bool = True, one_date: bool = False
+        cls, model: StrPath, device: Device = "cpu", first_look: bool = True, task: Task = "change"
     ) -> "Model":
-        """With `one_date`, the part of the model that finds the roofs of a single image."""
+        """Load the network that a model file holds for a task.
+
+        A file that has none for footprint layers returns its network for roofs instead.
+        """
         path = locate_model(model)
         try:
             if path.stat().st_size >= MAX_BYTES:
                 raise ValueError("too large")
-            loaded = cls._of(os.fspath(model), path.read_bytes(), path, first_look, one_date)
+            loaded = cls._of(os.fspath(model), path.read_bytes(), path, first_look, task)
         except RoofdiffError:
             raise
         except Exception as error:  # ONNX Runtime's errors share no narrower base
@@ -106,7 +109,7 @@ class Model:
 
     @classmethod
     def _of(
-        cls, name: str, graph: bytes, path: Path, first_look: bool = False, one_date: bool = False
+        cls, name: str, graph: bytes, path: Path, first_look: bool = False, task: Task = "change"
     ) -> "Model":
         metadata = _session(graph, CPU, 1, optimised=False).get_modelmeta().custom_metadata_map
         description, digest = Description.from_metadata(metadata, path), hashlib.sha256(graph)
@@ -114,12 +117,13 @@ class Model:
         def packed(key: str) -> Model:
             return cls._of(name, base64.b64decode(metadata[key]), path)
 
-        if one_date and ONE_DATE_KEY not in metadata:
-            fix = "Give a bundled model, or a roofnet that this release trained."
-            raise NoRoofsError(name, "finds change alone, and not the roofs of one date", fix)
-        if one_date:
-            return replace(packed(ONE_DATE_KEY), sha256=digest.hexdigest())
-        look = packed(FIRST_LOOK_KEY) if first_look and FIRST_LOOK_KEY in metadata else None
+        if task != "change":
+            keys = [key for key in (TASK_KEYS[task], TASK_KEYS["roofs"]) if key in metadata]
+            if not keys:
+                fix = "Give a bundled model, or a roofnet that this release trained."
+                raise NoRoofsError(name, "finds change alone, and not the roofs in one image", fix)
+            return replace(packed(keys[0]), sha256=digest.hexdigest())
+        look = packed(PRESCREEN_KEY) if first_look and PRESCREEN_KEY in metadata else None
         return cls(name, description, digest.hexdigest(), "cpu", graph, look)
 
     def on_threads(self, threads: int) -> "Model":

@@ -25,7 +25,7 @@ def fingerprint(plan: Plan) -> str:
         for scene in (pair.earlier, pair.later)
     ]
     place = layout.output, layout.working, shapely.to_wkb(layout.aoi), pair.offset.corrected
-    network = model.sha256, model.device, bool(model.look), model.description.one_date
+    network = model.sha256, model.device, bool(model.look), model.description.task
     facts = version("roofdiff"), scenes, place, network, plan.block_size
     return hashlib.sha256(repr(facts).encode()).hexdigest()[:32]
 

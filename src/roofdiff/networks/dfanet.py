@@ -64,13 +64,27 @@ class SCAM(nn.Module):
         self.channel = ChannelAttention(channels, REDUCTION)
         self.spatial = nn.Sequential(
             nn.Conv2d(channels, channels, 5, padding=2, groups=channels),
-            nn.Conv2d(channels, channels, 7, padding=9, dilation=3, groups=channels),
+            Float32Conv(channels, channels, 7, padding=9, dilation=3, groups=channels),
             nn.Conv2d(channels, channels, 1),
         )
 
     def forward(self, maps: Tensor) -> Tensor:
         maps = self.channel(maps) * maps
         return torch.addcmul(maps, self.spatial(maps), maps)
+
+
+class Float32Conv(nn.Conv2d):
+    """Runs in float32 under mixed precision too.
+
+    In channels-last bfloat16 on a CPU, PyTorch 2.14 computes a wrong gradient for the weights of a
+    dilated depthwise convolution.
+    """
+
+    def forward(self, maps: Tensor) -> Tensor:
+        if maps.dtype == torch.float32 and not torch.is_autocast_enabled("cpu"):
+            return super().forward(maps)
+        with torch.autocast(maps.device.type, enabled=False):
+            return super().forward(maps.float())
 
 
 class GatedConv(nn.Module):

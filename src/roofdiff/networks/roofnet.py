@@ -5,13 +5,14 @@ from typing import Literal
 import torch
 from pydantic import PositiveInt
 from torch import Tensor, nn
-from torch.nn.functional import interpolate
+from torch.nn.functional import interpolate, max_pool2d
 
 from roofdiff.networks.modules import RARE, dates, unit
 from roofdiff.networks.resnet import ResNet18
 
 Levels = tuple[PositiveInt, PositiveInt, PositiveInt]  # at a 4th, an 8th and a 16th of the size
 RESNET_WIDTHS = 64, 128, 256
+LAYER_WIDTHS = 32, 48, 48
 
 
 class RoofNet(nn.Module):
@@ -19,6 +20,7 @@ class RoofNet(nn.Module):
 
     The dates travel in one batch through the same layers, so swapping them exchanges the outputs
     exactly, after int8 quantisation too. With `roofs` off it is smaller, and gives change alone.
+    With `reads_layer` on, it can also check a footprint layer against one image.
 
     `stem` is the side of the first filters. The widths are those of the encoder's stages, of the
     middle of its blocks, of what it hands to the decoders, and of the two decoders. Those of change
@@ -39,8 +41,11 @@ class RoofNet(nn.Module):
         roof_widths: Levels = (32, 32, 48),
         change_widths: Levels | None = None,
         roofs: bool = True,
+        reads_layer: bool = False,
     ) -> None:
         super().__init__()
+        if reads_layer and not roofs:
+            raise ValueError("reads_layer needs roofs")
         change_widths = change_widths or widths
         self.encoder = ResNet18(pretrained, blocks)
         self.encoder.narrow(stem, stage_widths, block_widths)
@@ -62,14 +67,19 @@ class RoofNet(nn.Module):
             for level, width in enumerate(change_widths)
         )
         self.head = _head(change_widths[0], 1)
+        self.layer = LayerDecoder(widths, roof_widths[0]) if reads_layer else None
 
-    def forward(self, before: Tensor, after: Tensor) -> dict[str, Tensor]:
+    def forward(self, before: Tensor, after: Tensor, layer: Tensor | None = None) -> dict[str, Tensor]:
+        """Training may pass a footprint `layer` as well, to check against the later image."""
         levels, outputs = self._encoded(torch.cat([after, before])), {}
         if self.roofs:
-            levels, logits = self.roofs(levels)
-            later, earlier = dates(logits)
+            levels, roofs = self.roofs(levels)
+            later, earlier = dates(self.roofs.head(roofs))
             outputs["roofs"] = torch.cat([earlier[:, :1], later[:, :1]], dim=1)
             outputs["hidden"] = torch.maximum(earlier[:, 1:], later[:, 1:])
+            if self.layer and layer is not None:
+                of_later = [dates(maps)[0] for maps in levels]
+                outputs["findings"] = self.layer(layer, of_later, dates(roofs)[0])
         found: list[Tensor] = []
         for level, this in reversed(list(enumerate(levels))):
             other = torch.cat(dates(this)[::-1])
@@ -78,20 +88,29 @@ class RoofNet(nn.Module):
         outputs = {"change": torch.cat(dates(self.head(found[0])), dim=1)} | outputs
         return {name: _doubled(logits, before) for name, logits in outputs.items()}
 
-    def one_date(self, images: Tensor) -> dict[str, Tensor]:
-        """The roofs and the hidden ground of single images, at under half the cost of a pair.
+    def segment(self, images: Tensor) -> dict[str, Tensor]:
+        """Return the logits of roofs and cloud in single images, at under half the cost of a pair.
 
         `features` describes each square of 8 pixels, for review to learn from.
         """
         assert self.roofs
-        levels, logits = self.roofs(self._encoded(images))
-        fine, middle, coarse = levels
+        (fine, middle, coarse), roofs = self.roofs(self._encoded(images))
+        logits = self.roofs.head(roofs)
         features = fine[..., ::2, ::2], middle, _doubled(coarse, middle, "nearest")
         return {
             "roofs": _doubled(logits[:, :1], images),
             "hidden": _doubled(logits[:, 1:], images),
             "features": torch.cat(features, dim=1),
         }
+
+    def check_layer(self, layer: Tensor, images: Tensor) -> dict[str, Tensor]:
+        """Return the logits of roofs, cloud and `LayerDecoder`'s findings, for single images."""
+        assert self.roofs and self.layer
+        levels, roofs = self.roofs(self._encoded(images))
+        logits = self.roofs.head(roofs)
+        outputs = {"roofs": logits[:, :1], "hidden": logits[:, 1:]}
+        outputs["findings"] = self.layer(layer, levels, roofs)
+        return {name: _doubled(logits, images) for name, logits in outputs.items()}
 
     def _encoded(self, images: Tensor) -> list[Tensor]:
         encoded = self.encoder(images)
@@ -112,13 +131,46 @@ class RoofDecoder(nn.Module):
         self.head = _head(own_widths[0], 2)
 
     def forward(self, levels: list[Tensor]) -> tuple[list[Tensor], Tensor]:
+        """Return the enriched levels, and the features that `head` turns into logits."""
         levels = [*levels[:-1], self.context(levels[-1])]
         found: list[Tensor] = []
         for level, this in reversed(list(enumerate(levels))):
             coarser = [_doubled(maps, this, "nearest") for maps in found]
             found = [self.decode[level](torch.cat([this, *coarser], dim=1))]
             levels[level] = this + self.link[level](found[0])
-        return levels, self.head(found[0])
+        return levels, found[0]
+
+
+class LayerDecoder(nn.Module):
+    """Compares a mask of footprints with an image's features.
+
+    Its three outputs are the logits of a roof that the layer lacks, of a footprint that has no
+    building, and of a footprint that trees or shade hide.
+    """
+
+    def __init__(self, widths: Levels, roof_width: int) -> None:
+        super().__init__()
+        self.embed = nn.Conv2d(1, 16, 4, stride=4)
+        self.encode = nn.ModuleList(
+            map(unit, [16 + roof_width, *LAYER_WIDTHS[:-1]], LAYER_WIDTHS)
+        )
+        self.context = Residual(LAYER_WIDTHS[-1], dilation=2)
+        self.decode = nn.ModuleList(
+            unit(width + own + coarser, own)
+            for width, own, coarser in zip(widths, LAYER_WIDTHS, [*LAYER_WIDTHS[1:], 0], strict=True)
+        )
+        self.head = _head(LAYER_WIDTHS[0], 3)
+
+    def forward(self, layer: Tensor, levels: list[Tensor], roofs: Tensor) -> Tensor:
+        compared = [self.encode[0](torch.cat([self.embed(layer), roofs], dim=1))]
+        for encode in self.encode[1:]:
+            compared.append(encode(max_pool2d(compared[-1], 2)))
+        found = self.context(self.decode[2](torch.cat([levels[2], compared[2]], dim=1)))
+        for level in (1, 0):
+            coarser = _doubled(found, levels[level], "nearest")
+            found = self.decode[level](torch.cat([levels[level], compared[level], coarser], dim=1))
+        logits: Tensor = self.head(found)
+        return logits
 
 
 class Residual(nn.Module):

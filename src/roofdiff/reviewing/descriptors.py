@@ -21,9 +21,9 @@ GROUND_M = 32  # the least that it shows
 def describer(model: str) -> Model:
     """The run's own model, if it is still there and can; else the one that anyone may use."""
     with suppress(RoofdiffError):
-        if (own := Model.load(model, one_date=True)).description.features:
+        if (own := Model.load(model, task="roofs")).description.features:
             return own
-    return Model.load("open", one_date=True)
+    return Model.load("open", task="roofs")
 
 
 def descriptor(model: Model, pair: Pair, outline: shapely.Polygon) -> NDArray[np.float32]:

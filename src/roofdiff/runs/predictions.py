@@ -62,7 +62,7 @@ class Predictions:
         if "roofs" in description.outputs:
             bands["roofs"] = ROOF_BANDS
         files = {name: space.folder / FILES[name] for name in bands}
-        if description.one_date:  # its one map is the last band of roofs.tif
+        if description.task == "roofs":  # its one map is the last band of roofs.tif
             bands, files = {"change": ["roof"]}, {"change": space.folder / ROOFS}
         if _made_by(files.values(), run) and (space.folder / OVERVIEW).exists():
             shutil.copyfile(space.folder / OVERVIEW, space.staging / OVERVIEW)

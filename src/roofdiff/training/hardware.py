@@ -47,3 +47,7 @@ class Hardware:
     def precision(self) -> Literal["bf16-mixed", "32-true"]:
         """Lightning's name for training in that type."""
         return "bf16-mixed" if self.dtype == torch.bfloat16 else "32-true"
+
+    def autocast(self) -> torch.autocast:
+        """Return a context in which networks compute in that type."""
+        return torch.autocast(self.device, torch.bfloat16, enabled=self.dtype == torch.bfloat16)

@@ -1,6 +1,7 @@
 """The Lightning modules: a step of training, the budget, and the best weights so far."""
 
 import time
+from collections.abc import Iterable
 from dataclasses import asdict, dataclass, field
 from typing import Any
 
@@ -10,6 +11,7 @@ from torch import Tensor, nn
 from torch.utils.data import DataLoader
 
 from roofdiff._support.parallel import usable_cores
+from roofdiff.errors import RoofdiffError
 from roofdiff.inference.description import Description
 from roofdiff.networks.contract import Outputs, named
 from roofdiff.training.data.corpus import Subset
@@ -84,9 +86,18 @@ class Budgeted(LightningModule):
     def training_step(self, batch: Any) -> Tensor:
         set_rate(self.trainer.optimizers[0], self.recipe, self.progress)
         self._recent.append((loss := self.loss_of(batch)).detach())
+        self._require_finite([loss], "The loss")
         return loss
 
+    def _require_finite(self, tensors: Iterable[Tensor], subject: str) -> None:
+        """Stop before a checkpoint can save a broken network."""
+        if not torch.stack([tensor.detach().float().sum() for tensor in tensors]).isfinite().all():
+            cause = f"is not finite at step {self.state.steps + 1}, in {self.hardware.precision}"
+            fix = "Lower the recipe's rate, or check your network and loss. The last checkpoint is kept."
+            raise RoofdiffError(subject, cause, fix)
+
     def on_train_batch_end(self, *_: Any) -> None:
+        self._require_finite(self.network.state_dict().values(), "A weight of the network")
         self.state.steps += 1
         # All processes go by the first one's clock, or they would stop at different steps.
         self.state.seconds = self.trainer.strategy.broadcast(time.monotonic() - self._started)
@@ -139,7 +150,7 @@ class Learner(Budgeted):
 
     def loss_of(self, lesson: Batch | Taught) -> Tensor:
         batch, wanted = lesson if isinstance(lesson, Taught) else (lesson, None)
-        outputs = self.network(*batch.dates())
+        outputs = self.network(*batch.inputs())
         loss = self._against_labels(outputs, batch)
         if wanted is None:
             return loss

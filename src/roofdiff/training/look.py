@@ -13,13 +13,17 @@ from roofdiff.imagery.pixels import shrunk
 from roofdiff.inference.description import Description
 from roofdiff.inference.model import Model
 from roofdiff.networks.contract import logits_of
+from roofdiff.networks.registry import build
+from roofdiff.networks.roofnet import RoofNet
 from roofdiff.training.data.cache import Cache
 from roofdiff.training.data.corpus import Subset
 from roofdiff.training.data.sampling import Batches
 from roofdiff.training.distillation import taught
 from roofdiff.training.hardware import Hardware
 from roofdiff.training.learner import Budgeted
+from roofdiff.training.pruning import PRUNING_BATCHES, is_narrower, prune
 from roofdiff.training.recipe import Budget, Recipe
+from roofdiff.training.start import public_options
 
 CROP, SMALL = 256, 96  # pixels a side, as the model sees a crop and as the look does
 AREA = 8  # the look is also scored on squares of this many pixels, where a shed counts as a hall
@@ -35,7 +39,9 @@ class Lessons(Batches):
 
     def __init__(self, subsets: list[Subset], recipe: Recipe, cache: Cache, teacher: Model) -> None:
         budget = Budget(steps=recipe.look_steps)
-        changes = {"budget": budget, "crop": CROP, "seed": recipe.seed + 1}
+        options = recipe.options | recipe.look_options
+        options.pop("reads_layer", None)
+        changes = {"budget": budget, "crop": CROP, "seed": recipe.seed + 1, "options": options}
         super().__init__(subsets, recipe.finishing().model_copy(update=changes), cache)
         self.teacher, self._recent = teacher, dict[int, Lesson]()
 
@@ -59,7 +65,14 @@ class Lessons(Batches):
 
 class LookLearner(Budgeted):
     def __init__(self, network: nn.Module, lessons: Lessons, hardware: Hardware) -> None:
-        super().__init__(copy.deepcopy(network), lessons, hardware)
+        student = copy.deepcopy(network)
+        if isinstance(student, RoofNet):
+            student.layer = None
+            if is_narrower(narrow := build("roofnet", False, lessons.recipe.options), student):
+                first = (lessons.lesson(ECHOES * number) for number in range(PRUNING_BATCHES))
+                prune(student, narrow, [(one["before"], one["after"]) for one in first])
+                student = narrow
+        super().__init__(student, lessons, hardware)
 
     def loss_of(self, lesson: Lesson) -> Tensor:
         logits = logits_of(self.network, lesson["before"], lesson["after"])
@@ -75,7 +88,8 @@ class LookLearner(Budgeted):
         """The description of the finished look, given that of its teacher."""
         size = round(model.pixel_sizes.preferred * CROP / SMALL, 3)
         return Description(
-            **model.model_dump(include={"network", "options", "directions", "stride"}),
+            **model.model_dump(include={"network", "directions", "stride"}),
+            options=public_options(self.recipe),
             data=model.data,
             terms=model.terms,
             outputs=tuple(name for name in model.outputs if name != "roofs"),

@@ -1,6 +1,7 @@
 """What training minimises."""
 
 from dataclasses import dataclass
+from operator import mul
 from typing import Literal
 
 import torch
@@ -15,6 +16,7 @@ from roofdiff.training.recipe import Recipe
 
 DIRECTION_WEIGHT = 0.5
 HIDDEN_WEIGHT = 0.5
+FINDINGS_WEIGHTS = 0.7, 0.3, 0.1  # roofs missing from a layer, footprints gone, footprints hidden
 AUXILIARY_WEIGHT = 0.4
 IMPLIED_ROOFS = 0.3  # the weight of a roof that is known only because it changed
 
@@ -53,6 +55,9 @@ class Loss:
             loss = loss + self.roofs_weight * _roofs(logits["roofs"], batch, is_new)
         if "hidden" in logits:
             loss = loss + HIDDEN_WEIGHT * cross_entropy(logits["hidden"][:, 0], batch.hidden)
+        if batch.check:
+            bands = (t.unbind(1) for t in (logits["findings"], *batch.check[1:]))
+            loss = loss + sum(map(mul, FINDINGS_WEIGHTS, map(segmentation_loss, *bands)))
         return loss
 
     def _change(self, logits: Tensor, batch: Batch, is_new: Tensor, nudged: bool) -> Tensor:
@@ -77,7 +82,11 @@ def _roofs(logits: Tensor, batch: Batch, is_new: Tensor) -> Tensor:
     implied = changed * torch.stack([~is_new, is_new], dim=1)
     label = torch.where(labelled, batch.roofs, implied)
     trust = IMPLIED_ROOFS * nearby * batch.weight[:, None]
-    weight = torch.where(labelled, batch.roofs_weight, trust)
+    return segmentation_loss(logits, label, torch.where(labelled, batch.roofs_weight, trust))
+
+
+def segmentation_loss(logits: Tensor, label: Tensor, weight: Tensor) -> Tensor:
+    """Return the sum of cross-entropy and the Dice loss, with a weight for each pixel."""
     errors = cross_entropy(logits, label, reduction="none")
     return weighted_mean(errors, weight) + _dice(logits, label, weight)
 

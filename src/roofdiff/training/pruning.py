@@ -21,7 +21,7 @@ PRUNING_BATCHES = 12
 SAMPLES = 40_000  # about this many positions fit each convolution
 RIDGE = 1e-3  # of the inputs' mean variance; large weights would quantise badly
 
-Dates = tuple[Tensor, Tensor]
+Inputs = Sequence[Tensor]  # the arguments of a network
 Moments = dict[nn.Module, Tensor]  # the covariance of a layer's outputs, and of their gradients
 
 
@@ -40,7 +40,7 @@ def is_narrower(network: nn.Module, than: nn.Module) -> bool:
     return all(a <= b for name in ours for a, b in zip(ours[name], theirs[name], strict=True))
 
 
-def prune(wide: RoofNet, narrow: nn.Module, batches: Sequence[Dates]) -> None:
+def prune(wide: RoofNet, narrow: nn.Module, batches: Sequence[Inputs]) -> None:
     """Set the narrow network's weights so that it imitates the wide one on these images."""
     twin = dict(zip(wide.eval().modules(), narrow.eval().modules(), strict=True))
     groups = _groups(wide)
@@ -49,7 +49,7 @@ def prune(wide: RoofNet, narrow: nn.Module, batches: Sequence[Dates]) -> None:
         width = len(twin[norms[0]].get_parameter("weight"))
         kept |= dict.fromkeys(norms, _most_useful([moments[one] for one in carriers], width))
 
-    before, after = (torch.cat(date) for date in zip(*batches, strict=True))
+    together = [torch.cat(argument) for argument in zip(*batches, strict=True)]
     given: dict[nn.Module, Tensor] = {}
 
     def record(conv: nn.Module, norm: nn.Module | None, _: Any, __: Any, maps: Tensor) -> None:
@@ -69,8 +69,8 @@ def prune(wide: RoofNet, narrow: nn.Module, batches: Sequence[Dates]) -> None:
                 layers = conv, following if following in kept else None
                 hooks.enter_context(conv.register_forward_hook(partial(record, *layers)))
                 hooks.enter_context(twin[conv].register_forward_pre_hook(partial(refit, *layers)))
-        wide(before, after)
-        narrow(before, after)
+        wide(*together)
+        narrow(*together)
 
 
 def _groups(network: RoofNet) -> list[ChannelGroup]:
@@ -99,9 +99,12 @@ def _sums(roofnet: Any) -> Iterator[ChannelGroup]:
         yield ChannelGroup([project[1], *(link[1] for link in added)], [project, *context])
         if isinstance(widen := roofnet.widen[level], Residual):
             yield ChannelGroup([compare[1], widen.get_submodule("body.1.1")], [compare, widen])
+    if layer := roofnet.layer:
+        coarsest, context = layer.decode[-1], layer.context
+        yield ChannelGroup([coarsest[1], context.body[1][1]], [coarsest, context])
 
 
-def _moments(network: nn.Module, groups: list[ChannelGroup], batches: Sequence[Dates]) -> Moments:
+def _moments(network: nn.Module, groups: list[ChannelGroup], batches: Sequence[Inputs]) -> Moments:
     """How the channels vary together, and how much the network's results depend on them."""
     moments: Moments = defaultdict(lambda: torch.zeros(()))
     outputs: dict[nn.Module, Tensor] = {}
@@ -112,9 +115,9 @@ def _moments(network: nn.Module, groups: list[ChannelGroup], batches: Sequence[D
     with ExitStack() as hooks:
         for layer in (layer for group in groups for layer in group.carriers):
             hooks.enter_context(layer.register_forward_hook(record))
-        for dates in batches:
+        for inputs in batches:
             # The root lets rare change count beside common roofs.
-            found = [logits.sigmoid().sum().sqrt() for logits in network(*dates).values()]
+            found = [logits.sigmoid().sum().sqrt() for logits in network(*inputs).values()]
             gradients = torch.autograd.grad(found, list(outputs.values()))
             for (layer, maps), gradient in zip(outputs.items(), gradients, strict=True):
                 both = [one.detach().transpose(0, 1).flatten(1).cov() for one in (maps, gradient)]

@@ -18,6 +18,7 @@ LOSSES = "cross-entropy+dice", "cross-entropy", "weighted-cross-entropy", "own"
 CROP_SETTINGS = {
     *("on_change", "same_image", "shift", "relight", "blur", "paste", "additions"),
     *("addition_depth", "demolitions", "lean", "restyle", "halls", "vehicles", "weather", "clouds"),
+    "invented",
 }
 
 Positive = Annotated[float, Field(gt=0, allow_inf_nan=False)]
@@ -43,6 +44,7 @@ class Folder(Strict):
     credit: str = ""
     use: Literal["both", "training", "validation"] = "both"
     unlabelled_weight: Share = 1  # in the loss, of ground where its labels mark no building
+    unchanged: bool = False  # its pairs have no labels, and no building changed in them
 
 
 class Budget(Strict):
@@ -88,6 +90,7 @@ class Recipe(Strict):
     additions: Share = 0
     addition_depth: tuple[Share, Share] = WING
     demolitions: Share = 0
+    invented: Share = 0
     lean: Share = 0.25
     restyle: Share = 0
     halls: Share = 0
@@ -113,6 +116,7 @@ class Recipe(Strict):
 
     keep_one_date: bool = False  # the start's network for single images, in place of a new one
     look_steps: Annotated[int, Field(ge=0)] = 0
+    look_options: dict[str, Any] = {}  # narrower options, to which the prescreening model is pruned
 
     choose_by: Literal["buildings", "pixels"] = "buildings"
     validations: Count | Literal["epoch"] = 4
@@ -120,6 +124,8 @@ class Recipe(Strict):
     thresholds: Annotated[tuple[Threshold, ...], Field(min_length=1)] = THRESHOLDS
     min_confidences: Annotated[tuple[Share, ...], Field(min_length=1)] = 0.5, 0.4, 0.6, 0.3, 0.7
     validation_megapixels: Positive = 24  # about this much of each folder
+    layer_threshold: Threshold = 0.5  # the rules of the network for footprint layers
+    layer_confidence: Share = 0.5
 
     @model_validator(mode="after")
     def _consistent(self) -> Self:
@@ -135,6 +141,11 @@ class Recipe(Strict):
                 raise ValueError(f"finish needs finish_step, and takes {sorted(CROP_SETTINGS)}")
             self.finishing()
         return self
+
+    @property
+    def reads_layer(self) -> bool:
+        """Whether the network takes a footprint layer as an input."""
+        return bool(self.options.get("reads_layer"))
 
     def finishing(self) -> "Recipe":
         """The recipe as it is from `finish_step` on."""

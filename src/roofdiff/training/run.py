@@ -31,7 +31,7 @@ from roofdiff.training.look import Lessons, LookLearner
 from roofdiff.training.loop import fit
 from roofdiff.training.pruning import PRUNING_BATCHES, prune
 from roofdiff.training.recipe import DESCRIPTIVE, Recipe
-from roofdiff.training.start import describe, for_roofs_alone, keeps_one_date, starting_point
+from roofdiff.training.start import describe, for_roofs_alone, keeps_single_image_networks, starting_point
 
 RECORD_FILE = "training.json"
 RESULTS = Results((WEIGHTS_FILE, MODEL_FILE, metrics.PLOT), RECORD_FILE, mark='"known_failures"')
@@ -62,12 +62,11 @@ def run(
         listings = sources.listings(recipe, start_from)
         recipe = _at_native_size(recipe, listings[0]) if recipe.native_pixels else recipe
         subsets = gather(listings, recipe, reporter)
-        kept = keeps_one_date(recipe, parent, subsets)
+        kept = keeps_single_image_networks(recipe, parent, subsets)
         recipe = recipe.model_copy(update={"keep_one_date": kept})
         description = describe(network, recipe, subsets, parent.data if parent else ())
-        if all(subset.footprints for subset in subsets):
+        if all(subset.footprints for subset in subsets if subset.val):
             description = for_roofs_alone(description, parent)
-        one_date = Model.load(start_from, one_date=True) if start_from and kept else None
         look = None if first_look is None else load_look(first_look, description)
         if recipe.look_steps:
             require_local(description)
@@ -85,7 +84,7 @@ def run(
         batches = TaughtBatches(earlier, *data) if earlier and recipe.distil else Batches(*data)
         if wider:
             reporter.note("Pruning")
-            prune(wider, network, [batches.batch(n).dates() for n in range(PRUNING_BATCHES)])
+            prune(wider, network, [batches.batch(n).inputs() for n in range(PRUNING_BATCHES)])
         learner = Learner(network, description, subsets, batches, hardware, bool(parent))
         metrics.reserve(space)
         fit(learner, checkpoint, "Training", reporter, space.folder)
@@ -96,12 +95,11 @@ def run(
         path = space.staging / MODEL_FILE
         reporter.note("Exporting, quantising and scoring again")
         model, scores = export(
-            network, description, batches, subsets, path, earlier, int8, learner.validated, one_date
+            network, description, batches, subsets, path, earlier, int8, learner.validated
         )
         if recipe.look_steps and not look:
-            student = LookLearner(
-                network, lessons := Lessons(subsets, recipe, cache, model), hardware
-            )
+            lessons = Lessons(subsets, recipe, cache, model)
+            student = LookLearner(network, lessons, hardware)
             fit(student, checkpoint.with_suffix(".look"), "Training the first look", reporter)
             look = export_look(student.network, student.describe(description), lessons, path)
         if look:

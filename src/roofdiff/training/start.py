@@ -45,9 +45,9 @@ def starting_point(recipe: Recipe, start_from: StrPath | None) -> Start:
 def _first_weights(recipe: Recipe, start_from: StrPath | None) -> Start:
     torch.manual_seed(recipe.seed)
     if start_from is None:
-        if recipe.on_mistakes:
-            cause = "needs a model that makes them"
-            raise RoofdiffError("on_mistakes", cause, "Give `start_from`, or remove the setting.")
+        for setting in filter(dict(recipe).get, ("on_mistakes", "distil")):
+            cause = "needs a model to start from"
+            raise RoofdiffError(setting, cause, "Give `start_from`, or remove the setting.")
         return Start(build(recipe.network, recipe.pretrained, recipe.options), recipe)
     stated = recipe.model_fields_set
     network, parent = load_weights(start_from, recipe.network if "network" in stated else None)
@@ -79,17 +79,19 @@ def _inherit(parent: nn.Module, network: nn.Module, name: StrPath) -> None:
         raise RoofdiffError(name, "has layers of other sizes", fix) from error
 
 
-def keeps_one_date(recipe: Recipe, parent: Description | None, subsets: list[Subset]) -> bool:
-    """Whether the parent's network for single images passes on, in place of a new one.
+def keeps_single_image_networks(
+    recipe: Recipe, parent: Description | None, subsets: list[Subset]
+) -> bool:
+    """Return whether the new model takes over its parent's networks for roofs and for layers.
 
-    One that the parent kept is better than its own weights give, and only labelled roofs, or
-    another pixel size, can make up for that.
+    Training on change alone makes those parts drift. Labelled roofs improve them instead.
     """
-    if parent is None or "keep_one_date" in recipe.model_fields_set:
+    if parent is None or "roofs" not in parent.outputs:
+        return False
+    if "keep_one_date" in recipe.model_fields_set:
         return recipe.keep_one_date
-    kept = "roofs" in parent.outputs and parent.training.get("recipe", {}).get("keep_one_date")
     taught = any(pair.has_roofs for subset in subsets for pair in subset.train)
-    return bool(kept) and not taught and recipe.pixel_sizes == parent.pixel_sizes
+    return not taught and recipe.pixel_sizes == parent.pixel_sizes
 
 
 def joined_terms(first: str, second: str) -> str:

@@ -95,7 +95,7 @@ class Validation:
         def best(choices: Iterable[Rules]) -> Rules:
             return max(choices, key=lambda rules: merit(self.scores(rules), recipe))
 
-        if self.places[0][0].label.one_date:  # roofs say nothing of the rules for change
+        if all(place[0].label.roofs_only for place in self.places):  # they show no change
             return Rules.of(self.model, square=False)
         rules = Rules(recipe.thresholds[0], DEFAULT_MIN_AREA)
         if self.places[0][0].percent.roofs is not None:
@@ -108,6 +108,7 @@ class Validation:
             (building, real)
             for place in self.places
             for percent, layout, label in place
+            if not label.roofs_only
             for building in buildings_in(percent, layout, rules, usable_cores())
             if (real := is_real(building, label)) is not None
         ]
@@ -126,7 +127,7 @@ def pixel_f1(scores: Sequence[PlaceScore]) -> float:
 
 def _scored(rules: Rules, scene: Scene, threads: int) -> PlaceScore:
     percent, layout, label = scene
-    if label.one_date and percent.roofs is not None:
+    if label.roofs_only and percent.roofs is not None:
         percent, rules = against_nothing(percent.roofs[0]), Rules(ROOF / 100, rules.min_area)
     found = building_mask(percent, layout, rules, threads)
     known, changed = label.known, label.scored

@@ -29,8 +29,8 @@ def shifted(rng: Generator, view: NDArray[np.float64], limit: float) -> NDArray[
     return np.column_stack([view[:, :2], view[:, 2] + offset])
 
 
-def cut(image: Image, view: NDArray[np.float64], size: int, interpolation: str = "linear") -> Image:
-    """Linear interpolation blurs a little, which the images that `detect` reads are not."""
+def through(image: Image, view: NDArray[np.float64], size: int, interpolation: str = "linear") -> Image:
+    """Return the image as the view sees it. Cubic interpolation blurs less than linear."""
     flags = {"linear": cv2.INTER_LINEAR, "cubic": cv2.INTER_CUBIC}[interpolation]
     flags |= cv2.WARP_INVERSE_MAP
     crop = cv2.warpAffine(image, view, (size, size), flags=flags, borderMode=cv2.BORDER_REFLECT)

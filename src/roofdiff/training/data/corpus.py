@@ -10,7 +10,7 @@ from roofdiff._support.reporting import Reporter
 from roofdiff._support.types import StrPath
 from roofdiff.datasets.dataset import UNSPLIT, Dataset
 from roofdiff.datasets.examples import Labelled
-from roofdiff.datasets.folders import footprints_in
+from roofdiff.datasets.folders import footprints_in, require_pairs
 from roofdiff.datasets.holdout import hold_out
 from roofdiff.datasets.leaks import leaks
 from roofdiff.datasets.pairs import LabelledPair
@@ -50,11 +50,24 @@ def list_folders(datasets: Sequence[StrPath], recipe: Recipe) -> list[Listing]:
     listings = []
     for path, folder in places or [(Path(dataset), Folder(path=".")) for dataset in datasets]:
         if tiles := footprints_in(path.expanduser(), recipe.ignore):
-            listings.append(Listing(path.resolve().name, folder, tiles, footprints=True))
-            continue
-        dataset = Dataset.open(path, recipe.split_by, recipe.ignore)
-        listings.append(_listed(dataset, folder))
+            splits = ([], tiles) if folder.use == "validation" else (tiles, [])
+            listings.append(Listing(_name(path, folder), folder, *splits, footprints=True))
+        elif folder.unchanged:
+            listings.append(unchanged_listing(path, folder))
+        else:
+            listings.append(_listed(Dataset.open(path, recipe.split_by, recipe.ignore), folder))
     return listings
+
+
+def unchanged_listing(path: Path, folder: Folder) -> Listing:
+    """List a folder of pairs that have no labels, and that are declared to show no change."""
+    pairs = [replace(pair, marks="unchanged") for pair in require_pairs(path.expanduser(), "train")]
+    splits = ([], pairs) if folder.use == "validation" else (pairs, [])
+    return Listing(_name(path, folder), folder, *splits)
+
+
+def _name(path: Path, folder: Folder) -> str:
+    return path.resolve().name if folder.path == "." else folder.path
 
 
 def _listed(dataset: Dataset, folder: Folder) -> Listing:
@@ -65,7 +78,7 @@ def _listed(dataset: Dataset, folder: Folder) -> Listing:
             )
         return dataset.pairs(found.pop())
 
-    name = dataset.name if folder.path == "." else folder.path
+    name = _name(dataset.root, folder)
     if folder.use == "validation":
         return Listing(name, folder, [], pairs("val"))
     validates = folder.use == "both" and "val" in dataset.splits
@@ -82,19 +95,21 @@ def gather(listings: Sequence[Listing], recipe: Recipe, reporter: Reporter) -> l
         train, val = items[: len(listing.train)], items[len(listing.train) :]
         subsets.append(Subset(listing.name, listing.folder, train, val, [], listing.footprints))
     refuse_faults(subject, faults)
-    # Synthetic pairs cannot validate a model, so footprints alone are scored on their roofs.
-    pairs = [subset for subset in subsets if not subset.footprints] or subsets
-    train, val = ([item for p in pairs for item in getattr(p, use)] for use in ("train", "val"))
+    # Synthetic pairs cannot validate a model. Without real changes, it is scored on its roofs.
+    has_change = any(item.changed_pixels for s in subsets for item in (*s.train, *s.val))
+    scored = [subset for subset in subsets if subset.footprints != has_change] or subsets
+    train, val = ([item for s in scored for item in getattr(s, use)] for use in ("train", "val"))
     if not any(subset.train for subset in subsets):
         raise RoofdiffError(subject, "is all for validation", "Add a folder to train on.")
     for use, items in {"train": train, "val": val}.items():
-        if items and not any(item.scored_pixels for item in items):
+        invented = use == "train" and any(item.has_roofs for s in subsets for item in s.train)
+        if items and not invented and not any(item.scored_pixels for item in items):
             cause = f"the {use} labels have no changed pixel"
             raise RoofdiffError(subject, cause, "Mark change as 1 or 255, in train and in val.")
     if leaked := {index for _, index in leaks(train, val)}:
         warning = f"{len(leaked)} validation pair(s) are also in train, which flatters the score."
         reporter.note(f"{warning} `roofdiff inspect DATASET` lists them.")
-    unsplit = set() if val else {id(subset) for subset in pairs}
+    unsplit = set() if val else {id(subset) for subset in scored}
     return [_thinned(_with_held_out(s) if id(s) in unsplit else s, recipe) for s in subsets]
 
 

@@ -5,12 +5,15 @@ from typing import Any, TypeVar, cast
 
 import cv2
 import numpy as np
+from numpy.random import Generator
 from numpy.typing import NDArray
 
-from roofdiff.imagery.pixels import Image, disc
+from roofdiff.imagery.pixels import Image, Mask, disc, label_patches
 
 T = TypeVar("T", bound=np.generic)
 Shares = NDArray[np.float32]  # from 0 to 1, for each pixel
+
+HOUSE = 200  # pixels; a smaller building gets no addition and no solar panels
 
 
 @dataclass
@@ -39,6 +42,28 @@ class Crop:
         )
 
 
+class Buildings:
+    """The connected components of a mask of roofs, to choose among."""
+
+    def __init__(self, roofs: NDArray[Any]) -> None:
+        self.numbers, count = label_patches(roofs > 0.5)
+        self.areas = np.bincount(self.numbers.ravel(), minlength=count)
+        self.areas[0] = 0  # the ground
+
+    def where(self, chosen: NDArray[np.bool_]) -> Mask:
+        return np.asarray((chosen & (self.areas > 0)).take(self.numbers))
+
+    def at_random(self, rng: Generator, chance: float) -> NDArray[np.bool_]:
+        return rng.random(len(self.areas)) < chance
+
+    def touching(self, mask: Mask) -> NDArray[np.bool_]:
+        return np.bincount(self.numbers[mask], minlength=len(self.areas)) > 0
+
+    def some_houses(self, rng: Generator, among: NDArray[np.bool_], most: int) -> list[Mask]:
+        houses = rng.permutation(np.flatnonzero(among & (self.areas >= HOUSE)))
+        return [self.numbers == number for number in houses[:most]]
+
+
 def grown(mask: NDArray[Any], radius: int) -> Shares:
     return np.asarray(cv2.dilate(mask.astype(np.float32, copy=False), disc(radius)), np.float32)
 
@@ -57,7 +82,7 @@ def moved(array: NDArray[T], offset: NDArray[Any]) -> NDArray[T]:
     return np.ascontiguousarray(padded[borders[1] :, borders[3] :][:height, :width], array.dtype)
 
 
-def smooth_noise(rng: np.random.Generator, size: int, cells: int) -> Shares:
+def smooth_noise(rng: Generator, size: int, cells: int) -> Shares:
     """Blotches from about 0 to 1, `cells` of them a side."""
     coarse = rng.random((cells, cells), np.float32)
     return np.asarray(cv2.resize(coarse, (size, size), interpolation=cv2.INTER_CUBIC), np.float32)

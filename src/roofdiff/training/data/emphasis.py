@@ -3,7 +3,7 @@
 import cv2
 import numpy as np
 
-from roofdiff.imagery.pixels import disc, label_patches
+from roofdiff.imagery.pixels import Mask, disc, label_patches
 from roofdiff.training.data.crops import Shares, grown
 
 NEAR = 3  # pixels
@@ -15,7 +15,7 @@ def gaps(buildings: Shares) -> Shares:
     return np.asarray(cv2.morphologyEx(buildings, cv2.MORPH_BLACKHAT, disc(NEAR)), np.float32)
 
 
-def small_patches(changed: Shares, most: float) -> Shares:
+def small_patches(changed: Shares | Mask, most: float) -> Shares:
     """A factor of up to `most` on and around small patches, so that a shed counts like a house."""
     numbers, count = label_patches(changed > 0.5)
     factors = (HOUSE / np.bincount(numbers.ravel(), minlength=count).clip(1)).clip(1, most)

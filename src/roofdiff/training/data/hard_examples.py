@@ -26,7 +26,7 @@ def find_hard_examples(
     model: StrPath, subsets: list[Subset], kept: Path, reporter: Reporter
 ) -> HardExamples:
     """Run the model on all training pairs. The file `kept` saves a resumed run from doing so."""
-    items = [None if subset.footprints else item for subset in subsets for item in subset.train]
+    items = [item for subset in subsets for item in subset.train]
     if not kept.exists():
         loaded = Model.load(model, first_look=False)
         found = on_threads(lambda item: _in_item(loaded, item), items, usable_cores())
@@ -37,13 +37,15 @@ def find_hard_examples(
         return [(area, saved[f"arr_{index}"]) for index, area in enumerate(saved["areas"])]
 
 
-def _in_item(model: Model, item: SurveyedPair | None) -> tuple[float, NDArray[np.float64]]:
-    if item is None:
-        return 0, np.empty((0, 2))
+def _in_item(model: Model, item: SurveyedPair) -> tuple[float, NDArray[np.float64]]:
+    """Return the area and some places of the mistakes in change or, for one image, in roofs."""
     example = item.open()
-    label, percent = example.label, predict(example.pair, model).change.max(axis=0)
+    label, maps = example.label, predict(example.pair, model)
+    if (bands := maps.roofs if label.roofs_only else maps.change) is None:
+        return 0, np.empty((0, 2))
+    percent = bands.max(axis=0)
     judged = label.known & (percent != NOT_ASSESSED)
-    wrong = judged & (np.abs(percent - 100.0 * label.changed) > WRONG)
+    wrong = judged & (np.abs(percent - 100.0 * label.scored) > WRONG)
     square = np.ones((int(SLIVER_M / item.pixel_size) + 1,) * 2, np.uint8)
     wide = cv2.morphologyEx(wrong.view(np.uint8), cv2.MORPH_OPEN, square) > 0
     return float(wide.sum()) * item.pixel_size**2, spots_of(wide)

@@ -39,13 +39,12 @@ class Places:
         self.recipe = recipe
         self.pairs = [pair for subset in subsets for pair in subset.train]
         self.subsets = [subset for subset in subsets for _ in subset.train]  # of each pair
-        single_dates = np.array([subset.footprints for subset in self.subsets])
         self.anywhere = _pool(subsets, [(pair.area_m2, pair.known_spots) for pair in self.pairs])
         # The root keeps a few dense scenes from crowding out the rest.
         self.on_buildings = _pool(subsets, [(p.marked_m2**0.5, p.spots) for p in self.pairs])
         wrong = [(area**0.5, spots) for area, spots in hard or ()]
         self.on_mistakes = _pool(subsets, wrong) if any(size for size, _ in wrong) else None
-        self.footprints = self.anywhere.only(single_dates)
+        self.with_roofs = self.anywhere.only(np.array([pair.has_roofs for pair in self.pairs]))
         self.changes = self.on_buildings.only(np.array([p.changed_pixels > 0 for p in self.pairs]))
 
     @cached_property

@@ -1,7 +1,8 @@
 """An endless stream of training batches. Each depends on the seed and its step alone."""
 
+import dataclasses
 import itertools
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from functools import cached_property
 from typing import Any, NamedTuple
 
@@ -13,15 +14,16 @@ from torch import Tensor
 from torch.utils.data import IterableDataset, get_worker_info
 
 from roofdiff.training.data import emphasis, synthetic_pairs, weather
-from roofdiff.training.data.augmentation import cut, random_view, relight, shifted
+from roofdiff.training.data.augmentation import random_view, relight, shifted, through
 from roofdiff.training.data.cache import Cache
 from roofdiff.training.data.corpus import Subset
 from roofdiff.training.data.crops import Crop, Shares
-from roofdiff.training.data.drawn_halls import add_hall
 from roofdiff.training.data.drawn_houses import build_over
 from roofdiff.training.data.hard_examples import HardExamples
+from roofdiff.training.data.layer_edits import LayerCheck, edited_layer, no_check
 from roofdiff.training.data.places import Place, Places
 from roofdiff.training.data.retouching import reroofed
+from roofdiff.training.data.white_halls import add_hall
 from roofdiff.training.recipe import Recipe
 
 LATER_ROOFS = 0.5  # the weight of a real pair's later roofs: their outlines fit the earlier date
@@ -37,11 +39,16 @@ class Batch(NamedTuple):
     roofs: Tensor
     roofs_weight: Tensor
     hidden: Tensor
+    check: LayerCheck[Tensor] | None = None  # for a network that reads footprint layers
 
     def dates(self) -> tuple[Tensor, Tensor]:
         """Before and after, as a network takes them."""
         before, after = (self.images[:, date].permute(0, 3, 1, 2) / 255 for date in range(2))
         return before, after
+
+    def inputs(self) -> tuple[Tensor, ...]:
+        """Return the network's arguments: both images, and the footprint layer if it reads one."""
+        return (*self.dates(), self.check.layer) if self.check else self.dates()
 
 
 class Batches(IterableDataset[Batch]):
@@ -86,20 +93,28 @@ class Batches(IterableDataset[Batch]):
         rng = np.random.default_rng([recipe.seed, step, self.rank])
         numbers = range(step * recipe.batch + self.rank, (step + 1) * recipe.batch, recipe.devices)
         source = self._finish if self._finish and step >= (recipe.finish_step or 0) else self
-        crops = [source._example(rng, source.places.of_crop(rng, number)) for number in numbers]
-        fields = ([getattr(crop, name) for crop in crops] for name in Batch._fields)
-        return Batch(*(torch.from_numpy(np.stack(field)) for field in fields))
+        places = (source.places.of_crop(rng, number) for number in numbers)
+        crops, checks = zip(*(source._example(rng, place) for place in places), strict=True)
+        fields = [_stacked([getattr(crop, f.name) for crop in crops]) for f in dataclasses.fields(Crop)]
+        check = LayerCheck(*map(_stacked, zip(*checks, strict=True))) if all(checks) else None
+        return Batch(*fields, check)
 
-    def _example(self, rng: Generator, place: Place) -> Crop:
-        recipe = self.recipe
+    def _example(self, rng: Generator, place: Place) -> tuple[Crop, LayerCheck[Shares] | None]:
+        recipe, has_roofs = self.recipe, self.places.pairs[place.pair].has_roofs
         if self.places.subsets[place.pair].footprints:
-            crop = self._from_footprints(rng, place)
+            crop = self._with_invented_changes(rng, self.cut(rng, place))
         else:
             crop = self._from_pair(rng, place)
+        # The layer is checked against the later image, and the earlier one is the unedited one.
+        if has_roofs and rng.random() < (0.75 if recipe.reads_layer else 0.5):
+            crop = crop.swapped()
         if recipe.halls and rng.random() < recipe.halls:
             add_hall(rng, crop)
         if rng.random() < recipe.vehicles:
             synthetic_pairs.park_vehicles(rng, crop)
+        check = None
+        if recipe.reads_layer:
+            check = edited_layer(rng, crop) if has_roofs else no_check(crop.size)
         for date, image in enumerate(crop.images):
             image = relight(rng, image, recipe.relight, recipe.blur)
             crop.images[date] = (
@@ -107,41 +122,48 @@ class Batches(IterableDataset[Batch]):
             )
         if rng.random() < recipe.clouds:
             weather.add_cloud(rng, crop)
+            check = check and check._replace(weight=check.weight * (1 - crop.hidden))
         if recipe.gap_weight:
             crop.weight *= 1 + recipe.gap_weight * emphasis.gaps(crop.changed)
-            crop.roofs_weight[0] *= 1 + recipe.gap_weight * emphasis.gaps(crop.roofs[0])
+            for weight, roofs in zip(crop.roofs_weight, crop.roofs, strict=True):
+                weight *= 1 + recipe.gap_weight * emphasis.gaps(roofs)
         if recipe.small_weight > 1:
             crop.weight *= emphasis.small_patches(crop.changed, recipe.small_weight)
-        return crop
+        return crop, check
 
-    def _from_footprints(self, rng: Generator, place: Place) -> Crop:
+    def _with_invented_changes(self, rng: Generator, crop: Crop) -> Crop:
         places, recipe = self.places, self.recipe
-        crop = self._cut(rng, place)
         if recipe.restyle and rng.random() < recipe.restyle:
             if rng.random() < 0.6:
                 build_over(rng, crop)
             else:
                 crop.images[:] = reroofed(rng, crop.images[0], crop.roofs[0] > 0.5)
-        others = [places.among(rng, places.footprints) for _ in range(2)]
+        others = [places.among(rng, places.with_roofs) for _ in range(2)]
         emptier = min(others, key=lambda other: places.pairs[other.pair].marked_share)
         synthetic_pairs.from_footprints(
-            rng, crop, self._cut(rng, emptier), recipe.shift, recipe.lean
+            rng, crop, self.cut(rng, emptier), recipe.shift, recipe.lean
         )
-        return crop.swapped() if rng.random() < 0.5 else crop
+        return crop
 
     def _from_pair(self, rng: Generator, place: Place) -> Crop:
         places, recipe = self.places, self.recipe
-        crop = self._cut(rng, place, same_image=rng.random() < recipe.same_image)
+        if places.pairs[place.pair].has_roofs and rng.random() < recipe.invented:
+            if not (crop := self.cut(rng, place, aligned=True)).changed.any():
+                return self._with_invented_changes(rng, crop)
+        crop = self.cut(rng, place, same_image=rng.random() < recipe.same_image)
         if crop.roofs.any():
             if rng.random() < recipe.demolitions:
                 synthetic_pairs.demolish(rng, crop)
         elif rng.random() < recipe.additions:
             synthetic_pairs.make_additions(rng, crop, recipe.addition_depth)
         if rng.random() < recipe.paste:
-            synthetic_pairs.paste(rng, crop, self._cut(rng, places.among(rng, places.changes)))
+            synthetic_pairs.paste(rng, crop, self.cut(rng, places.among(rng, places.changes)))
         return crop
 
-    def _cut(self, rng: Generator, place: Place, same_image: bool = False) -> Crop:
+    def cut(
+        self, rng: Generator, place: Place, same_image: bool = False, aligned: bool = False
+    ) -> Crop:
+        """Return a randomly rotated crop, whose images are slightly offset unless `aligned`."""
         recipe, size = self.recipe, self.recipe.crop
         pair, subset = self.places.pairs[place.pair], self.places.subsets[place.pair]
         decoded = self.cache.load(place.pair, pair)
@@ -150,15 +172,16 @@ class Batches(IterableDataset[Batch]):
         view = random_view(rng, place.centre * shrink - 0.5, step, size, recipe.turns)
 
         def layers(masks: NDArray[np.uint8], view: NDArray[np.float64]) -> Shares:
-            planes = np.ascontiguousarray(cut(masks, view, size).transpose(2, 0, 1))
+            planes = np.ascontiguousarray(through(masks, view, size).transpose(2, 0, 1))
             return planes * np.float32(1 / 255)
 
         # The date that the outlines fit stays under them, and the other is a little off.
         fitting = 0 if decoded.roofs.size else 1
-        views = [view if date == fitting else shifted(rng, view, recipe.shift) for date in range(2)]
+        shift = 0 if aligned else recipe.shift
+        views = [view if date == fitting else shifted(rng, view, shift) for date in range(2)]
         shown = [fitting] if subset.footprints else [fitting] * 2 if same_image else [0, 1]
         images = [
-            cut(decoded.images[d], v, size, recipe.interpolation)
+            through(decoded.images[d], v, size, recipe.interpolation)
             for d, v in zip(shown, views, strict=False)
         ]
         changed, weight, new, demolished = layers(decoded.change, view)
@@ -181,3 +204,7 @@ class Batches(IterableDataset[Batch]):
             roofs[2:],
             np.zeros_like(weight),
         )
+
+
+def _stacked(arrays: Sequence[NDArray[Any]]) -> Tensor:
+    return torch.from_numpy(np.stack(arrays))

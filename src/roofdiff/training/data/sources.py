@@ -63,7 +63,7 @@ class Sources:
             raise RoofdiffError("`image` and `footprints`", "go together", "Give both.")
         roofs = None
         with suppress(NoRoofsError):
-            roofs = Model.load(model, one_date=True) if model else None
+            roofs = Model.load(model, task="roofs") if model else None
         files = self.image, self.footprints, self.labelled_area
         blocks = labelled_by_register(*files, recipe.pixel_sizes, imagery, roofs)
         return Listing(short_name(self.footprints), Folder(path="."), blocks, footprints=True)

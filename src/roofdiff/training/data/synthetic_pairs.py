@@ -7,8 +7,8 @@ import numpy as np
 from numpy.random import Generator
 from numpy.typing import NDArray
 
-from roofdiff.imagery.pixels import Mask, disc, label_patches
-from roofdiff.training.data.crops import Crop, Shares, blended, grown, moved, smooth_noise
+from roofdiff.imagery.pixels import Mask, disc
+from roofdiff.training.data.crops import HOUSE, Buildings, Crop, blended, grown, moved, smooth_noise
 from roofdiff.training.data.retouching import (
     bare,
     reroofed,
@@ -20,35 +20,12 @@ from roofdiff.training.data.retouching import (
 )
 
 YARD = 3  # pixels around a roof that take in its walls and some shadow
-HOUSE = 200  # pixels; a smaller building gets no addition and no solar panels
 LEAN = 4, 30  # pixels between a tall building's roofs on the two dates
 DRAWN_EDGE = 0.3  # the weight of a footprint's edge, which is often a pixel or two off
 
 
-class Buildings:
-    """The patches of a mask, to choose among."""
-
-    def __init__(self, roofs: Shares) -> None:
-        self.numbers, count = label_patches(roofs > 0.5)
-        self.areas = np.bincount(self.numbers.ravel(), minlength=count)
-        self.areas[0] = 0  # the ground
-
-    def where(self, chosen: NDArray[np.bool_]) -> Mask:
-        return np.asarray((chosen & (self.areas > 0)).take(self.numbers))
-
-    def at_random(self, rng: Generator, chance: float) -> NDArray[np.bool_]:
-        return rng.random(len(self.areas)) < chance
-
-    def touching(self, mask: Mask) -> NDArray[np.bool_]:
-        return np.bincount(self.numbers[mask], minlength=len(self.areas)) > 0
-
-    def some_houses(self, rng: Generator, among: NDArray[np.bool_], most: int) -> list[Mask]:
-        houses = rng.permutation(np.flatnonzero(among & (self.areas >= HOUSE)))
-        return [self.numbers == number for number in houses[:most]]
-
-
 def from_footprints(rng: Generator, crop: Crop, other: Crop, shift: float, lean: float) -> None:
-    """Invent a later date for a tile whose labels mark every building.
+    """Invent changes in the later image of an unchanged crop whose labels mark every building.
 
     Some buildings go and some lose a wing. Those that stand may get a new roof or solar panels, or
     lean. A random part of the ground becomes that of `other`, and may bring its buildings along.
@@ -66,7 +43,8 @@ def from_footprints(rng: Generator, crop: Crop, other: Crop, shift: float, lean:
     # The later ground, and the buildings that come with it.
     vacated = grown((demolished > 0.5) | tall, YARD + int(rng.integers(3))) > 0
     built = grown(roofs > 0.5, YARD) > 0
-    later = blended(image, bare(rng, image, built | vacated), vacated)
+    restyled = crop.images[1]
+    later = blended(restyled, bare(rng, restyled, built | vacated), vacated)
     foreign = smooth_noise(rng, crop.size, 3) > rng.uniform(-0.4, 0.9)
     theirs = Buildings(other.roofs[0])
     occupied = built | moved(tall.view(np.uint8), offset).view(bool)
@@ -75,9 +53,8 @@ def from_footprints(rng: Generator, crop: Crop, other: Crop, shift: float, lean:
     later = blended(later, bare(rng, other.images[0], unwanted), foreign, feather=1.5)
 
     # The buildings that stand on both dates.
-    restyled = image
     if rng.random() < 0.5:
-        restyled = reroofed(rng, image, buildings.where(buildings.at_random(rng, 0.5)))
+        restyled = reroofed(rng, restyled, buildings.where(buildings.at_random(rng, 0.5)))
     if rng.random() < 0.15:
         for house in buildings.some_houses(rng, stands, 2):
             restyled = with_solar_panels(rng, restyled, house)
@@ -105,8 +82,9 @@ def from_footprints(rng: Generator, crop: Crop, other: Crop, shift: float, lean:
     )
     appeared = moved(new.astype(np.float32), misregistration)
     crop.changed, crop.direction = np.maximum(appeared, demolished), appeared - demolished
+    known = crop.roofs_weight[0] * other.roofs_weight[0]  # an unlabelled roof may have come or gone
     edge = cv2.morphologyEx(crop.changed, cv2.MORPH_GRADIENT, disc(1))
-    crop.weight *= (1 - (1 - DRAWN_EDGE) * edge) * np.maximum(other.weight, ~foreign)
+    crop.weight *= (1 - (1 - DRAWN_EDGE) * edge) * np.where(foreign, known, 1)
     crop.roofs_weight[1] = 0.5 * crop.roofs_weight[0]  # it repeats the earlier date
 
 

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from typing import Any
 
 import torch
 from torch import Tensor, nn
@@ -11,6 +12,12 @@ from roofdiff.inference.description import Description
 from roofdiff.inference.maps import Maps, Probabilities
 from roofdiff.inference.model import as_batch
 from roofdiff.networks.contract import logits_of
+
+# The facts about a model that also hold for its networks for single images.
+INHERITED = {
+    *("network", "options", "tile", "margin", "input_size", "local", "min_max"),
+    *("terms", "pixel_sizes", "precision"),
+}
 
 
 class Deployed(nn.Module):
@@ -23,35 +30,41 @@ class Deployed(nn.Module):
         return [logits[n] if n == "features" else torch.sigmoid(logits[n]) for n in self.outputs]
 
 
-class OneDate(nn.Module):
-    """A network that sees roofs, as one whose change is the roofs of the earlier date."""
+class RoofFinder(nn.Module):
+    """The part of a network that finds the roofs in `before`, and returns them as its change."""
 
-    def __init__(self, network: nn.Module) -> None:
+    def __init__(self, network: Any) -> None:
         super().__init__()
         self.network, self.size_free = network, getattr(network, "size_free", False)
 
     def forward(self, before: Tensor, after: Tensor) -> dict[str, Tensor]:
-        alone = getattr(self.network, "one_date", lambda images: self.network(images, images))
-        logits: dict[str, Tensor] = alone(before)
+        segment = getattr(self.network, "segment", lambda images: self.network(images, images))
+        logits: dict[str, Tensor] = segment(before)
         return logits | {"change": logits["roofs"][:, :1]}
 
     def describe(self, model: Description) -> Description:
-        inherited = {
-            "network",
-            "options",
-            "tile",
-            "margin",
-            "input_size",
-            "local",
-            "min_max",
-            "terms",
-        }
         return Description(
-            **model.model_dump(include={*inherited, "pixel_sizes", "precision"}),
+            **model.model_dump(include=INHERITED),
+            task="roofs",
             directions=("new",),
             outputs=tuple(name for name in model.outputs if name != "roofs"),
-            one_date=True,
-            features=hasattr(self.network, "one_date"),
+            features=hasattr(self.network, "segment"),
+        )
+
+
+class LayerChecker(RoofFinder):
+    """The part of a network that checks a picture of a footprint layer, `before`, against `after`."""
+
+    def forward(self, before: Tensor, after: Tensor) -> dict[str, Tensor]:
+        logits: dict[str, Tensor] = self.network.check_layer(before[:, :1], after)
+        return logits | {"change": logits["findings"][:, :2], "obscured": logits["findings"][:, 2:]}
+
+    def describe(self, model: Description) -> Description:
+        return Description(
+            **model.model_dump(include=INHERITED),
+            task="layer",
+            directions=("new", "demolished"),
+            outputs=("change", "roofs", "hidden", "obscured"),
         )
 
 

@@ -11,13 +11,12 @@ from roofdiff._support.types import StrPath
 from roofdiff.buildings.tracing import Rules
 from roofdiff.errors import RoofdiffError
 from roofdiff.imagery.pixels import shrunk
-from roofdiff.inference.description import FIRST_LOOK_KEY, Description
+from roofdiff.inference.description import PRESCREEN_KEY, Description
 from roofdiff.inference.model import Model
 from roofdiff.scoring.counts import PixelCounts
 from roofdiff.training.data.corpus import Subset
 from roofdiff.training.data.sampling import Batches
-from roofdiff.training.export.graphs import in_float, in_int8, pack, quiet, saved
-from roofdiff.training.export.model_file import calibration_samples
+from roofdiff.training.export.graphs import calibration_samples, in_float, in_int8, pack, quiet, saved
 from roofdiff.training.look import SMALL
 from roofdiff.training.start import joined_terms
 from roofdiff.training.validation import PlaceScore, Validation
@@ -78,5 +77,5 @@ def with_look(
     if kept:
         changes["data"] = tuple(dict.fromkeys(description.data + own.data))
         changes["terms"] = joined_terms(description.terms, own.terms)
-        pack(graph, FIRST_LOOK_KEY, saved(onnx.load_from_string(look.graph), own, path))
+        pack(graph, PRESCREEN_KEY, saved(onnx.load_from_string(look.graph), own, path))
     return saved(graph, description.model_copy(update=changes), path)

@@ -18,11 +18,14 @@ from torch import nn
 
 from roofdiff.imagery.pixels import Image
 from roofdiff.inference.description import GRAPH_OUTPUTS, Description
+from roofdiff.inference.layer_check import layer_picture
 from roofdiff.inference.maps import Probabilities
 from roofdiff.inference.model import Model, as_batch
+from roofdiff.training.data.sampling import Batches
 from roofdiff.training.export.deployed import Deployed, TorchPredictor
 from roofdiff.training.export.rounding import rounded
 
+CALIBRATION_BATCHES = 16
 MAX_EXPORT_ERROR = 1e-3  # in probability
 # Attention and gates span ranges that eight bits cannot hold.
 KEPT_IN_FLOAT = {
@@ -30,6 +33,21 @@ KEPT_IN_FLOAT = {
 }
 
 Images = tuple[Image, Image]  # before, after
+
+
+def calibration_samples(batches: Batches, local: bool, layers: bool = False) -> Iterator[Images]:
+    """Yield each training batch as one tall image, or as single crops for a network that pools.
+
+    With `layers`, the picture of a footprint layer takes the place of the earlier image.
+    """
+    for batch in map(batches.batch, range(CALIBRATION_BATCHES)):
+        before, after = batch.images.transpose(0, 1).numpy()
+        if layers and batch.check:
+            before = layer_picture(batch.check.layer[:, 0].numpy() > 0)
+        if local:
+            yield np.concatenate(before), np.concatenate(after)
+        else:
+            yield from zip(before[:2], after[:2], strict=True)
 
 
 def in_float(

@@ -5,23 +5,21 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any, NamedTuple, Self
 
-import numpy as np
 import onnx
 from torch import nn
 
 from roofdiff._support.parallel import usable_cores
 from roofdiff.buildings.tracing import Rules
-from roofdiff.inference.description import ONE_DATE_KEY, Description
+from roofdiff.inference.description import TASK_KEYS, Description
 from roofdiff.inference.model import Model
 from roofdiff.training.data.corpus import Subset
 from roofdiff.training.data.sampling import Batches
-from roofdiff.training.export.deployed import OneDate
-from roofdiff.training.export.graphs import Images, in_float, in_int8, pack, quiet, saved
+from roofdiff.training.export.graphs import calibration_samples, in_float, in_int8, pack, quiet, saved
+from roofdiff.training.export.single_image import single_image_networks
 from roofdiff.training.gain import gain
 from roofdiff.training.recipe import Recipe
 from roofdiff.training.validation import PlaceScore, Validation, pixel_f1
 
-CALIBRATION_BATCHES = 16
 MAX_INT8_COST = 0.003  # in F1
 
 
@@ -53,12 +51,10 @@ def export(
     parent: Model | None,
     int8: bool,
     validated: Validation | None,
-    one_date: Model | None,
 ) -> tuple[Model, list[PlaceScore]]:
     """Write the model with the rules that validate best, and return it with its scores.
 
     `validated` is the network's own validation in PyTorch, which saves one in float32.
-    `one_date`, if given, finds the roofs of single images in place of the network's own part.
     """
 
     def tried(graph: onnx.ModelProto, known: Validation | None = None) -> Candidate:
@@ -85,8 +81,8 @@ def export(
         "training": training,
     }
     description = description.model_copy(update=facts)
-    if "roofs" in description.outputs:
-        pack(best.graph, ONE_DATE_KEY, one_date or _one_date(network, description, samples, path))
+    for part in single_image_networks(network, description, batches, subsets, parent, path):
+        pack(best.graph, TASK_KEYS[part.description.task], part)
     return saved(best.graph, description, path), best.scores
 
 
@@ -98,24 +94,6 @@ def _against_parent(
     rules = Rules.of(parent.description, square=False)
     both = theirs.by_scene(rules), ours.validation.by_scene(ours.rules)
     return theirs.scores(rules), gain([pair for subset in subsets for pair in subset.val], *both)
-
-
-def _one_date(network: nn.Module, model: Description, samples: list[Images], path: Path) -> Model:
-    """The part of the network that finds the roofs of one image, in the model's precision."""
-    description = (alone := OneDate(network)).describe(model)
-    graph, _ = in_float(alone, description, samples, path)
-    graph = in_int8(graph, samples, path) if model.precision == "int8" else graph
-    return saved(graph, description, path)
-
-
-def calibration_samples(batches: Batches, local: bool) -> Iterator[Images]:
-    """Each training batch as one tall image; or single crops, for a network that pools."""
-    for step in range(CALIBRATION_BATCHES):
-        before, after = batches.batch(step).images.transpose(0, 1).numpy()
-        if local:
-            yield np.concatenate(before), np.concatenate(after)
-        else:
-            yield from zip(before[:2], after[:2], strict=True)
 
 
 def _by_place(

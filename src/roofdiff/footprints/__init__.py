@@ -1,0 +1,1 @@
+"""Footprint layers: reading, aligning and checking them, and applying changes to them."""

@@ -1,0 +1,36 @@
+"""Checking a footprint layer against one image, with any model that finds roofs."""
+
+import cv2
+import numpy as np
+
+from roofdiff.imagery.pixels import Image, Mask, disc
+from roofdiff.inference.maps import Maps, Probabilities
+from roofdiff.inference.model import Predictor
+
+TOLERANCE = 4  # pixels by which a roof and its footprint may differ, under the general rule
+
+
+def layer_picture(footprints: Mask) -> Image:
+    """Return a mask of footprints as the RGB picture that a network takes."""
+    return np.repeat(footprints[..., None] * np.uint8(255), 3, axis=-1)
+
+
+def check_layer(model: Predictor, layer: Image, image: Image) -> Probabilities:
+    """Return the maps that two images would give, with the layer's picture as the earlier one.
+
+    A model with no network for layers uses a general rule: a roof is new where no footprint lies
+    near it, and a footprint is gone where no roof does.
+    """
+    listed = layer[..., 0] / np.float32(255)
+    if model.description.task == "layer":
+        maps = model(layer, image)
+        assert maps.roofs is not None and maps.obscured is not None
+        (new, gone), roofs, obscured = maps.change, maps.roofs[0], maps.obscured * listed
+    else:
+        maps, near = model(image, image), disc(TOLERANCE)
+        roofs, obscured = maps.change[0], None
+        beyond = cv2.morphologyEx(roofs * (1 - cv2.dilate(listed, near)), cv2.MORPH_OPEN, disc(2))
+        # What is left grows back over its own roof, up to the listed wall.
+        new, gone = np.minimum(cv2.dilate(beyond, near), roofs), 1 - cv2.dilate(roofs, near)
+    change = np.stack([new * (1 - listed), gone * listed])
+    return Maps(change, np.stack([listed, roofs]), maps.hidden, obscured)

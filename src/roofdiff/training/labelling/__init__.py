@@ -1,0 +1,1 @@
+"""Model labels for unlabelled image pairs, from a large and slow teacher network."""
