@@ -22,7 +22,7 @@ from roofdiff.buildings.outlines import covered, outlines
 from roofdiff.datasets.dataset import Dataset
 from roofdiff.geo.box import PixelBox
 from roofdiff.geo.grid import Grid
-from roofdiff.outputs.layers import write_layer
+from roofdiff.geo.layer_files import write_layer
 from roofdiff.scoring.counts import Counts, PixelCounts, count_objects, count_pixels
 
 SIZE, OFFSET_M, LARGE_M2, SHARE = 0.47, 2, 60, 0.15

@@ -21,9 +21,9 @@ from roofdiff.datasets.folders import footprints_in
 from roofdiff.datasets.pairs import LabelledPair
 from roofdiff.geo.box import PixelBox
 from roofdiff.geo.grid import Grid
+from roofdiff.geo.layer_files import write_layer
 from roofdiff.inference.maps import NOT_ASSESSED, ROOF
 from roofdiff.inference.model import Model
-from roofdiff.outputs.layers import write_layer
 from roofdiff.scoring.counts import PixelCounts, count_pixels
 from roofdiff.scoring.scenes import predict
 
@@ -42,7 +42,7 @@ def lay_out(tiles: list[LabelledPair], size: float, folder: Path) -> tuple[Path,
 
 
 def roof_f1(name: Path | str, tiles: list[LabelledPair], size: float) -> float:
-    model, counts = Model.load(name, one_date=True), PixelCounts()
+    model, counts = Model.load(name, task="roofs"), PixelCounts()
     for tile in tiles:
         example = tile.open(model.description.pixel_sizes, size, register=False)
         roofs = predict(example.pair, model).change[0]

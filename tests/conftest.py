@@ -2,8 +2,9 @@ import gc
 import itertools
 
 import pytest
+import town
 from hypothesis import settings
-from support import Run, dates, save, toy_model
+from support import Run, dates, save, save_layer, toy_model
 
 import roofdiff
 
@@ -35,3 +36,14 @@ def detect(toy, tmp_path):
         return files
 
     return run
+
+
+@pytest.fixture
+def later(tmp_path):
+    """The town, with one building and one addition that its layer lacks."""
+    return save(tmp_path / "2024.tif", town.image(town.UNLISTED, town.ADDITION))
+
+
+@pytest.fixture
+def layer(tmp_path):
+    return save_layer(tmp_path / "layer.gpkg", town.footprints(), town.fields())

@@ -21,13 +21,13 @@ from rasterio.warp import Resampling, calculate_default_transform, reproject
 
 from roofdiff.geo import gpkg, grid
 from roofdiff.geo.layout import PixelSizes
-from roofdiff.inference.description import ONE_DATE_KEY, Description
+from roofdiff.inference.description import GRAPH_OUTPUTS, TASK_KEYS, Description
 from roofdiff.runs.folder import SavedRun
 
 UTM = "EPSG:32614"
 ORIGIN = Affine(0.5, 0, 620_000, 0, -0.5, 3_370_000)
 SIZES = PixelSizes(0.4, 0.5, 0.65)
-ROOF = (225, 120, 60)
+ROOF, CLOUD = (225, 120, 60), (250, 120, 250)
 # Row, column, height, width: 24 by 32 pixels is 192 m².
 NEW = ((40, 50, 24, 32), (116, 110, 24, 32), (200, 240, 24, 32))
 DEMOLISHED = ((190, 60, 24, 32),)
@@ -49,43 +49,87 @@ class Tiny(torch.nn.Module):
 
 
 def toy_model(path, directions=("new", "demolished"), blind=False, roofs=True, **facts):
-    """A roof is where red exceeds blue, so a wrong band order finds none."""
+    """A roof is where red exceeds blue, so a wrong band order finds none. Cloud is magenta.
+
+    Like the bundled models, it has roofs, cloud, a calibration, and networks for single images.
+    Without `roofs`, it finds change alone.
+    """
     joined = "Concat <axis = 1>" if len(directions) == 2 else "Max"
-    model = onnx.parser.parse_model(f"""
-        <ir_version: 10, opset_import: ["": 20]>
-        toy (uint8[1, 3, h, w] before, uint8[1, 3, h, w] after) => (float[1, c, h, w] probabilities)
-        <float[1, 3, 1, 1] redness = {{0.1, 0, -0.1}}, float least = {{{99 if blind else 8.2}}}>
-        {{
-            b = Cast <to = 1> (before)
-            a = Cast <to = 1> (after)
-            difference = Sub (a, b)
-            gained = Conv (difference, redness)
-            lost = Neg (gained)
-            both = {joined} (gained, lost)
-            logits = Sub (both, least)
-            probabilities = Sigmoid (logits)
-        }}""")
-    description = Description(
-        network="toy", directions=directions, **{"pixel_sizes": SIZES, "tile": 128} | facts
-    )
-    packed = {ONE_DATE_KEY: base64.b64encode(toy_roofs(description)).decode()} if roofs else {}
-    onnx.helper.set_model_props(model, description.as_metadata() | packed)
-    onnx.save(model, path)
+    body = f"""
+        difference = Sub (a, b)
+        gained = Conv (difference, redness)
+        lost = Neg (gained)
+        both = {joined} (gained, lost)
+        least = Constant <value_float = {99.0 if blind else 8.2}> ()
+        logits = Sub (both, least)
+        probabilities = Sigmoid (logits)
+        roofs = Concat <axis = 1> (roof_b, roof_a)
+        hidden = Max (cloud_b, cloud_a)"""
+    outputs = ("change", "roofs", "hidden") if roofs else ("change",)
+    calibration = {"bias": 0, "change": 1} if roofs else None
+    facts = {"pixel_sizes": SIZES, "tile": 128, "calibration": calibration} | facts
+    description = Description(network="toy", directions=directions, outputs=outputs, **facts)
+    packed = {
+        TASK_KEYS[task]: base64.b64encode(
+            toy_graph(own, description, task=task, **changes)
+        ).decode()
+        for task, (own, changes) in (SINGLE_IMAGE_TOYS if roofs else {}).items()
+    }
+    Path(path).write_bytes(toy_graph(body, description, packed))
     return path
 
 
-def toy_roofs(description):
-    model = onnx.parser.parse_model("""
-        <ir_version: 10, opset_import: ["": 20]>
-        toy (uint8[1, 3, h, w] before, uint8[1, 3, h, w] after) => (float[1, 1, h, w] probabilities)
-        <float[1, 3, 1, 1] redness = {0.1, 0, -0.1}, float[1] bias = {-8.2}>
+SINGLE_IMAGE_TOYS = {
+    "roofs": (
+        "probabilities = Identity (roof_b)  hidden = Identity (cloud_b)",
+        {"directions": ("new",), "outputs": ("change", "hidden")},
+    ),
+    # A roof is missing from the layer if it reaches 3 pixels past it. Leaves hide a footprint.
+    "layer": (
+        """
+        listed = Conv (b, first)
+        near = MaxPool <kernel_shape = [7, 7], pads = [3, 3, 3, 3]> (listed)
+        beyond = Sub (roof_a, near)
+        regrown = MaxPool <kernel_shape = [7, 7], pads = [3, 3, 3, 3]> (beyond)
+        unlisted = Min (regrown, roof_a)
+        new = Relu (unlisted)
+        leaves = Conv (a, leafiness, leaf_bias)
+        obscured = Sigmoid (leaves)
+        covered = Max (roof_a, obscured)
+        gone = Sub (one, covered)
+        probabilities = Concat <axis = 1> (new, gone)
+        roofs = Identity (roof_a)
+        hidden = Identity (cloud_a)""",
         {
-            b = Cast <to = 1> (before)
-            logits = Conv (b, redness, bias)
-            probabilities = Sigmoid (logits)
-        }""")
-    own = description.model_copy(update={"directions": ("new",), "one_date": True})
-    onnx.helper.set_model_props(model, own.as_metadata())
+            "directions": ("new", "demolished"),
+            "outputs": ("change", "roofs", "hidden", "obscured"),
+            "min_confidence": 0.5,
+        },
+    ),
+}
+
+
+def toy_graph(body, description, packed=None, **changes):
+    description = description.model_copy(update=changes)
+    outputs = ", ".join(f"float[1, ?, h, w] {GRAPH_OUTPUTS[name]}" for name in description.outputs)
+    each_image = "".join(
+        f"""
+        {x} = Cast <to = 1> ({name})
+        red_{x} = Conv ({x}, redness, roof_bias)
+        roof_{x} = Sigmoid (red_{x})
+        magenta_{x} = Conv ({x}, magenta, cloud_bias)
+        cloud_{x} = Sigmoid (magenta_{x})"""
+        for x, name in (("b", "before"), ("a", "after"))
+    )
+    model = onnx.parser.parse_model(f"""
+        <ir_version: 10, opset_import: ["": 20]>
+        toy (uint8[1, 3, h, w] before, uint8[1, 3, h, w] after) => ({outputs})
+        <float[1, 3, 1, 1] redness = {{0.1, 0, -0.1}}, float[1] roof_bias = {{-8.2}},
+         float[1, 3, 1, 1] magenta = {{0.2, -0.4, 0.2}}, float[1] cloud_bias = {{-40}},
+         float[1, 3, 1, 1] leafiness = {{-2.8, 2, 0}}, float[1] leaf_bias = {{-6}},
+         float[1, 3, 1, 1] first = {{{1 / 255}, 0, 0}}, float one = {{1}}>
+        {{ {each_image} {body} }}""")
+    onnx.helper.set_model_props(model, description.as_metadata() | (packed or {}))
     return model.SerializeToString()
 
 
@@ -218,7 +262,8 @@ def as_blob(shape):
 
 def decide(folder, decisions, drawn=(), checked=()):
     """Review a run without the page."""
-    with SavedRun.open(folder).layers(writing=True) as layers:
+    (run := SavedRun.open(folder)).upgrade()
+    with run.layers(writing=True) as layers:
         for number, fields in decisions.items():
             layers.update(number, fields)
         for box in map(box_in_pixels, drawn):

@@ -19,6 +19,7 @@ if TYPE_CHECKING:
     from roofdiff.api.export import Export, export
     from roofdiff.api.footprints import footprints
     from roofdiff.api.inspect import inspect, inspect_dataset
+    from roofdiff.api.label import label as label
     from roofdiff.api.models import models
     from roofdiff.api.predict import Predicted, predict
     from roofdiff.api.reproduce import reproduce as reproduce
@@ -28,7 +29,7 @@ if TYPE_CHECKING:
 
     __version__: str
 
-# Without `train` and `reproduce`, so that `from roofdiff import *` needs no PyTorch.
+# Without `label`, `train` and `reproduce`, so that `from roofdiff import *` needs no PyTorch.
 __all__ = [
     "CancelledError",
     "Comparison",
@@ -68,7 +69,7 @@ _HOMES = {
     "Scores": "api.evaluate",
     "inspect_dataset": "api.inspect",
 }
-_NEED_PYTORCH = "reproduce", "train"
+_NEED_PYTORCH = "label", "reproduce", "train"
 
 if not TYPE_CHECKING:
 

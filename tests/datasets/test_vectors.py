@@ -5,7 +5,7 @@ from support import NEW, SIZES, box_on_map, built, decide, save_layer
 from roofdiff import RoofdiffError
 from roofdiff.datasets.reviewed import labelled_by_review
 from roofdiff.datasets.vectors import labelled_by_layer
-from roofdiff.imagery.pair import ImageryOptions
+from roofdiff.imagery.single import ImageryOptions
 
 
 def classes_of(blocks):

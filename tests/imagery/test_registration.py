@@ -5,7 +5,8 @@ from affine import Affine
 from support import ORIGIN, SIZES, built, ground, save, save_plain
 
 from roofdiff import RoofdiffError
-from roofdiff.imagery.pair import ImageryOptions, open_pair
+from roofdiff.imagery.pair import open_pair
+from roofdiff.imagery.single import ImageryOptions
 
 SHAPE = (1024, 1024)
 LAND = built(

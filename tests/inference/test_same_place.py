@@ -4,8 +4,9 @@ import numpy as np
 import pytest
 from support import SIZES, built, ground, save
 
-from roofdiff.imagery.pair import ImageryOptions, open_pair
+from roofdiff.imagery.pair import open_pair
 from roofdiff.imagery.registration import Offset
+from roofdiff.imagery.single import ImageryOptions
 from roofdiff.inference.blocks import Plan
 from roofdiff.inference.description import Description
 from roofdiff.inference.maps import Maps

@@ -10,7 +10,7 @@ from support import built, classes, dates, ground, save, save_plain, toy_model
 
 from roofdiff.geo.box import PixelBox
 from roofdiff.geo.layout import PixelSizes
-from roofdiff.inference.description import FIRST_LOOK_KEY
+from roofdiff.inference.description import PRESCREEN_KEY
 from roofdiff.inference.model import Model
 from roofdiff.inference.screening import CELL, CONTEXT, cover, examined, screened
 
@@ -18,7 +18,7 @@ from roofdiff.inference.screening import CELL, CONTEXT, cover, examined, screene
 def with_look(toy, folder, blind):
     look = toy_model(folder / "look.onnx", blind=blind, pixel_sizes=PixelSizes(1, 1.5, 2))
     model = onnx.load(toy)
-    model.metadata_props.add(key=FIRST_LOOK_KEY, value=base64.b64encode(look.read_bytes()))
+    model.metadata_props.add(key=PRESCREEN_KEY, value=base64.b64encode(look.read_bytes()))
     onnx.save(model, path := folder / "both.onnx")
     return path
 

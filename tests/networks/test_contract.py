@@ -1,5 +1,7 @@
 """What every network in the registry must do."""
 
+from contextlib import nullcontext
+
 import numpy as np
 import onnxruntime
 import pytest
@@ -16,6 +18,7 @@ from roofdiff.reproduction.tables import METHODS
 from roofdiff.training.export.deployed import Deployed
 from roofdiff.training.export.graphs import as_onnx
 from roofdiff.training.export.weights import load_weights, save_weights
+from roofdiff.training.hardware import Hardware
 
 VARIANTS = [(name, {}) for name in NETWORKS]
 VARIANTS += [(m["network"], m["options"]) for m in METHODS.values() if "options" in m]
@@ -37,6 +40,29 @@ def test_logits_have_the_input_size_and_every_weight_learns(name, options):
     assert outputs["change"].shape in [(2, 1, 45, 70), (2, 2, 45, 70)]
     sum(logits.square().mean() for logits in outputs.values()).backward()
     assert all(p.grad is not None for p in network.parameters() if p.requires_grad)
+
+
+@pytest.mark.parametrize(
+    ("name", "options"), [*VARIANTS, ("roofnet", {"reads_layer": True})], ids=str
+)
+def test_gradients_in_the_precision_and_layout_of_training_match_float32(name, options):
+    """Where the processor lacks bfloat16, training uses float32, and only the layout differs."""
+    images, hardware = torch.rand(2, 2, 3, 64, 64, generator=torch.manual_seed(0)), Hardware("cpu")
+    layer = [images[0, :, :1].round()] if "reads_layer" in options else []
+
+    def gradients(layout, precision):
+        # In evaluation mode, neither dropout nor the statistics of a tiny batch add noise.
+        network = built(name, options).eval().to(memory_format=layout)
+        with precision:
+            outputs = network(*(one.contiguous(memory_format=layout) for one in images), *layer)
+        sum(one.float().mean() for one in named(outputs, network).values()).backward()
+        return {key: p.grad for key, p in network.named_parameters() if p.grad is not None}
+
+    exact = gradients(torch.contiguous_format, nullcontext())
+    trained = gradients(torch.channels_last, hardware.autocast())
+    typical = torch.stack([gradient.norm() for gradient in exact.values()]).mean()
+    for key, gradient in exact.items():
+        assert (trained[key] - gradient).norm() < 0.5 * gradient.norm() + 0.1 * typical, key
 
 
 # The ablations between DFANet and its Base have no layer that DFANet lacks.

@@ -13,7 +13,7 @@ from roofdiff.training.data.sampling import Batch, Batches
 from roofdiff.training.loss import Loss
 from roofdiff.training.optimiser import optimiser_for, set_rate
 from roofdiff.training.recipe import RECIPES, Folder, Recipe, load_recipe
-from roofdiff.training.start import keeps_one_date, starting_point
+from roofdiff.training.start import keeps_single_image_networks, starting_point
 
 
 def parts_of(folder, recipe):
@@ -218,11 +218,11 @@ def test_the_finish_changes_the_crops_from_its_step_on(tmp_path):
         ("default", {}, True, False),
         ("default", {"pixel_sizes": PixelSizes(0.2, 0.25, 0.3)}, False, False),
         ("default", {"keep_one_date": False}, False, False),
-        ("open", {}, False, False),
+        ("open", {}, False, True),
         ("open", {"keep_one_date": True}, True, True),
     ],
 )
-def test_a_kept_network_for_one_date_passes_on_until_roofs_are_taught(
+def test_the_networks_for_single_images_pass_on_until_roofs_are_taught(
     tmp_path, start, settings, roofs, kept
 ):
     folders = [save_dataset(tmp_path / "pairs", ["train", "val"], pairs=1)]
@@ -232,4 +232,4 @@ def test_a_kept_network_for_one_date_passes_on_until_roofs_are_taught(
         save_plain(tmp_path / "roofs" / "label" / "0.png", (classes() > 0).astype(np.uint8))
     _, recipe, parent, _ = starting_point(Recipe(**settings), start)
     subsets = gather(list_folders(folders, recipe), recipe, Reporter())
-    assert keeps_one_date(recipe, parent, subsets) == kept
+    assert keeps_single_image_networks(recipe, parent, subsets) == kept

@@ -141,17 +141,19 @@ def test_a_narrower_network_is_pruned_from_its_start_and_taught_by_it(setup, tra
     assert narrow.model.stat().st_size < 0.6 * trained.model.stat().st_size
 
 
-def test_tuning_the_bundled_model_keeps_its_terms_and_its_network_for_one_date(setup, tmp_path):
+def test_tuning_the_bundled_model_keeps_its_terms_and_its_networks_for_single_images(
+    setup, tmp_path
+):
     models = {"start_from": "default", "first_look": "default"}
     roofdiff.train(setup[0], tmp_path, recipe=setup[1], minutes=0.02, **models)
-    ours, theirs = (Model.load(model, one_date=True) for model in (tmp_path, "default"))
-    assert ours.graph == theirs.graph
+    for task in ("roofs", "layer"):
+        ours, theirs = (Model.load(model, task=task) for model in (tmp_path, "default"))
+        assert ours.graph == theirs.graph
     record = json.loads((tmp_path / "training.json").read_text())
-    assert "Research and evaluation only" in record["terms"]
+    assert "research and evaluation only" in record["terms"]
     assert record["data"][-1] == "data"
     assert record["training"]["first_look"]["kept"] == bool(Model.load(tmp_path).look)
     assert record["training"]["recipe"]["budget"] == {"minutes": 0.02}
-    assert record["training"]["recipe"]["keep_one_date"]  # for a model that is tuned from this one
 
 
 @pytest.mark.parametrize("kept", [True, False])

@@ -9,10 +9,10 @@ from roofdiff.training.data import retouching, synthetic_pairs, weather
 from roofdiff.training.data.cache import Cache
 from roofdiff.training.data.corpus import gather, list_folders
 from roofdiff.training.data.crops import Crop, grown
-from roofdiff.training.data.drawn_halls import add_hall
 from roofdiff.training.data.drawn_houses import build_over
 from roofdiff.training.data.emphasis import gaps, small_patches
 from roofdiff.training.data.sampling import Batches
+from roofdiff.training.data.white_halls import add_hall
 from roofdiff.training.recipe import Recipe
 
 SHAPE = (256, 256)

@@ -1,8 +1,13 @@
 """Type aliases and defaults that the command line shares with the rest, with no heavy import."""
 
 import os
+from collections.abc import Sequence
 from typing import Literal
 
 StrPath = str | os.PathLike[str]
 Device = Literal["auto", "cpu", "cuda"]
 SplitBy = Literal["area", "tiles"]  # how two large rasters are split into train, val and test
+
+
+def as_paths(given: StrPath | Sequence[StrPath]) -> Sequence[StrPath]:
+    return [given] if isinstance(given, str | os.PathLike) else given

@@ -4,8 +4,7 @@ import json
 import os
 import shutil
 import sqlite3
-import tempfile
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextlib import ExitStack, closing, contextmanager, suppress
 from dataclasses import dataclass
 from pathlib import Path
@@ -17,7 +16,8 @@ from roofdiff.errors import RoofdiffError
 
 SIDECARS = (".aux.xml", ".ovr", "-wal", "-shm", "-journal")  # stale ones mislead a GIS
 SCRATCH = ".unfinished"
-PUBLISHING = "publishing"
+PUBLISHING = "publishing"  # lists the files that are being replaced
+SETTING_ASIDE, REPLACED = "setting-aside", "replaced"  # the earlier results, during and after that
 RECORDS = "run.json", "export.json", "footprints.json"  # of the commands that write images
 
 
@@ -57,8 +57,6 @@ class Workspace:
     def earlier(self) -> list[str]:
         """The results of the last run here. Any other file is the user's, whatever its name."""
         names = self.results.names
-        if (unfinished := self.scratch / PUBLISHING).exists():
-            return list(filter(set(_listed(unfinished)).__contains__, names))
         record = self.folder / self.results.record
         if not record.is_file() or self.results.mark.encode() not in record.read_bytes():
             return []
@@ -68,7 +66,7 @@ class Workspace:
     def check_free(self, overwrite: bool) -> None:
         if not self.earlier():
             self._refuse_to_replace(self.results.names)
-        elif not overwrite and not (self.scratch / PUBLISHING).exists():
+        elif not overwrite:
             fix = "Give another folder, or `overwrite=True` to replace them."
             raise RoofdiffError(self.folder, f"already holds results ({self.results.record})", fix)
 
@@ -77,8 +75,11 @@ class Workspace:
             cause = f"holds {', '.join(present)}, which no finished run here wrote"
             raise RoofdiffError(self.folder, cause, "Move that away, or give another folder.")
 
-    def publish(self) -> None:
-        """Move the staged results into place, and forget the scratch."""
+    def publish(self, record: Mapping[str, object] | None = None) -> None:
+        """Move the staged results into place, with any record as JSON, and forget the scratch."""
+        if record is not None:
+            text = json.dumps(record, indent=2) + "\n"
+            (self.staging / self.results.record).write_text(text, "utf-8")
         earlier, staged = self.earlier(), self.staged
         # A GIS writes the sidecars.
         replaceable = {name + ending for name in earlier for ending in ("", *SIDECARS)}
@@ -92,9 +93,24 @@ class Workspace:
         self._set_aside(
             reversed(ours)
         )  # the record first, so that no half-replaced run looks whole
-        for name in staged:
-            (self.staging / name).replace(self.folder / name)
+        self.recover()
         shutil.rmtree(self.scratch)
+
+    def recover(self) -> bool:
+        """Finish publishing if the earlier results are all set aside, and else put them back.
+
+        Returns whether anything was being published, as after a kill.
+        """
+        if not (self.scratch / PUBLISHING).exists():
+            return False
+        source = (
+            self.staging if (self.scratch / REPLACED).exists() else self.scratch / SETTING_ASIDE
+        )
+        for name in (name + ending for name in self.results.names for ending in (*SIDECARS, "")):
+            if (source / name).exists():
+                (source / name).replace(self.folder / name)
+        (self.scratch / PUBLISHING).unlink()
+        return True
 
     def refuse_if_open(self) -> None:
         """A GIS that has a GeoPackage open would go on saving into the file that was replaced."""
@@ -108,18 +124,16 @@ class Workspace:
                 raise _in_use(path)
 
     def _set_aside(self, names: Iterable[str]) -> None:
-        """Move earlier results away; or all back, if one is held open, as Windows lets it be."""
-        aside, moved = Path(tempfile.mkdtemp(dir=self.scratch)), list[Path]()
+        """Move earlier results away. On Windows, that fails for a file that is open."""
+        aside, replaced = self.scratch / SETTING_ASIDE, self.scratch / REPLACED
+        aside.mkdir(exist_ok=True)
         paths = (self.folder / (name + ending) for name in names for ending in ("", *SIDECARS))
         for path in filter(Path.exists, paths):
             try:
                 path.replace(aside / path.name)
             except PermissionError as error:
-                for other in reversed(moved):
-                    (aside / other.name).replace(other)
-                (self.scratch / PUBLISHING).unlink()
                 raise _in_use(path) from error
-            moved.append(path)
+        aside.replace(replaced)
 
 
 @contextmanager
@@ -132,11 +146,14 @@ def claim(folder: StrPath, results: Results, overwrite: bool) -> Iterator[Worksp
                 tidy.callback(_remove_if_possible, space.folder.rmdir)
             space.folder.mkdir(parents=True, exist_ok=True)
             tidy.enter_context(held(space.folder))
-            space.check_free(overwrite)
+            space.check_free(space.recover() or overwrite)
             space.refuse_if_open()
             tidy.callback(_remove_if_possible, space.scratch.rmdir)
             tidy.callback(shutil.rmtree, space.staging, ignore_errors=True)
-            shutil.rmtree(space.staging, ignore_errors=True)
+            tidy.callback(_remove_if_possible, (space.scratch / SETTING_ASIDE).rmdir)
+            tidy.callback(space.recover)
+            for stale in (space.staging, space.scratch / REPLACED):
+                shutil.rmtree(stale, ignore_errors=True)
             space.staging.mkdir(parents=True)
             yield space
     except OSError as error:

@@ -16,9 +16,9 @@ from roofdiff.api.results import Detection
 from roofdiff.buildings.outlines import painted
 from roofdiff.geo.box import PixelBox
 from roofdiff.geo.grid import Grid
+from roofdiff.geo.layer_files import write_layer
 from roofdiff.imagery.pixels import Image
 from roofdiff.kinds import CODES
-from roofdiff.outputs.layers import write_layer
 from roofdiff.runs.names import CHANGE, RESULTS
 from roofdiff.scoring.counts import Counts, count_objects
 from roofdiff.synthetic.painting import PIXEL_SIZE, paint
@@ -28,8 +28,8 @@ SEED = 3
 CRS = "EPSG:32614"
 TRANSFORM = Affine(PIXEL_SIZE, 0, 620_000, 0, -PIXEL_SIZE, 3_370_000)
 IMAGES = ("drawn-before.tif", "drawn-after.tif")
-RECORDS = "drawn-county.gpkg"  # the register of the earlier date, and the parcels
-REGISTER_OFFSET_M = 1.5, -1.0
+RECORDS = "drawn-county.gpkg"  # the footprints of the earlier date, and the parcels
+LAYER_OFFSET_M = 1.5, -1.0
 NOTE = "This pair is drawn, not photographed: it shows the pipeline, and says nothing of accuracy."
 
 
@@ -71,16 +71,16 @@ def demo(output: StrPath = "demo", *, overwrite: bool = False, progress: Progres
 
 
 def _save_layers(town: Town, path: Path) -> None:
-    """The register traces walls, and lies a little off, as real ones do."""
+    """Save the footprints and the parcels. Like real ones, the footprints trace walls and are offset."""
     grid = Grid(int(SIDE), int(SIDE), TRANSFORM @ Affine.scale(1 / PIXEL_SIZE), CRS)
     standing = [house.footprint for house in town.houses if house.stands(later=False)]
     walls = shapely.buffer(standing, -0.4, join_style="mitre")
-    walls = shapely.transform(walls, lambda points: points + REGISTER_OFFSET_M)
+    walls = shapely.transform(walls, lambda points: points + LAYER_OFFSET_M)
     numbers = np.array([f"{n:05}" for n in range(1, len(town.houses) + 1)], object)
-    write_layer(path, "footprints", walls, {"building_id": numbers[: len(walls)]}, grid, False)
+    write_layer(path, "footprints", walls, {"building_id": numbers[: len(walls)]}, grid)
     addresses = np.array([f"{2 * n + 1} Drawn Street" for n in range(len(numbers))], object)
     lots = [house.yard for house in town.houses]
-    write_layer(path, "parcels", lots, {"parcel_id": numbers, "address": addresses}, grid, False)
+    write_layer(path, "parcels", lots, {"parcel_id": numbers, "address": addresses}, grid)
 
 
 def _save(image: Image, path: Path) -> None:

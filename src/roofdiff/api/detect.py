@@ -1,38 +1,23 @@
-"""The main job: two images in, or a register and an image; changed buildings out."""
+"""`detect`: two images, or a footprint layer and an image, to changed buildings."""
 
-import os
-import time
 from collections.abc import Sequence
-from contextlib import suppress
 
 from roofdiff._support.dates import Day, in_order
-from roofdiff._support.parallel import usable_cores
 from roofdiff._support.reporting import Progress, Reporter
 from roofdiff._support.types import Device, StrPath
-from roofdiff._support.workspace import claim
-from roofdiff.api.given import Imagery, Polygons, is_register, temporary_files
+from roofdiff.api import pipeline
+from roofdiff.api.inputs import ImageInput, Polygons
 from roofdiff.api.results import Detection
-from roofdiff.buildings.register_change import register_rules
-from roofdiff.buildings.tracing import Rules
-from roofdiff.errors import NoRoofsError, RoofdiffError, require_range
-from roofdiff.geo.keyed import Parcels, Register
-from roofdiff.imagery.pair import ImageryOptions, Pair, open_one_date, open_pair, unrelated
-from roofdiff.inference.blocks import Plan
-from roofdiff.inference.model import Model
-from roofdiff.inference.same_place import share_no_roofs
+from roofdiff.imagery.single import ImageryOptions
 from roofdiff.kinds import DEFAULT_MIN_AREA
 from roofdiff.outputs.deliver import deliver
-from roofdiff.runs import own_register
-from roofdiff.runs.comparison import Compared
-from roofdiff.runs.names import LAYERS, RESULTS
-from roofdiff.runs.predictions import Predictions
-from roofdiff.runs.provenance import new_record
-from roofdiff.runs.record import Settings
+from roofdiff.parcels.layer import Parcels
+from roofdiff.runs.names import RESULTS
 
 
 def detect(
-    before: Imagery | Polygons,
-    after: Imagery,
+    before: ImageInput | Polygons,
+    after: ImageInput,
     output: StrPath | None = None,
     *,
     model: StrPath = "default",
@@ -64,7 +49,7 @@ def detect(
     The same call continues an interrupted run.
 
     Args:
-        before: The earlier date, in any of the forms of `after`; or a building register.
+        before: The earlier date, in any of the forms of `after`; or a footprint layer.
         after: The later date: an image, a folder or glob of tiles, a URL, a STAC item, a rasterio
             dataset, a NumPy or xarray array, or a list of these.
         output: The folder to write into. Without one, the result is in memory alone.
@@ -79,8 +64,8 @@ def detect(
         aoi: A polygon layer or a geometry, outside which nothing is assessed.
         parcels: A polygon layer from which each building gets its parcel.
         parcel_field: The field that identifies a parcel. By default, one with a usual name.
-        footprints: A building register, to which the changes between two images are tied.
-        footprint_field: The field that identifies a registered building. By default, a usual one.
+        footprints: A footprint layer, to which the changes between two images are tied.
+        footprint_field: The field that identifies a footprint. By default, a usual one.
         square: Whether outlines get right angles where those fit.
         register: Whether to measure the offset between the dates, and correct it.
         first_look: Whether to skip ground where the model's coarse first look finds nothing.
@@ -91,83 +76,32 @@ def detect(
         overwrite: Whether to replace finished results in `output`.
         progress: True for bars on standard error, a callback that takes events, or a `Reporter`.
         notes: Sentences to add to the record and the report.
+
+    Returns:
+        A `Detection`, with `counts`, `files`, `record` and `buildings`.
+
+    Raises:
+        RoofdiffError: If an input or an option is invalid, or the folder cannot be written.
     """
-    started = time.perf_counter()
-    require_range("threads", threads, 1, 1024)
-    threads, reporter = threads or usable_cores(), Reporter.of(progress)
-    days, one_date = None if dates is None else in_order(dates), is_register(before)
-    _check_dates(one_date, is_register(after), footprints is not None)
-    loaded = Model.load(model, device, first_look, "roofs" if one_date else "change")
-    rules = Rules.of(loaded.description, threshold, min_area, square)
-    rules, sizes = register_rules(rules) if one_date else rules, loaded.description.pixel_sizes
-    with (
-        temporary_files() as files,
-        claim(output or files.folder / "run", RESULTS, overwrite) as space,
-    ):
-        later = files.imagery(after, "after")
-        area, lots, buildings = (
-            files.polygons(given, keyword, later)
-            for keyword, given in [
-                ("aoi", aoi),
-                ("parcels", parcels),
-                ("before", before) if one_date else ("footprints", footprints),
-            ]
-        )
-        parcel_layer = Parcels.open(lots, parcel_field) if lots else None
-        register_layer = Register.open(buildings, footprint_field) if buildings else None
-        imagery = ImageryOptions(pixel_size, bands, before_bands, after_bands, area, register)
-        if one_date:
-            pair = open_one_date(later, sizes, imagery, threads)
-        else:
-            pair = open_pair(files.imagery(before, "before"), later, sizes, imagery, threads)
-        plan, grid = Plan.of(pair, loaded, block_size), pair.layout.output
-        if share_no_roofs(plan):
-            raise unrelated(pair)
-        settings = Settings(
-            threshold=rules.threshold,
-            min_area_m2=rules.min_area,
-            pixel_size_m=pixel_size,
-            aoi=os.fspath(area) if area else None,
-            parcels=parcel_layer.path if parcel_layer else None,
-            parcel_field=parcel_layer.field if parcel_layer else None,
+    days = (None, None) if dates is None else in_order(dates)
+    with pipeline.workspace(output, RESULTS, overwrite) as (files, space):
+        later = files.later_image(after)
+        baseline = files.baseline(before, footprints, footprint_field, later)
+        area, lots = files.polygons(aoi, "aoi", later), files.polygons(parcels, "parcels", later)
+        options = pipeline.Options(
+            model,
+            ImageryOptions(pixel_size, bands, before_bands, after_bands, area, register),
+            threshold=threshold,
+            min_area=min_area,
+            dates=days,
+            parcels=Parcels.open(lots, parcel_field) if lots else None,
             square=square,
-            register=register,
-            block_size=plan.block_size,
+            first_look=first_look,
+            device=device,
             threads=threads,
             scheduler=scheduler,
+            block_size=block_size,
+            notes=notes,
         )
-        notes = [*notes, *loaded.notes, *(parcel_layer.checked_on(grid) if parcel_layer else [])]
-        record, placed = new_record(pair, loaded, settings, days, notes), None
-        if register_layer:
-            roofs = (plan if one_date else _roofs_of(pair, model, device)) if register else None
-            placed = own_register.take_in(register_layer, space.staging, grid, roofs, record)
-            if one_date:
-                own_register.as_earlier_date(register_layer, record)
-
-        aligned = time.perf_counter()
-        maps, record.blocks_computed = Predictions.of(space, plan, threads, scheduler, reporter)
-        if placed and one_date:
-            reporter.note("Comparing the roofs with the register")
-            maps = maps.against(placed, pair, space.staging / "compared", threads)
-        record.timings_s = {"alignment": aligned - started, "blocks": time.perf_counter() - aligned}
-        reporter.note("Tracing buildings and writing the files")
-        overview = deliver(space, maps, Compared(pair, placed), rules, parcel_layer, record)
-        if output:
-            return Detection(space.folder, record.as_dict(), space.folder / LAYERS, overview)
-        return Detection(None, record.as_dict(), (space.folder / LAYERS).read_bytes(), overview)
-
-
-def _check_dates(before_is_register: bool, after_is_register: bool, has_footprints: bool) -> None:
-    if after_is_register:
-        fix = "Give the register first, and the image after it."
-        raise RoofdiffError("`after`", "is a polygon layer, and must be imagery", fix)
-    if before_is_register and has_footprints:
-        cause = "goes with two images, and the earlier date is a register already"
-        raise RoofdiffError("`footprints`", cause, "Omit it.")
-
-
-def _roofs_of(pair: Pair, model: StrPath, device: Device) -> Plan | None:
-    """The plan that finds the earlier date's roofs, if the model can."""
-    with suppress(NoRoofsError):
-        return Plan.of(pair, Model.load(model, device, task="roofs"))
-    return None
+        job = pipeline.prepare(baseline, later, options, space)
+        return pipeline.run(job, space, deliver, Detection, bool(output), Reporter.of(progress))

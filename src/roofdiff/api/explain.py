@@ -10,7 +10,8 @@ from roofdiff._support.parallel import usable_cores
 from roofdiff._support.types import StrPath
 from roofdiff._support.workspace import cannot_write
 from roofdiff.errors import RoofdiffError
-from roofdiff.imagery.pair import ImageryOptions, open_pair
+from roofdiff.imagery.pair import open_pair
+from roofdiff.imagery.single import ImageryOptions
 from roofdiff.inference.maps import NOT_ASSESSED
 from roofdiff.inference.model import Model
 from roofdiff.scoring.figures import plot_heat_maps

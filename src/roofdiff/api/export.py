@@ -1,37 +1,36 @@
 """A run's deliverables again, with its review applied."""
 
-import json
 import shutil
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import get_args
 
 import numpy as np
-import pyogrio
 from pyproj import CRS
 from pyproj.exceptions import CRSError
 
-from roofdiff._support.memory import trimming
 from roofdiff._support.parallel import usable_cores
 from roofdiff._support.types import StrPath
-from roofdiff._support.workspace import Results, cannot_write, claim
+from roofdiff._support.workspace import Results, claim
+from roofdiff.buildings.geopackage import GeoPackage, opened
 from roofdiff.errors import RoofdiffError
+from roofdiff.footprint_layers.inventory import Inventory
+from roofdiff.footprint_layers.update import write_updated
 from roofdiff.geo import gpkg
 from roofdiff.geo.grid import Grid
-from roofdiff.geo.keyed import Parcels
+from roofdiff.geo.layer_files import reproject_layers
 from roofdiff.geo.locations import split_layer
-from roofdiff.imagery.access import gdal_settings
 from roofdiff.kinds import Status
 from roofdiff.outputs import cogs, derived, layers
-from roofdiff.outputs.by_parcel import assign_parcels, ensure_layer, has_parcels
-from roofdiff.outputs.deliver import WRITE_ERRORS
+from roofdiff.outputs.deliver import writing
 from roofdiff.outputs.sheets import write_sheets
-from roofdiff.outputs.updated_register import write_updated
-from roofdiff.runs import gis_edits, history, names
+from roofdiff.parcels import totals
+from roofdiff.parcels.assignment import assign_parcels
+from roofdiff.parcels.layer import Parcels
+from roofdiff.runs import gis_edits, history, names, summary
 from roofdiff.runs.backups import back_up, digest, is_changed
 from roofdiff.runs.folder import SavedRun
-from roofdiff.runs.geopackage import GeoPackage, opened
 from roofdiff.runs.overlaps import remove_overlaps
 from roofdiff.runs.record import Record, Settings
 
@@ -44,8 +43,9 @@ RESULTS = Results(
     lists_files=True,
 )
 RECORDED = {"format_version", "id", "counts", "areas_m2", "left_out", "notes", "files"}
+RECORDED |= {"model", "footprints"}
 DIGESTS = {names.LAYERS: "layers_sha256", names.FOOTPRINTS: "footprints_sha256"}
-OUR_LAYERS = {"buildings", "assessed", "checked", "parcels", "footprints"}
+OUR_LAYERS = {"buildings", "assessed", "checked", "parcels", "footprints", "inventory"}
 
 
 @dataclass(frozen=True)
@@ -94,49 +94,43 @@ def export(
         )
     grid, record, notes = saved.grid, saved.record, list[str]()
     target = _target_crs(crs, grid)
-    _spare_the_register(record, Path(output).expanduser())
+    _spare_the_layer(record, Path(output).expanduser())
     parcel_layer = _parcels(record.settings, parcels, parcel_field, notes)
     notes += parcel_layer.checked_on(grid) if parcel_layer else []
     try:
-        compared = saved.compared(before, after)
+        comparison = saved.comparison(before, after)
     except RoofdiffError:
         if before or after:
             raise
-        compared = None
+        comparison = None
         notes.append("The imagery has moved, so there are no close-ups; give --before and --after.")
 
-    with claim(output, RESULTS, overwrite) as space, gdal_settings(), trimming():
+    with claim(output, RESULTS, overwrite) as space:
         staged, copy = space.staging, space.staging / names.LAYERS
-        with saved.layers() as package:
-            package.copy_to(copy)
         shutil.copyfile(saved.folder / names.OVERVIEW, staged / names.OVERVIEW)
-        try:
-            with opened(copy, grid, writing=True) as package:
+        comparison = comparison and replace(comparison, layers=copy)
+        with writing(space, {}, threads=1):
+            with saved.copied_layers(copy) as package:
                 notes += _settle(package, saved)
-                if register := saved.register:
-                    path = staged / names.FOOTPRINTS
-                    notes.append(write_updated(register, package, saved.layout, record, path))
-                    layers.write_styles(path, ["footprints"])
-                notes.append(_select(package, statuses, saved))
+                notes += _update_footprints(package, saved, staged / names.FOOTPRINTS)
+                notes.append(_select(package, statuses, record))
             if parcel_layer:
-                assign_parcels(copy, parcel_layer, grid)
-            elif record.settings.parcels:
-                ensure_layer(copy, grid)
+                notes += assign_parcels(copy, parcel_layer, saved.layout, record.layer_correction)
             record.notes = list(dict.fromkeys(record.notes + notes))
             derived.write_maps(staged, saved.folder / names.PROBABILITY, grid, "1", usable_cores())
-            derived.write_summaries(staged, record, grid, "1", compared, target or grid.crs)
+            derived.write_summaries(staged, record, grid, "1", comparison, target or grid.crs)
             with opened(copy, grid) as package:
                 layers.write_table(package, staged / TABLE)
-                if has_parcels(package):
-                    write_sheets(package, record, compared, staged / SHEETS)
+                if gpkg.has_table(package.database, totals.LAYER):
+                    write_sheets(package, record, comparison, staged / SHEETS)
             if target:
                 _reproject(staged, target)
             gpkg.vacuum(copy)
             layers.write_copy(copy, staged / SHAPEFILE[0])
-        except WRITE_ERRORS as error:
-            raise cannot_write(space.folder, error) from error
         record.files = [*space.staged, RECORD]
         facts = record.model_dump(mode="json", include=RECORDED)
+        notes = [*summary.findings(facts), *notes, summary.licence(facts)]
+        del facts["model"], facts["footprints"]  # they name local paths
         for name, key in DIGESTS.items():
             if name in space.earlier() and is_changed(
                 space.folder / name, space.folder / RECORD, key
@@ -144,8 +138,7 @@ def export(
                 backup = back_up(space.folder / name).name
                 notes.append(f"The earlier {name} had been edited; {backup} keeps it.")
             facts |= {key: digest(staged / name)} if name in record.files else {}
-        (staged / RECORD).write_text(json.dumps(facts, indent=2) + "\n", "utf-8")
-        space.publish()
+        space.publish(facts)
     return Export(space.folder, facts["counts"], [space.folder / f for f in record.files], notes)
 
 
@@ -165,21 +158,17 @@ def _target_crs(crs: str | int | None, grid: Grid) -> str | None:
     return system.to_wkt()
 
 
-def _spare_the_register(record: Record, output: Path) -> None:
-    """Last year's footprints.gpkg may be this run's register."""
+def _spare_the_layer(record: Record, output: Path) -> None:
+    """Last year's footprints.gpkg may be this run's footprint layer."""
     updated = (output / names.FOOTPRINTS).resolve()
     if record.footprints and Path(split_layer(record.footprints.location)[0]).resolve() == updated:
-        raise RoofdiffError(updated, "is this run's register", "Give another folder.")
+        raise RoofdiffError(updated, "is this run's footprint layer", "Give another folder.")
 
 
 def _reproject(folder: Path, crs: str) -> None:
     cogs.reproject_cog(folder / names.CHANGE, crs)
     for path in filter(Path.exists, (folder / name for name in DIGESTS)):
-        spatial = [name for name, kind in pyogrio.list_layers(path) if kind]
-        systems = {name: pyogrio.read_info(path, layer=name)["crs"] for name in spatial}
-        with gpkg.connected(path, writing=True) as database:
-            for name in systems.keys() & OUR_LAYERS:
-                gpkg.Table(database, name).reproject(systems[name], crs)
+        reproject_layers(path, OUR_LAYERS, crs)
 
 
 def _parcels(
@@ -203,20 +192,35 @@ def _parcels(
 def _settle(package: GeoPackage, saved: SavedRun) -> list[str]:
     """Take up the edits that a GIS made, in a copy of the layer. Returns notes."""
     notes = gis_edits.take_up_edits(package, saved.layout, drop_empty=True)
+    by_hand = "source IN ('drawn', 'edited')"
+    remove_overlaps(package, by_hand, saved.layout, saved.record.settings.min_area_m2)
+    gis_edits.follow_footprints(package, saved.layout)
     gis_edits.forget_outlines(package)
     history.drop(package.database)  # it tells of the buildings that are left out
     return notes
 
 
-def _select(package: GeoPackage, statuses: Sequence[str], saved: SavedRun) -> str:
+def _update_footprints(package: GeoPackage, saved: SavedRun, path: Path) -> list[str]:
+    """Write the updated footprint layer, if the run has one. Returns notes."""
+    if not (layer := saved.footprints):
+        return []
+    record, layout = saved.record, saved.layout
+    dates, inventory = (
+        [one.date for one in record.inputs.given],
+        Inventory(package, layout.pixel_size),
+    )
+    note = write_updated(layer, inventory, layout, record.layer_correction, dates, path)
+    layers.write_styles(path, ["footprints"])
+    return [note]
+
+
+def _select(package: GeoPackage, statuses: Sequence[str], record: Record) -> str:
     """Leave the wanted buildings in that copy, and record the rest. Returns a note."""
     counts = package.statuses()
     unknown = [status for status in counts if status not in get_args(Status)]
     kept = [*statuses, *(unknown if "unreviewed" in statuses else [])]
     package.keep_only(kept)
-    saved.record.left_out = {status: n for status, n in counts.items() if status not in kept}
-    by_hand = "source IN ('drawn', 'edited')"
-    remove_overlaps(package, by_hand, saved.layout, saved.record.settings.min_area_m2)
-    left = ", ".join(f"{count:,} {status}" for status, count in saved.record.left_out.items())
+    record.left_out = {status: n for status, n in counts.items() if status not in kept}
+    left = ", ".join(f"{count:,} {status}" for status, count in record.left_out.items())
     only = f"Only {' and '.join(statuses)} buildings are included."
     return f"{only} Left out: {left}." if left else only

@@ -1,30 +1,21 @@
-"""Every building of one date."""
+"""`footprints`: every building in one image."""
 
-import json
-import time
 from collections.abc import Sequence
 
 from roofdiff._support.dates import Day, as_iso
-from roofdiff._support.parallel import usable_cores
 from roofdiff._support.reporting import Progress, Reporter
 from roofdiff._support.types import Device, StrPath
-from roofdiff._support.workspace import claim
-from roofdiff.api.given import Imagery, Polygons, temporary_files
+from roofdiff.api import pipeline
+from roofdiff.api.inputs import ImageInput, Polygons
 from roofdiff.api.results import Footprints
-from roofdiff.buildings.tracing import Rules
-from roofdiff.errors import require_range
-from roofdiff.imagery.pair import ImageryOptions, open_one_date
-from roofdiff.inference.blocks import Plan
-from roofdiff.inference.model import Model
+from roofdiff.imagery.single import ImageryOptions
 from roofdiff.kinds import DEFAULT_MIN_AREA
-from roofdiff.outputs.footprints import FORMAT_VERSION, RECORD, RESULTS, write_footprints
-from roofdiff.runs.names import FOOTPRINTS
-from roofdiff.runs.predictions import Predictions
-from roofdiff.runs.provenance import describe_model, describe_pair, versions
+from roofdiff.outputs.footprints import RESULTS, write_footprints
+from roofdiff.runs.baseline import NoBaseline
 
 
 def footprints(
-    image: Imagery,
+    image: ImageInput,
     output: StrPath | None = None,
     *,
     model: StrPath = "default",
@@ -61,43 +52,30 @@ def footprints(
         block_size: Pixels a side of each unit of work. Smaller blocks need less memory.
         overwrite: Whether to replace finished results in `output`.
         progress: True for bars on standard error, a callback that takes events, or a `Reporter`.
+
+    Returns:
+        A `Footprints`, with `counts`, `files`, `record` and `buildings`.
+
+    Raises:
+        RoofdiffError: If an input or an option is invalid, or the folder cannot be written.
     """
-    started = time.perf_counter()
-    require_range("threads", threads, 1, 1024)
-    threads, reporter = threads or usable_cores(), Reporter.of(progress)
-    day, loaded = (
-        None if date is None else as_iso(date, "date"),
-        Model.load(model, device, task="roofs"),
-    )
-    rules = Rules.of(loaded.description, threshold, min_area, square)
-    with (
-        temporary_files() as files,
-        claim(output or files.folder / "run", RESULTS, overwrite) as space,
-    ):
+    day = None if date is None else as_iso(date, "date")
+    with pipeline.workspace(output, RESULTS, overwrite) as (files, space):
         source = files.imagery(image, "image")
-        imagery = ImageryOptions(pixel_size, bands, aoi=files.polygons(aoi, "aoi", source))
-        pair = open_one_date(source, loaded.description.pixel_sizes, imagery, threads)
-        plan = Plan.of(pair, loaded, block_size)
-        roofs, computed = Predictions.of(space, plan, threads, scheduler, reporter)
-        reporter.note("Tracing buildings and writing the files")
-        totals, overview = write_footprints(space, roofs, pair.layout, rules, day, threads)
-        facts = describe_pair(pair, (day, day), loaded.notes).model_dump(mode="json")
-        record = {
-            "format_version": FORMAT_VERSION,
-            "input": facts["inputs"]["after"],
-            "grid": facts["grid"],
-            "notes": facts["notes"] + totals.pop("notes"),
-            "model": describe_model(loaded).model_dump(),
-            "settings": {"threshold": rules.threshold, "min_area_m2": min_area, "square": square},
-            "versions": versions(),
-            "blocks_computed": computed,
-            **totals,
-            "timings_s": {"total": round(time.perf_counter() - started, 2)},
-            "files": [*space.staged, RECORD],
-        }
-        (space.staging / RECORD).write_text(json.dumps(record, indent=2) + "\n", "utf-8")
-        space.publish()
-        path = space.folder / FOOTPRINTS
-        if output:
-            return Footprints(space.folder, record, path, overview)
-        return Footprints(None, record, path.read_bytes(), overview)
+        options = pipeline.Options(
+            model,
+            ImageryOptions(pixel_size, bands, aoi=files.polygons(aoi, "aoi", source)),
+            threshold=threshold,
+            min_area=min_area,
+            dates=(None, day),
+            square=square,
+            device=device,
+            threads=threads,
+            scheduler=scheduler,
+            block_size=block_size,
+        )
+        job, reporter = (
+            pipeline.prepare(NoBaseline(), source, options, space),
+            Reporter.of(progress),
+        )
+        return pipeline.run(job, space, write_footprints, Footprints, bool(output), reporter)

@@ -5,24 +5,23 @@ import time
 from collections.abc import Sequence
 from dataclasses import replace
 from functools import partial
-from typing import Any
+from typing import Any, cast
 
 import numpy as np
 
-from roofdiff._support.parallel import on_threads, usable_cores
+from roofdiff._support.parallel import on_threads
 from roofdiff._support.reporting import Progress, Reporter
 from roofdiff._support.types import SplitBy, StrPath
-from roofdiff.api.given import is_register
+from roofdiff.api import pipeline
 from roofdiff.datasets.dataset import Dataset
 from roofdiff.datasets.summary import describe_dataset
 from roofdiff.geo.box import PixelBox
-from roofdiff.geo.keyed import Register
-from roofdiff.imagery.pair import ImageryOptions, open_one_date, open_pair
+from roofdiff.imagery.single import ImageryOptions
 from roofdiff.inference.blocks import Plan, predict_block
 from roofdiff.inference.maps import NOT_ASSESSED, Percent
 from roofdiff.inference.model import Model
 from roofdiff.inference.store import encode, stacked
-from roofdiff.runs.provenance import describe_pair
+from roofdiff.runs.names import RESULTS
 
 # Small blocks spend more on context, by about the time that tracing and writing add to a run.
 SAMPLED_BLOCKS, SAMPLED_SIDE = 8, 512
@@ -62,7 +61,7 @@ def inspect(
     """Describe the inputs, grid and offset as run.json would, and estimate time and disk.
 
     Args:
-        before: The earlier date: an image, a folder or glob of tiles, or a URL; or a register.
+        before: The earlier date: an image, a folder or glob of tiles, or a URL; or a footprint layer.
         after: The later date, in any of the same forms.
         model: A bundled model's name, a `model.onnx`, or the folder that holds one.
         pixel_size: Metres a pixel, for images with no CRS.
@@ -72,18 +71,15 @@ def inspect(
         aoi: A polygon layer, outside which nothing is assessed.
         register: Whether to measure the offset between the dates, and correct it.
     """
-    started, threads, one_date = time.perf_counter(), usable_cores(), is_register(before)
-    loaded = Model.load(model, "auto", task="roofs" if one_date else "change")
     imagery = ImageryOptions(pixel_size, bands, before_bands, after_bands, aoi, register)
-    sizes, notes = loaded.description.pixel_sizes, list[str]()
-    if one_date:
-        pair = open_one_date(after, sizes, imagery)
-        notes = Register.open(before, None).checked_on(pair.layout.output)
-    else:
-        pair = open_pair(before, after, sizes, imagery, threads)
+    options = pipeline.Options(model, imagery)
+    with pipeline.workspace(None, RESULTS, overwrite=False) as (files, space):
+        later = files.later_image(after)
+        job = pipeline.prepare(files.baseline(before, None, None, later), later, options, space)
+    plan, layout, threads, loaded = job.plan, job.layout, job.threads, cast(Model, job.plan.model)
     for network in filter(None, (loaded, loaded.look)):
         network.session()  # once a run, so its time must not be scaled up with the sample's
-    plan, aligned = Plan.of(pair, loaded), time.perf_counter()
+    aligned = time.perf_counter()
 
     blocks = (replace(plan, block_size=SAMPLED_SIDE) if loaded.description.local else plan).blocks()
     sample = [blocks[i] for i in np.random.default_rng(0).permutation(len(blocks))[:SAMPLED_BLOCKS]]
@@ -93,14 +89,15 @@ def inspect(
     scale = sum(block.area for block in blocks) / sum(block.area for block in sample)
     valid = sum(int((r.change[0] != NOT_ASSESSED).sum()) for r in results)
     stored = sum(len(encode(stacked(result))) for result in results)
-    pixel_area = pair.layout.pixel_size**2
-    return describe_pair(pair, notes=notes).model_dump(
-        mode="json", exclude={"inputs": {"before"}} if one_date else None
-    ) | {
-        "overlap_m2": round(pair.layout.overlap.area * pixel_area),
+    pixel_area = layout.pixel_size**2
+    facts = job.record.model_dump(mode="json", include={"inputs", "grid", "registration", "notes"})
+    if not job.record.inputs.has_earlier_image:
+        del facts["inputs"]["before"]
+    return facts | {
+        "overlap_m2": round(layout.overlap.area * pixel_area),
         "estimates": {
-            "valid_overlap_m2": round(min(valid * scale, pair.layout.overlap.area) * pixel_area),
-            "seconds": math.ceil(aligned - started + seconds * scale),
+            "valid_overlap_m2": round(min(valid * scale, layout.overlap.area) * pixel_area),
+            "seconds": math.ceil(aligned - options.started + seconds * scale),
             "disk_bytes": round(stored * scale * DISK_FACTOR) + 2**20,
             "blocks": len(plan.blocks()),
             "blocks_sampled": len(sample),

@@ -11,6 +11,9 @@ from typing import Any, ClassVar
 from roofdiff.errors import needs_extra
 from roofdiff.imagery.pixels import Image
 from roofdiff.outputs.pictures import data_uri
+from roofdiff.runs.names import FOOTPRINTS, LAYERS
+from roofdiff.runs.record import Record
+from roofdiff.runs.summary import licence
 
 
 @dataclass(frozen=True)
@@ -20,7 +23,13 @@ class Result:
     _layers: Path | bytes = field(repr=False)  # the GeoPackage, or its contents
     _overview: Image = field(repr=False, compare=False)
 
+    FILE: ClassVar[str]
     LAYER: ClassVar[str]
+
+    @staticmethod
+    def stored(record: Record) -> dict[str, Any]:
+        """Return a run's record as its JSON file holds it."""
+        return record.as_dict()
 
     @property
     def files(self) -> list[Path]:
@@ -44,17 +53,23 @@ class Result:
 
     def _repr_html_(self) -> str:
         counts = escape(", ".join(f"{count:,} {kind}" for kind, count in self.counts.items()))
+        terms = escape(licence(self.record))
         picture = f'<img src="{data_uri(self._overview)}" alt="Overview" style="max-height: 600px">'
-        return f"<figure>{picture}<figcaption>{counts}</figcaption></figure>"
+        return f"<figure>{picture}<figcaption>{counts}<br>{terms}</figcaption></figure>"
 
 
 class Detection(Result):
     """A finished run. Its `record` is the contents of run.json."""
 
-    LAYER = "buildings"
+    FILE, LAYER = LAYERS, "buildings"
 
 
 class Footprints(Result):
     """The buildings of one date. Its `record` is the contents of footprints.json."""
 
-    LAYER = "footprints"
+    FILE, LAYER = FOOTPRINTS, "footprints"
+
+    @staticmethod
+    def stored(record: Record) -> dict[str, Any]:
+        fields = record.as_dict()
+        return fields | {"input": fields.pop("inputs")["after"]}

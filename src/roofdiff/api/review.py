@@ -56,7 +56,9 @@ def review(
 
     # While the folder is held, no `detect` can replace the layer that decisions go into.
     with held(saved.folder), gdal_settings(), _listening(port) as listener:
-        session = Session(saved, saved.compared(before, after), reviewer or _account(), deliver)
+        comparison = saved.comparison(before, after)
+        saved.upgrade()
+        session = Session(saved, comparison, reviewer or _account(), deliver)
         app = application(session)
         on_ready(address := f"http://{HOST}:{listener.getsockname()[1]}/")
         if browser:

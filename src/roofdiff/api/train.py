@@ -1,12 +1,11 @@
 """`train`, from labelled imagery to a model file."""
 
-import os
 from collections.abc import Mapping, Sequence
 from typing import Any
 
 from roofdiff._support.reporting import Progress, Reporter
-from roofdiff._support.types import Device, SplitBy, StrPath
-from roofdiff.imagery.pair import ImageryOptions
+from roofdiff._support.types import Device, SplitBy, StrPath, as_paths
+from roofdiff.imagery.single import ImageryOptions
 from roofdiff.training.data.sources import Sources
 from roofdiff.training.recipe import load_recipe, overrides
 from roofdiff.training.run import Trained, run
@@ -16,6 +15,7 @@ def train(
     datasets: StrPath | Sequence[StrPath],
     output: StrPath,
     *,
+    unchanged: StrPath | Sequence[StrPath] = (),
     before: StrPath | None = None,
     after: StrPath | None = None,
     labels: StrPath | None = None,
@@ -52,12 +52,13 @@ def train(
         datasets: Folders of labelled pairs or footprints, or the data root of a recipe. May be
             empty.
         output: The folder to write into.
+        unchanged: Folders of image pairs that have no labels, and in which no building changed.
         before: With `labels` or `reviewed`: the earlier date, as `detect` takes it.
         after: The later date, likewise.
         labels: A polygon layer of the buildings that changed between `before` and `after`.
         labelled_area: Where the polygons are complete. By default, around their convex hull.
         image: One date, whose roofs are to be learned from `footprints`.
-        footprints: A register of all the buildings in `image`.
+        footprints: A layer of all the buildings in `image`.
         bands: The red, green and blue bands, numbered from 1; or one band, read as grey.
         before_bands: Like `bands`, for the earlier date alone.
         after_bands: Like `bands`, for the later date alone.
@@ -92,10 +93,19 @@ def train(
         devices=devices,
     )
     settings = load_recipe(recipe or ("adapt" if start_from else "quick"), given)
-    folders = [datasets] if isinstance(datasets, str | os.PathLike) else datasets
+    folders = [as_paths(datasets), as_paths(unchanged)]
     imagery = ImageryOptions(None, bands, before_bands, after_bands)
     sources = Sources(
-        folders, before, after, labels, labelled_area, reviewed, image, footprints, imagery
+        folders[0],
+        folders[1],
+        before,
+        after,
+        labels,
+        labelled_area,
+        reviewed,
+        image,
+        footprints,
+        imagery,
     )
     reporter = Reporter.of(progress)
     return run(sources, settings, output, overwrite, reporter, start_from, first_look, device)

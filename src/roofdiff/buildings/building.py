@@ -32,7 +32,7 @@ class Building:
     area_m2: float
     evidence: Evidence
     confidence: float = 0  # set once the building is whole
-    footprint: str | None = None  # the identifier of the registered building that it concerns
+    footprint: str | None = None  # the key of the footprint that it is
 
     @classmethod
     def joined(cls, outline: shapely.Polygon, pieces: list["Building"]) -> "Building":

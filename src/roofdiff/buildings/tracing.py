@@ -21,6 +21,7 @@ from roofdiff.inference.maps import NOT_ASSESSED, Percent
 from roofdiff.kinds import DEFAULT_MIN_AREA
 
 BLOCK = 1024
+PART_CONFIDENCE_SHARE = 0.6  # of the least confidence, for additions, which are small and faint
 
 Reader = Callable[[PixelBox], Percent]
 
@@ -34,7 +35,7 @@ class Rules:
     square: bool = False
     calibration: Calibration | None = None
     min_confidence: float = 0
-    part_share: float = 0.6  # of that, for additions, which are small and faint
+    gone_calibration: Calibration | None = None
 
     @classmethod
     def of(
@@ -50,10 +51,10 @@ class Rules:
         """
         threshold = model.threshold if threshold is None else threshold
         least = model.min_confidence * min(threshold / model.threshold, 1)
-        return cls(threshold, min_area, square, model.calibration, least)
+        return cls(threshold, min_area, square, model.calibration, least, model.gone_calibration)
 
     def is_confident(self, building: Building) -> bool:
-        share = self.part_share if building.scope == "part" else 1
+        share = PART_CONFIDENCE_SHARE if building.scope == "part" else 1
         return building.confidence >= share * self.min_confidence
 
     def is_large(self, building: Building) -> bool:

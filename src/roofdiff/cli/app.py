@@ -18,6 +18,7 @@ from roofdiff.cli.explain import explain
 from roofdiff.cli.export import export
 from roofdiff.cli.footprints import footprints
 from roofdiff.cli.inspect import inspect
+from roofdiff.cli.label import label
 from roofdiff.cli.models import models
 from roofdiff.cli.predict import predict
 from roofdiff.cli.reproduce import reproduce
@@ -62,6 +63,7 @@ for command in (
     review,
     export,
     train,
+    label,
     predict,
     evaluate,
     compare,

@@ -8,11 +8,12 @@ from roofdiff._support.formatting import format_area
 from roofdiff.cli import options
 from roofdiff.cli.options import band_numbers
 from roofdiff.kinds import DEFAULT_MIN_AREA
+from roofdiff.runs.summary import findings, licence
 
 
 def detect(
     before: Annotated[
-        str, Argument(help="The earlier date, as imagery; or a building register, as polygons.")
+        str, Argument(help="The earlier date, as imagery; or a footprint layer, as polygons.")
     ],
     after: options.After,
     output: options.Output,
@@ -31,7 +32,7 @@ def detect(
     parcels: options.ParcelFile = None,
     parcel_field: options.ParcelField = None,
     footprints: Annotated[
-        str | None, Option(metavar="FILE", help="Tie the changes to this building register.")
+        str | None, Option(metavar="FILE", help="Tie the changes to this footprint layer.")
     ] = None,
     footprint_field: options.FootprintField = None,
     square: options.Square = True,
@@ -88,10 +89,10 @@ def print_summary(detection: "roofdiff.Detection") -> None:
         for kind, count in detection.counts.items()
         if count
     ]
-    print(f"Buildings: {', '.join(kinds) or 'none changed'}")
+    print(*findings(record), f"Buildings: {', '.join(kinds) or 'none changed'}", sep="\n")
     assessed, missing = (format_area(areas[name]) for name in ("assessed", "not_assessed"))
     rest = f"; {missing} not assessed" if areas["not_assessed"] else ""
     print(f"Assessed {assessed} at a pixel size of {grid['pixel_size_m']:g} m{rest}")
-    print(*record["notes"], sep="\n")
+    print(*record["notes"], licence(record), sep="\n")
     names = ", ".join(path.name for path in detection.files)
     print(f"Wrote {detection.folder} in {record['timings_s']['total']:.1f} s: {names}")

@@ -7,6 +7,7 @@ import roofdiff
 from roofdiff._support.formatting import format_area
 from roofdiff.cli import options
 from roofdiff.kinds import DEFAULT_MIN_AREA
+from roofdiff.runs.summary import licence
 
 
 def footprints(
@@ -59,5 +60,6 @@ def footprints(
     elif not quiet:
         print(f"Buildings: {result.counts['buildings']:,} ({format_area(areas['buildings'])})")
         print(f"Assessed {format_area(areas['assessed'])}", *record["notes"], sep="\n")
+        print(licence(record))
         names = ", ".join(record["files"])
         print(f"Wrote {result.folder} in {record['timings_s']['total']:.1f} s: {names}")

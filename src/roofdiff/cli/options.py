@@ -54,7 +54,7 @@ ParcelField = Annotated[
 ]
 FootprintField = Annotated[
     str | None,
-    Option(metavar="NAME", help="The register's identifier.", show_default="by its name"),
+    Option(metavar="NAME", help="The footprints' identifier.", show_default="by its name"),
 ]
 Threads = Annotated[int | None, Option(metavar="N", help="Cores to use.", show_default="all")]
 Scheduler = Annotated[

@@ -20,6 +20,12 @@ def train(
         list[Path] | None,
         Argument(help="Data sets, or the data root of a recipe that lists them."),
     ] = None,
+    unchanged: Annotated[
+        list[Path] | None,
+        Option(
+            metavar="DIR", help="Unlabelled pairs in which no building changed; may be repeated."
+        ),
+    ] = None,
     before: Raster = None,
     after: Raster = None,
     labels: Annotated[
@@ -33,7 +39,7 @@ def train(
         str | None, Option(metavar="R", help="With --footprints: one date, as detect takes it.")
     ] = None,
     footprints: Annotated[
-        str | None, Option(metavar="VECTOR", help="A register of all the image's buildings.")
+        str | None, Option(metavar="VECTOR", help="A layer of all the image's buildings.")
     ] = None,
     bands: options.Bands = None,
     before_bands: options.DateBands = None,
@@ -76,6 +82,7 @@ def train(
     trained = roofdiff.train(
         datasets or [],
         output,
+        unchanged=unchanged or [],
         before=before,
         after=after,
         labels=labels,

@@ -9,8 +9,8 @@ from numpy.typing import NDArray
 
 from roofdiff.geo.box import PixelBox
 from roofdiff.geo.layout import PixelSizes
-from roofdiff.imagery.pair import Pair
 from roofdiff.imagery.pixels import Mask
+from roofdiff.imagery.single import Imagery
 from roofdiff.kinds import CODES
 
 CHANGED, UNKNOWN = CODES["changed"], 255
@@ -60,7 +60,7 @@ class Label:
 
 @dataclass(frozen=True)
 class Example:
-    pair: Pair
+    pair: Imagery
     label: Label  # on the pair's output grid
     footprint: shapely.Polygon | None = None  # in degrees, if it is georeferenced
 

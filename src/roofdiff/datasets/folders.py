@@ -57,7 +57,7 @@ def pairs_in(folder: Path, listing: Path | None = None) -> list[LabelledPair]:
     if not (parts := parts_of(folder)):
         fix = "Put the earlier images in A, the later in B and the masks in label, named alike."
         raise RoofdiffError(folder, "is not a folder of labelled pairs", fix)
-    marks = next((name for name in CLASS_MASKS if name == parts[2].name.lower()), "change")
+    marks: Marks = next((name for name in CLASS_MASKS if name == parts[2].name.lower()), "change")
     return [replace(pair, marks=marks) for pair in _matched(folder, parts, listing)]
 
 

@@ -82,6 +82,6 @@ class LabelledPair:
             )
         before, after = (scene.with_grids(lambda _: grid) for scene in (before, after))
         pair = Pair.of(before, after, sizes, pixel_size).cropped(window)
-        return Example(
-            pair.registered(threads=1) if register else pair, self.read_label(), footprint
-        )
+        if register and self.before != self.after:
+            pair = pair.registered(threads=1)
+        return Example(pair, self.read_label(), footprint)

@@ -1,17 +1,19 @@
 """A reviewed run as labels."""
 
 from dataclasses import replace
+from pathlib import Path
+from tempfile import TemporaryDirectory
 
 import numpy as np
 import shapely
 
 from roofdiff._support.types import StrPath
+from roofdiff.buildings.geopackage import STATUS
 from roofdiff.datasets.examples import UNKNOWN
 from roofdiff.datasets.vectors import Block, blocks
 from roofdiff.errors import RoofdiffError
 from roofdiff.kinds import CODES
 from roofdiff.runs.folder import SavedRun
-from roofdiff.runs.geopackage import STATUS
 
 RIM_M = 1.5  # accepting an outline says where the roof ends; unsaid, roofs would learn to spread
 
@@ -21,10 +23,12 @@ def labelled_by_review(
 ) -> list[Block]:
     """Accepted buildings changed; rejected ones and checked areas did not; the rest is unknown."""
     run = SavedRun.open(folder)
-    if run.record.inputs.is_one_date:
+    if not run.record.inputs.has_earlier_image:
         fix = "Export it, and train on its image with `footprints` as the footprints.gpkg of that."
-        raise RoofdiffError(folder, "compared a register, so it has no pair to learn from", fix)
-    with run.layers() as package:
+        raise RoofdiffError(
+            folder, "checked a footprint layer, so it has no pair to learn from", fix
+        )
+    with TemporaryDirectory() as scratch, run.copied_layers(Path(scratch, "copy.gpkg")) as package:
         accepted, rejected, waiting = (
             list(package.buildings(f"{STATUS} {test}"))
             for test in ("= 'accepted'", "= 'rejected'", "NOT IN ('accepted', 'rejected')")
@@ -42,7 +46,7 @@ def labelled_by_review(
         *((feature.outline, CODES[feature.change]) for feature in accepted),
         strict=True,
     )
-    pair, areas = run.compared(before, after).pair, shapely.union_all(list(checked))
+    pair, areas = run.comparison(before, after).imagery, shapely.union_all(list(checked))
     return [
         replace(
             block,

@@ -53,6 +53,7 @@ class SurveyedPair:
         example = _opened(source, sizes, pixel_size, only, register=False)
         layout, label = example.pair.layout, example.label
         dates = [view.read(view.grid.window).rgb for view in example.pair.at_most_native()]
+        dates = [dates[0], dates[-1]]
         digest = hashlib.sha256(label.classes.tobytes())
         for image in dates if label.roofs is None else [*dates, label.roofs]:
             digest.update(image.tobytes())

@@ -13,7 +13,8 @@ from roofdiff.errors import RoofdiffError
 from roofdiff.geo.box import PixelBox
 from roofdiff.geo.layout import PixelSizes
 from roofdiff.geo.polygons import Shapes, read_area, read_polygons
-from roofdiff.imagery.pair import ImageryOptions, Pair, open_pair
+from roofdiff.imagery.pair import open_pair
+from roofdiff.imagery.single import Imagery, ImageryOptions
 
 REACH_M = 20  # without a labelled area, labels are taken to cover their hull and this much more
 CONTEXT = 96  # pixels read around the labelled ground of a block
@@ -21,7 +22,7 @@ CONTEXT = 96  # pixels read around the labelled ground of a block
 
 @dataclass(frozen=True)
 class Block:
-    whole: Pair
+    whole: Imagery
     window: PixelBox  # read; only `labelled` counts, so blocks share context but never labels
     labelled: PixelBox
     shapes: Shapes  # in the pixels of `whole`; painted in order
@@ -48,7 +49,7 @@ class Block:
         )
 
 
-def blocks(pair: Pair, shapes: Shapes, classes: NDArray[np.uint8]) -> list[Block]:
+def blocks(pair: Imagery, shapes: Shapes, classes: NDArray[np.uint8]) -> list[Block]:
     """Cut labelled shapes into blocks. Later shapes cover earlier ones; the rest is unknown."""
     whole, index, found = pair.layout.output.window, shapely.STRtree(shapes), []
     touched = PixelBox.around(*np.divide(shapely.total_bounds(shapes), PIECE))

@@ -12,11 +12,15 @@ import numpy as np
 import shapely
 from numpy.typing import NDArray
 
-from roofdiff.geo.grid import parsed, reproject
-
 BATCH = 10_000
 VERSION = {"VERSION": "1.2"}  # older GIS releases warn about later versions
-OWN_CRS = 200_000  # the number that a CRS with no EPSG code is given
+# Geometry types by their WKB codes. Each curved type also takes the straight one before it.
+TYPE_NAMES = {
+    frozenset({3}): "POLYGON",
+    frozenset({3, 10}): "CURVEPOLYGON",
+    frozenset({6}): "MULTIPOLYGON",
+    frozenset({6, 12}): "MULTISURFACE",
+}
 
 
 @contextmanager
@@ -45,6 +49,10 @@ def vacuum(path: Path) -> None:
         database.execute("VACUUM")
 
 
+def has_table(database: sqlite3.Connection, name: str) -> bool:
+    return bool(database.execute("SELECT 1 FROM sqlite_master WHERE name = ?", [name]).fetchall())
+
+
 def quoted(name: str) -> str:
     """A column's name, as SQL."""
     return '"' + name.replace('"', '""') + '"'
@@ -64,10 +72,17 @@ class Table:
 
     def __init__(self, database: sqlite3.Connection, name: str) -> None:
         self.database, self.name = database, name
-        query = "SELECT column_name, srs_id FROM gpkg_geometry_columns WHERE table_name = ?"
+        query = "SELECT column_name, srs_id, geometry_type_name, z FROM gpkg_geometry_columns"
+        query += " WHERE table_name = ?"
         if not (row := database.execute(query, (name,)).fetchone()):
             raise sqlite3.OperationalError(f"no layer {name}")
-        self.geometry, self._crs_number = row
+        self.geometry, self._crs_number, self._type, self._has_z = row
+
+    @property
+    def key(self) -> str:
+        """The name of the column of feature IDs."""
+        query = "SELECT name FROM pragma_table_info(?) WHERE pk"
+        return str(self.database.execute(query, (self.name,)).fetchone()[0])
 
     def columns(self) -> dict[str, str]:
         """The name and the type of each, with the key and the geometry."""
@@ -81,25 +96,45 @@ class Table:
             if name.lower() not in present:
                 self.database.execute(f"ALTER TABLE {self.name} ADD {quoted(name)} {quoted(kind)}")
 
-    def batches(self) -> Iterator[tuple[list[int], NDArray[Any]]]:
-        """The keys and shapes of its rows, which may be updated meanwhile."""
-        query = f"""SELECT rowid, {quoted(self.geometry)} FROM {self.name}
-            WHERE rowid > ? ORDER BY rowid LIMIT {BATCH}"""
-        last = -(2**63)
-        while rows := self.database.execute(query, (last,)).fetchall():
-            last = rows[-1][0]
-            yield [row[0] for row in rows], from_blobs([row[1] for row in rows])
+    def row_batches(self, size: int) -> Iterator[list[int]]:
+        """Yield the feature IDs in ascending batches."""
+        rows = [
+            row for (row,) in self.database.execute(f"SELECT rowid FROM {self.name} ORDER BY 1")
+        ]
+        return (rows[start : start + size] for start in range(0, len(rows), size))
 
-    def near(self, shape: shapely.Geometry) -> dict[int, shapely.Geometry]:
-        """The shapes whose boxes meet that of this one, by key."""
-        rows = self.database.execute(
-            f"""SELECT rowid, {quoted(self.geometry)} FROM {self.name} WHERE rowid IN (
-                SELECT id FROM {quoted(f"rtree_{self.name}_{self.geometry}")}
-                WHERE maxx >= ? AND maxy >= ? AND minx <= ? AND miny <= ?)""",
-            shape.bounds,
-        ).fetchall()
-        shapes = zip(rows, from_blobs([row[1] for row in rows]), strict=True)
-        return {row[0]: found for row, found in shapes if found}
+    def rows_near(self, shape: shapely.Geometry, columns: str, limit: int = -1) -> list[Any]:
+        """Return some columns of the features whose bounds meet those of a shape."""
+        index = quoted(f"rtree_{self.name}_{self.geometry}")
+        query = f"""SELECT {columns} FROM {self.name} WHERE rowid IN (SELECT id FROM {index}
+            WHERE maxx >= ? AND maxy >= ? AND minx <= ? AND miny <= ? LIMIT {limit})"""
+        return self.database.execute(query, shape.bounds).fetchall()
+
+    def conforming(self, shape: shapely.Geometry) -> shapely.Geometry:
+        """Return a shape in the layer's own type: multipart, or with heights of zero, if need be."""
+        if self._type.startswith("MULTI") and shape.geom_type == "Polygon":
+            shape = shapely.MultiPolygon([shape])
+        return shapely.force_3d(shape) if self._has_z == 1 else shape
+
+    def declare_type(self) -> None:
+        """Declare the narrowest geometry type that all features have, and whether all have heights."""
+        query = f"SELECT {quoted(self.geometry)} FROM {self.name} WHERE {quoted(self.geometry)} NOT NULL"
+        if not (codes := {_type_code(blob) for (blob,) in self.database.execute(query)}):
+            return
+        flat, heights = {code % 1000 for code in codes}, {code // 1000 % 2 for code in codes}
+        name = next((name for kinds, name in TYPE_NAMES.items() if flat <= kinds), "GEOMETRY")
+        z = heights.pop() if len(heights) == 1 else 2  # 2 means that heights are optional
+        query = (
+            "UPDATE gpkg_geometry_columns SET geometry_type_name = ?, z = ? WHERE table_name = ?"
+        )
+        self.database.execute(query, (name, z, self.name))
+        # The standard wants the same type in the table's definition, which no ALTER can change.
+        old, new = (f"{quoted(self.geometry)} {kind}" for kind in (self._type, name))
+        self.database.execute("PRAGMA writable_schema = ON")
+        query = "UPDATE sqlite_master SET sql = replace(sql, ?, ?) WHERE name = ?"
+        self.database.execute(query, (old, new, self.name))
+        self.database.execute("PRAGMA writable_schema = RESET")
+        self._type, self._has_z = name, z
 
     def insert(self, shape: shapely.Geometry, fields: Mapping[str, object]) -> int:
         row = {self.geometry: self.as_blob(shape), **fields}
@@ -114,6 +149,8 @@ class Table:
         if shape is not None:
             fields = {self.geometry: self.as_blob(shape), **fields}
             self._extend(shape)
+        if not fields:
+            return
         settings = ", ".join(f"{quoted(name)} = ?" for name in fields)
         query = f"UPDATE {self.name} SET {settings} WHERE rowid = ?"
         self.database.execute(query, (*fields.values(), key))
@@ -129,31 +166,6 @@ class Table:
         )
         return header + bytes(shapely.to_wkb(shape, flavor="iso"))
 
-    def reproject(self, source: str, target: str) -> None:
-        """Move the layer from its CRS to another."""
-        if parsed(source) == parsed(target):
-            return
-        self._crs_number = _registered(self.database, target)
-        for table in ("gpkg_contents", "gpkg_geometry_columns"):
-            query = f"UPDATE {table} SET srs_id = ? WHERE table_name = ?"
-            self.database.execute(query, (self._crs_number, self.name))
-        self.database.execute(
-            """UPDATE gpkg_contents SET min_x = NULL, min_y = NULL, max_x = NULL, max_y = NULL
-            WHERE table_name = ?""",
-            (self.name,),
-        )
-
-        def moved(points: NDArray[np.float64]) -> NDArray[np.float64]:
-            points[:, :2] = reproject(points[:, :2], source, target)
-            return points
-
-        query = f"UPDATE {self.name} SET {quoted(self.geometry)} = ? WHERE rowid = ?"
-        for keys, shapes in self.batches():
-            shapes = shapely.transform(shapes, moved, include_z=None)
-            blobs = (self.as_blob(shape) if shape else None for shape in shapes)
-            self.database.executemany(query, zip(blobs, keys, strict=True))
-            self._extend(shapely.box(*shapely.total_bounds(shapes)))
-
     def _extend(self, shape: shapely.Geometry | None) -> None:
         """Grow the layer's recorded extent."""
         if shape:
@@ -166,17 +178,9 @@ class Table:
             )
 
 
-def _registered(database: sqlite3.Connection, crs: str) -> int:
-    """The CRS's number in the file, which gains it if need be."""
-    system = parsed(crs)
-    code = system.to_epsg(min_confidence=100)
-    database.execute(
-        """INSERT OR IGNORE INTO gpkg_spatial_ref_sys
-        (srs_name, srs_id, organization, organization_coordsys_id, definition)
-        VALUES (?1, ?2, ?3, ?2, ?4)""",
-        (system.name, code or OWN_CRS, "EPSG" if code else "NONE", system.to_wkt("WKT1_GDAL")),
-    )
-    return code or OWN_CRS
+def _type_code(blob: bytes) -> int:
+    start = 8 + _envelope_bytes(blob)
+    return int.from_bytes(blob[start + 1 : start + 5], "little" if blob[start] else "big")
 
 
 def _envelope_bytes(blob: bytes) -> int:

@@ -1,6 +1,5 @@
 """A user's polygon layer: finding it in its file, and reading it in a grid's pixels."""
 
-import warnings
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
@@ -16,8 +15,7 @@ from pyogrio.errors import DataLayerError, DataSourceError
 
 from roofdiff._support.types import StrPath
 from roofdiff.errors import RoofdiffError
-from roofdiff.geo import gpkg
-from roofdiff.geo.grid import Grid, parsed
+from roofdiff.geo.grid import Grid, Points, parsed
 from roofdiff.geo.locations import LAYER, archive_members, short_name, split_layer
 
 Shapes = NDArray[Any]
@@ -40,7 +38,7 @@ class Layer:
 
     @cached_property
     def info(self) -> dict[str, Any]:
-        with _explained(self.source):
+        with explained(self.source):
             info: dict[str, Any] = pyogrio.read_info(self.location, layer=self.name)
             # A Shapefile that states no encoding is read as UTF-8, as QGIS writes them.
             if info["driver"] == "ESRI Shapefile" and info["encoding"] != "UTF-8":
@@ -50,40 +48,26 @@ class Layer:
         return info | {"options": {"DATE_AS_STRING": "YES"} if info["driver"] == "GeoJSON" else {}}
 
     def read(self, **query: Any) -> Features:
-        """The features that a query of pyogrio's finds. An unreadable shape is None."""
-        query = self.info["options"] | ({} if "sql" in query else {"layer": self.name}) | query
-        with _explained(self.source):
-            _, numbers, geometry, columns = pyogrio.raw.read(
-                self.location, force_2d=True, return_fids=True, **query
-            )
-        return Features(valid(shapely.from_wkb(geometry, on_invalid="fix")), numbers, columns)
+        """Return the features that a query of pyogrio's finds. An unreadable shape is None."""
+        wkb, numbers, columns = self.read_wkb(**query)
+        return Features(parsed_shapes(wkb), numbers, columns)
 
-    def copy(
-        self, path: Path, name: str, metadata: dict[str, str], append: bool = False, **query: Any
-    ) -> None:
-        """Stream the features as they are, with all their columns, into a GeoPackage's layer."""
-        taken, key = {f.lower() for f in self.info["fields"]}, self.info["fid_column"] or "OGC_FID"
-        query = self.info["options"] | {"return_fids": key.lower() not in taken} | query
-        own = {"FID": key, "GEOMETRY_NAME": "geom"}
-        if not self.info["crs"]:
-            warnings.filterwarnings("ignore", "'crs' was not provided", module=__name__)
-        with (
-            _explained(self.source),
-            pyogrio.raw.open_arrow(self.location, layer=self.name, **query) as (meta, stream),
-        ):
-            pyogrio.raw.write_arrow(
-                stream,
-                path,
-                name,
-                "GPKG",
-                meta["geometry_name"] or "wkb_geometry",
-                "Unknown",  # a Shapefile of polygons may hold multipolygons
-                meta["crs"],
-                append=append,
-                layer_metadata=metadata or None,
-                dataset_options=gpkg.VERSION,
-                layer_options={k: v + "_1" * (v.lower() in taken) for k, v in own.items()},
+    def read_wkb(self, **query: Any) -> Features:
+        """Do the same, but leave the shapes as WKB. GDAL turns arcs into short straight lines."""
+        defaults = {"force_2d": True} | ({} if "sql" in query else {"layer": self.name})
+        with explained(self.source):
+            _, numbers, wkb, columns = pyogrio.raw.read(
+                self.location, return_fids=True, **self.info["options"] | defaults | query
             )
+        return Features(wkb, numbers, columns)
+
+    @property
+    def key(self) -> str:
+        """The name under which GDAL streams the feature IDs."""
+        return str(self.info["fid_column"] or "OGC_FID")
+
+    def has_field(self, name: str) -> bool:
+        return name.lower() in map(str.lower, self.info["fields"])
 
     def seen_from(self, grid: Grid) -> Grid:
         """The grid, in the coordinates that this layer uses over a plain image."""
@@ -119,7 +103,7 @@ def polygon_layers(source: StrPath) -> list[Layer]:
     locations = [path]
     if path.lower().endswith(".zip") and Path(path).is_file():
         locations = [m for m in archive_members(path) if m.lower().endswith(ENDINGS)]
-    with _explained(path):
+    with explained(path):
         listed = [(place, *row) for place in locations for row in pyogrio.list_layers(place)]
     if wanted and wanted not in (names := [name for _, name, _ in listed]):
         raise RoofdiffError(path, f"has no layer {wanted}", f"Give one of: {', '.join(names)}.")
@@ -164,8 +148,36 @@ def valid(shapes: Shapes) -> Shapes:
     return np.asarray(shapely.make_valid(shapes, method="structure", keep_collapsed=False))
 
 
+def parsed_shapes(wkb: NDArray[Any]) -> Shapes:
+    return valid(shapely.from_wkb(wkb, on_invalid="fix"))
+
+
+def largest_polygons(shapes: Shapes) -> Shapes:
+    """Return the largest polygon of each shape."""
+    shapes = shapes.copy()
+    for index in np.flatnonzero(shapely.get_type_id(shapes) > shapely.GeometryType.POLYGON):
+        shapes[index] = max(shapely.get_parts(shapes[index]), key=shapely.area, default=None)
+    return shapes
+
+
+def centres(shapes: Shapes) -> Points:
+    """Return the middle of each shape's bounds."""
+    return np.asarray(shapely.bounds(shapes).reshape(-1, 2, 2).mean(axis=1))
+
+
+def moved(shapes: Shapes, shifts: Points) -> Shapes:
+    """Return the shapes, each translated by its own shift."""
+    points, owners = shapely.get_coordinates(shapes, return_index=True)
+    return np.asarray(shapely.set_coordinates(shapes.copy(), points + shifts[owners]))
+
+
+def without_slivers(shape: shapely.Geometry, radius: float) -> shapely.Geometry:
+    """Return a shape without the parts that are narrower than twice the radius."""
+    return shape.buffer(-radius, join_style="mitre").buffer(radius, join_style="mitre") & shape
+
+
 @contextmanager
-def _explained(path: str) -> Iterator[None]:
+def explained(path: str) -> Iterator[None]:
     try:
         yield
     except UnicodeDecodeError as error:

@@ -26,7 +26,7 @@ GDAL_ERRORS = (RasterioError, CPLE_BaseError)
 RETRY_SECONDS = (0.2, 1, 3)
 NO_RANGES = "Range downloading not supported"  # in GDAL's message
 
-_listening = threading.Lock()
+_reading = threading.local()  # its `complaints` are those of the read that this thread is in
 
 
 def expect_plain_images() -> None:
@@ -123,24 +123,20 @@ def _open(location: str, overview: int | None) -> DatasetReader:
     return rasterio.open(location, sharing=False, APPLY_ORIENTATION="YES", **options)
 
 
+def _note_corrupt_jpeg(record: logging.LogRecord) -> bool:
+    if "Corrupt JPEG data" in record.getMessage():
+        vars(_reading).setdefault("complaints", []).append(record.getMessage())
+    return True
+
+
+# libjpeg decodes damaged data to rubbish, and GDAL only logs a warning about that.
+logging.getLogger("rasterio._err").addFilter(_note_corrupt_jpeg)
+
+
 @contextmanager
 def _refusing_corrupt_jpeg() -> Iterator[None]:
-    """libjpeg decodes damaged data to rubbish, and GDAL only logs a warning about that."""
-    thread, complaints = threading.get_ident(), []
-
-    def listen(record: logging.LogRecord) -> bool:
-        if record.thread == thread and "Corrupt JPEG data" in record.getMessage():
-            complaints.append(record.getMessage())
-        return True
-
-    logger = logging.getLogger("rasterio._err")
-    with _listening:  # a new list each time, as other threads may be walking the old one
-        logger.filters = [*logger.filters, listen]
-    try:
-        yield
-    finally:
-        with _listening:
-            logger.filters = [other for other in logger.filters if other is not listen]
+    _reading.complaints = complaints = list[str]()
+    yield
     if complaints:
         raise RasterioError(complaints[0])
 

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
+from typing import cast
 
 import cv2
 import numpy as np
@@ -11,12 +12,13 @@ from roofdiff.errors import RoofdiffError
 from roofdiff.geo.box import PixelBox
 from roofdiff.imagery.contrast import Contrast
 from roofdiff.imagery.extremes import Extremes
-from roofdiff.imagery.pair import Pair
 from roofdiff.imagery.pixels import Image, warped
-from roofdiff.inference.clouds import under_cloud
-from roofdiff.inference.description import STRIDE
+from roofdiff.imagery.single import Imagery
+from roofdiff.inference.clouds import under_cloud, under_trees
+from roofdiff.inference.description import STRIDE, Description, Task
+from roofdiff.inference.layer_check import Footprints, check_layer, drawn, for_layers
 from roofdiff.inference.maps import NOT_ASSESSED, Maps, Percent, in_percent
-from roofdiff.inference.model import Predictor
+from roofdiff.inference.model import Model, Predictor
 from roofdiff.inference.preview import preview
 from roofdiff.inference.screening import screened
 from roofdiff.inference.store import encode, stacked
@@ -26,31 +28,42 @@ from roofdiff.inference.store import encode, stacked
 class Plan:
     """All that a worker needs to compute any block of a run."""
 
-    pair: Pair
+    imagery: Imagery
     model: Predictor
     block_size: int
-    adjustments: tuple[Callable[[Image], Image], ...] = ()  # of each date, for the model alone
+    adjustments: tuple[Callable[[Image], Image], ...] = ()  # of each image, for the model alone
+    layer: Footprints | None = None  # takes the place of an earlier image
 
     @classmethod
-    def of(cls, pair: Pair, model: Predictor, block_size: int | None = None) -> "Plan":
+    def of(cls, imagery: Imagery, model: Predictor, block_size: int | None = None) -> "Plan":
         description = model.description
         unit = STRIDE if description.local else description.tile
         size = description.block if block_size is None else block_size
         if size % unit or not 0 < size <= max(4096, unit):
             cause = f"{size} cannot be used with this model"
             raise RoofdiffError("`block_size`", cause, f"Give a multiple of {unit} up to 4096.")
-        views = pair.at_most_native()
+        views = imagery.at_most_native()
         if description.min_max:
-            return cls(pair, model, size, tuple(Extremes.of(view).stretched for view in views))
-        if "roofs" in description.outputs or description.task == "roofs":
-            return cls(pair, model, size, tuple(map(Contrast.of, views)))
-        return cls(pair, model, size)  # as published networks are scored
+            return cls(imagery, model, size, tuple(Extremes.of(view).stretched for view in views))
+        if "roofs" in description.outputs or description.task != "change":
+            return cls(imagery, model, size, tuple(map(Contrast.of, views)))
+        return cls(imagery, model, size)  # as published networks are scored
+
+    @property
+    def description(self) -> Description:
+        """The description of the maps that the plan gives."""
+        return self.model.description if self.layer is None else for_layers(self.model.description)
+
+    def for_task(self, task: Task, imagery: Imagery) -> "Plan":
+        """Return a plan that runs another of the model file's networks, on any imagery."""
+        model = cast(Model, self.model)
+        return Plan.of(imagery, Model.load(model.name, model.device, task=task), self.block_size)
 
     def blocks(self) -> list[PixelBox]:
-        """The windows of the working grid that both dates may cover."""
-        pair = self.pair
-        blocks = pair.layout.working.window.blocks(self.block_size)
-        return [block for block in blocks if pair.layout.covers(pair.output_window(block))]
+        """Return the windows of the working grid that may have imagery."""
+        layout, imagery = self.imagery.layout, self.imagery
+        blocks = layout.working.window.blocks(self.block_size)
+        return [block for block in blocks if layout.covers(imagery.output_window(block))]
 
 
 def predict_block(plan: Plan, block: PixelBox) -> Percent | None:
@@ -63,65 +76,78 @@ def encoded_block(plan: Plan, block: PixelBox) -> bytes:
     percent, later = _predicted(plan, block)
     if percent is None:
         return encode(None)
-    small = preview(later, plan.pair.output_window(block), plan.pair.layout.output)
+    small = preview(later, plan.imagery.output_window(block), plan.imagery.layout.output)
     return encode(stacked(percent), small)
 
 
 def _predicted(plan: Plan, block: PixelBox) -> tuple[Percent | None, Image]:
     """The block's percentages, and the later date's pixels for the overview."""
-    pair, description = plan.pair, plan.model.description
-    context = block.grown(description.margin).clipped(pair.layout.working.window)
-    window = pair.output_window(block)
-    before, after, valid = pair.read(context)
+    imagery, description = plan.imagery, plan.description
+    context = block.grown(description.margin).clipped(imagery.layout.working.window)
+    window = imagery.output_window(block)
+    before, after, valid = imagery.read(context)
     later, seen = after[block.within(context)], valid[block.within(context)]
     if not window.area or not seen.any():
         return None, later
 
     if plan.adjustments:
-        before, after = plan.adjustments[0](before), plan.adjustments[1](after)
-    resampled = pair.layout.working != pair.layout.output
+        before, after = plan.adjustments[0](before), plan.adjustments[-1](after)
+    if plan.layer is not None:
+        before = drawn(plan.layer, context, imagery.to_output)
+    resampled = imagery.layout.working != imagery.layout.output
     wanted = block.grown(4 * resampled).clipped(context)  # interpolation reads past the block
     if description.local:
-        maps = _run(plan.model, before, after, wanted.relative_to(context))
+        maps = _run(plan, before, after, wanted.relative_to(context))
     else:
-        maps = _run_in_tiles(plan.model, before, after, block, context)
-    valid = valid & ~under_cloud(maps, before, after)
-    maps = Maps(maps.change, maps.roofs)
+        maps = _run_in_tiles(plan, before, after, block, context)
+    visible = valid & ~under_cloud(maps) & ~under_trees(maps)
+    maps, masks = Maps(maps.change, maps.roofs), [valid, visible]
     if not resampled:
-        maps, valid = maps.part(block.within(context)), valid[block.within(context)]
+        maps, masks = maps.part(block.within(context)), [m[block.within(context)] for m in masks]
     else:
-        to_context = ~(pair.to_output @ Affine.translation(*context[:2]))
+        to_context = ~(imagery.to_output @ Affine.translation(*context[:2]))
         to_context @= Affine.translation(*window[:2])
         maps = maps.map(
             lambda bands: np.stack([warped(b, to_context, window.shape) for b in bands])
         )
-        valid = warped(valid.astype(np.float32), to_context, window.shape) > 0.5
-    valid = valid & pair.wanted(window)
-    if not valid.all():
-        for bands in maps.named().values():
-            np.copyto(bands, NOT_ASSESSED, where=~valid)
-    return maps if valid.any() else None, later if seen.all() else later * seen[..., None]
+        masks = [warped(mask.astype(np.float32), to_context, window.shape) > 0.5 for mask in masks]
+    in_aoi = imagery.in_aoi(window)
+    valid, visible = (mask & in_aoi for mask in masks)
+    if not visible.all():
+        np.copyto(maps.change, NOT_ASSESSED, where=~visible)
+        if maps.roofs is not None:
+            # A layer's own band stays where the image is hidden, which tells that from no image.
+            np.copyto(
+                maps.roofs[0], NOT_ASSESSED, where=~(visible if plan.layer is None else valid)
+            )
+            np.copyto(maps.roofs[1], NOT_ASSESSED, where=~visible)
+    return maps if visible.any() else None, later if seen.all() else later * seen[..., None]
 
 
-def _run(model: Predictor, before: Image, after: Image, wanted: PixelBox) -> Percent:
-    """Percentages over the images. With a first look, only the wanted part is examined."""
-    height, width = before.shape[:2]
+def _run(plan: Plan, before: Image, after: Image, wanted: PixelBox) -> Percent:
+    """Return percentages over the images. With prescreening, only the wanted part is examined."""
+    (height, width), model = before.shape[:2], plan.model
     unit = model.description.input_size or STRIDE
-    dates = _padded(before, unit), _padded(after, unit)
-    maps = screened(model, model.look, *dates, wanted) if model.look else in_percent(model(*dates))
+    images = _padded(before, unit), _padded(after, unit)
+    if plan.layer is not None:
+        maps = in_percent(check_layer(model, *images))
+    elif model.look:
+        maps = screened(model, model.look, *images, wanted)
+    else:
+        maps = in_percent(model(*images))
     return maps.part((slice(height), slice(width)))
 
 
 def _run_in_tiles(
-    model: Predictor, before: Image, after: Image, block: PixelBox, context: PixelBox
+    plan: Plan, before: Image, after: Image, block: PixelBox, context: PixelBox
 ) -> Percent:
     """Percentages over the context, for a model whose results depend on its own tiles."""
-    description = model.description
+    description = plan.description
     maps = description.blank(block.shape)
     for tile in block.blocks(description.tile):
         seen = tile.grown(description.margin).clipped(context)
         where = seen.within(context)
-        result = _run(model, before[where], after[where], tile.relative_to(seen))
+        result = _run(plan, before[where], after[where], tile.relative_to(seen))
         maps.part(tile.within(block)).fill_from(result.part(tile.within(seen)))
     left, top, right, bottom = np.abs(np.subtract(block, context))
     return maps.map(lambda bands: np.pad(bands, [(0, 0), (top, bottom), (left, right)], "edge"))

@@ -1,18 +1,53 @@
 """Checking a footprint layer against one image, with any model that finds roofs."""
 
+from typing import Any, Protocol
+
 import cv2
 import numpy as np
+from affine import Affine
+from numpy.typing import NDArray
+from rasterio.features import rasterize
 
+from roofdiff.geo.box import PixelBox
+from roofdiff.geo.grid import apply
+from roofdiff.geo.polygons import Shapes
 from roofdiff.imagery.pixels import Image, Mask, disc
+from roofdiff.inference.description import Description
 from roofdiff.inference.maps import Maps, Probabilities
 from roofdiff.inference.model import Predictor
 
 TOLERANCE = 4  # pixels by which a roof and its footprint may differ, under the general rule
 
 
+class Footprints(Protocol):
+    """Footprints in the pixels of the output grid."""
+
+    def within(self, window: PixelBox) -> Shapes: ...
+
+    def digest(self) -> str: ...
+
+
+def for_layers(description: Description) -> Description:
+    """Return a network's description with the maps that `check_layer` makes of its outputs."""
+    outputs = tuple(dict.fromkeys(("change", "roofs", *description.outputs)))
+    return description.model_copy(update={"directions": ("new", "demolished"), "outputs": outputs})
+
+
+def drawn(footprints: Footprints, window: PixelBox, to_output: Affine) -> Image:
+    """Return the picture of the footprints in a window of the working grid."""
+    corners = apply(to_output, np.reshape(window, (2, 2)))
+    shapes, mask = (
+        footprints.within(PixelBox.around(*corners.ravel())),
+        np.zeros(window.shape, np.uint8),
+    )
+    if len(shapes):
+        rasterize(shapes, out=mask, transform=to_output @ Affine.translation(*window[:2]))
+    return layer_picture(mask > 0)
+
+
 def layer_picture(footprints: Mask) -> Image:
     """Return a mask of footprints as the RGB picture that a network takes."""
-    return np.repeat(footprints[..., None] * np.uint8(255), 3, axis=-1)
+    return np.stack([footprints * np.uint8(255)] * 3, axis=-1)
 
 
 def check_layer(model: Predictor, layer: Image, image: Image) -> Probabilities:
@@ -21,7 +56,7 @@ def check_layer(model: Predictor, layer: Image, image: Image) -> Probabilities:
     A model with no network for layers uses a general rule: a roof is new where no footprint lies
     near it, and a footprint is gone where no roof does.
     """
-    listed = layer[..., 0] / np.float32(255)
+    listed: NDArray[Any] = layer[..., 0] / np.float32(255)
     if model.description.task == "layer":
         maps = model(layer, image)
         assert maps.roofs is not None and maps.obscured is not None

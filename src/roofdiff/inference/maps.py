@@ -45,3 +45,9 @@ Percent = Maps[np.uint8]  # whole percent, rounded down, or NOT_ASSESSED; as run
 
 def in_percent(maps: Probabilities) -> Percent:
     return maps.map(lambda bands: (bands * 100).astype(np.uint8))
+
+
+def all_new(roofs: NDArray[np.uint8]) -> Percent:
+    """Return the maps of change for one image's roofs, compared with nothing."""
+    nothing = np.where(roofs == NOT_ASSESSED, roofs, 0)
+    return Maps(np.stack([roofs, nothing]), np.stack([nothing, roofs]))

@@ -18,7 +18,13 @@ from numpy.typing import NDArray
 from roofdiff._support.types import Device, StrPath
 from roofdiff.errors import NoRoofsError, RoofdiffError, needs_extra
 from roofdiff.imagery.pixels import Image
-from roofdiff.inference.description import GRAPH_OUTPUTS, PRESCREEN_KEY, TASK_KEYS, Description, Task
+from roofdiff.inference.description import (
+    GRAPH_OUTPUTS,
+    PRESCREEN_KEY,
+    TASK_KEYS,
+    Description,
+    Task,
+)
 from roofdiff.inference.maps import Maps, Probabilities
 
 BUNDLED = Path(__file__).with_name("bundled")
@@ -26,6 +32,8 @@ MODEL_FILE = "model.onnx"
 CUDA, CPU = "CUDAExecutionProvider", "CPUExecutionProvider"
 MAX_BYTES = 2**31  # ONNX's own limit for one file
 NO_GPU = "ONNX Runtime found no GPU that its CUDA libraries and the driver can run"
+# A network for roofs that checks a layer has no calibration, so weak changes need a high cut.
+GENERAL_RULE = {"min_confidence": 0.75}
 
 _building = threading.Lock()
 _on_gpu = threading.Lock()  # calls at once would each take their memory there, and gain nothing
@@ -122,7 +130,10 @@ class Model:
             if not keys:
                 fix = "Give a bundled model, or a roofnet that this release trained."
                 raise NoRoofsError(name, "finds change alone, and not the roofs in one image", fix)
-            return replace(packed(keys[0]), sha256=digest.hexdigest())
+            found = replace(packed(keys[0]), sha256=digest.hexdigest())
+            if found.description.task == task:
+                return found
+            return replace(found, description=found.description.model_copy(update=GENERAL_RULE))
         look = packed(PRESCREEN_KEY) if first_look and PRESCREEN_KEY in metadata else None
         return cls(name, description, digest.hexdigest(), "cpu", graph, look)
 

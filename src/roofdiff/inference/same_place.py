@@ -20,7 +20,7 @@ def share_no_roofs(plan: Plan) -> bool:
 
     After a disaster the few roofs that are left still stand, and a new estate follows bare ground.
     """
-    pair, model = plan.pair, cast(Model, plan.model)
+    pair, model = plan.imagery, cast(Model, plan.model)
     pixel_m2 = pair.layout.pixel_size**2
     unmatched = pair.offset.outcome == "unreliable" and not pair.offset.confidence
     if not unmatched or pair.layout.overlap.area * pixel_m2 < LEAST_M2:

@@ -16,17 +16,19 @@ from roofdiff.inference.blocks import Plan, encoded_block
 from roofdiff.inference.model import Model
 from roofdiff.inference.store import BlockStore
 
+TITLES = {"change": "Comparing", "roofs": "Finding roofs", "layer": "Checking footprints"}
+
 
 def fingerprint(plan: Plan) -> str:
     """A digest of everything that decides the probabilities."""
-    pair, layout, model = plan.pair, plan.pair.layout, cast(Model, plan.model)
-    scenes = [
-        [(tile.version, tile.grid, tile.bands) for tile in scene.tiles]
-        for scene in (pair.earlier, pair.later)
-    ]
-    place = layout.output, layout.working, shapely.to_wkb(layout.aoi), pair.offset.corrected
+    imagery, layout, model = plan.imagery, plan.imagery.layout, cast(Model, plan.model)
+    scenes = [[(t.version, t.grid, t.bands) for t in scene.tiles] for scene in imagery.scenes]
+    # An area of interest that holds the whole grid changes no pixel.
+    aoi = None if shapely.covers(layout.aoi, shapely.box(*layout.output.window)) else layout.aoi
+    place = layout.output, layout.working, shapely.to_wkb(aoi), imagery.offset.corrected
     network = model.sha256, model.device, bool(model.look), model.description.task
-    facts = version("roofdiff"), scenes, place, network, plan.block_size
+    layer = None if plan.layer is None else plan.layer.digest()
+    facts = version("roofdiff"), scenes, layer, place, network, plan.block_size
     return hashlib.sha256(repr(facts).encode()).hexdigest()[:32]
 
 
@@ -38,8 +40,8 @@ def fill(
     reporter: Reporter,
 ) -> int:
     """Compute and store the blocks that are missing, and return how many those were."""
-    pair, model = plan.pair, cast(Model, plan.model)
-    blocks = [block for block in plan.blocks() if pair.output_window(block) not in store]
+    imagery, model = plan.imagery, cast(Model, plan.model)
+    blocks = [block for block in plan.blocks() if imagery.output_window(block) not in store]
     if scheduler and blocks:
         with needs_extra("cluster", "`scheduler`"):
             from roofdiff.inference.cluster import on_cluster
@@ -48,14 +50,13 @@ def fill(
         plan = replace(plan, model=model.on_threads(threads_each(len(blocks), threads)))
         results = on_threads(partial(encoded_block, plan), blocks, threads)
     with closing(results):
-        done = reporter.track(
-            results, "Finding roofs" if pair.is_one_date else "Comparing", len(blocks)
-        )
+        done = reporter.track(results, TITLES[model.description.task], len(blocks))
         for encoded, block in zip(done, blocks, strict=True):
-            store.put(pair.output_window(block), encoded)
+            store.put(imagery.output_window(block), encoded)
     if not store.assessed():
         store.discard()
-        other = "" if pair.is_one_date else f" where {pair.earlier.name} has one"
-        cause = f"has no valid pixel{other}"
-        raise RoofdiffError(pair.later.name, cause, "Check for cloud, blank fill and masks.")
+        cause = "has no valid pixel" + "".join(
+            f" where {s.name} has one" for s in imagery.scenes[:-1]
+        )
+        raise RoofdiffError(imagery.later.name, cause, "Check for cloud, blank fill and masks.")
     return len(blocks)

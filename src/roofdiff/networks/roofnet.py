@@ -69,7 +69,9 @@ class RoofNet(nn.Module):
         self.head = _head(change_widths[0], 1)
         self.layer = LayerDecoder(widths, roof_widths[0]) if reads_layer else None
 
-    def forward(self, before: Tensor, after: Tensor, layer: Tensor | None = None) -> dict[str, Tensor]:
+    def forward(
+        self, before: Tensor, after: Tensor, layer: Tensor | None = None
+    ) -> dict[str, Tensor]:
         """Training may pass a footprint `layer` as well, to check against the later image."""
         levels, outputs = self._encoded(torch.cat([after, before])), {}
         if self.roofs:
@@ -151,13 +153,13 @@ class LayerDecoder(nn.Module):
     def __init__(self, widths: Levels, roof_width: int) -> None:
         super().__init__()
         self.embed = nn.Conv2d(1, 16, 4, stride=4)
-        self.encode = nn.ModuleList(
-            map(unit, [16 + roof_width, *LAYER_WIDTHS[:-1]], LAYER_WIDTHS)
-        )
+        self.encode = nn.ModuleList(map(unit, [16 + roof_width, *LAYER_WIDTHS[:-1]], LAYER_WIDTHS))
         self.context = Residual(LAYER_WIDTHS[-1], dilation=2)
         self.decode = nn.ModuleList(
             unit(width + own + coarser, own)
-            for width, own, coarser in zip(widths, LAYER_WIDTHS, [*LAYER_WIDTHS[1:], 0], strict=True)
+            for width, own, coarser in zip(
+                widths, LAYER_WIDTHS, [*LAYER_WIDTHS[1:], 0], strict=True
+            )
         )
         self.head = _head(LAYER_WIDTHS[0], 3)
 

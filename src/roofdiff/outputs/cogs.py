@@ -12,6 +12,7 @@ import shapely
 from rasterio.vrt import WarpedVRT
 
 from roofdiff._support.parallel import on_threads
+from roofdiff.buildings.geopackage import opened
 from roofdiff.buildings.outlines import painted
 from roofdiff.buildings.tracing import Reader
 from roofdiff.geo.box import PixelBox
@@ -21,7 +22,6 @@ from roofdiff.inference.maps import NOT_ASSESSED
 from roofdiff.inference.store import BlockStore, encode
 from roofdiff.kinds import CODES
 from roofdiff.outputs.style import COLOURS, NOT_ASSESSED_COLOUR
-from roofdiff.runs.geopackage import opened
 from roofdiff.runs.names import CHANGE_COLOURS
 
 BLOCK = 2048

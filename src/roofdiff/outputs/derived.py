@@ -4,17 +4,20 @@ from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 from roofdiff._support.spreadsheet import write_csv, write_workbook
+from roofdiff.buildings.geopackage import UNLISTED, opened
+from roofdiff.footprint_layers.inventory import Inventory
+from roofdiff.geo.gpkg import has_table
 from roofdiff.geo.grid import Grid
 from roofdiff.imagery.pixels import Image
-from roofdiff.outputs import by_parcel, cogs, layers, pictures
+from roofdiff.outputs import cogs, layers, pictures
 from roofdiff.outputs.report import write_report
 from roofdiff.outputs.stac import write_item
 from roofdiff.outputs.tally import Tally
+from roofdiff.parcels import totals
 from roofdiff.runs import names
-from roofdiff.runs.comparison import Compared
-from roofdiff.runs.geopackage import opened
+from roofdiff.runs.baseline import Comparison
 from roofdiff.runs.predictions import Predictions
-from roofdiff.runs.record import Record
+from roofdiff.runs.record import FootprintFacts, Record
 
 
 def write_maps(folder: Path, probability: Path, grid: Grid, where: str, threads: int) -> None:
@@ -28,23 +31,41 @@ def write_maps(folder: Path, probability: Path, grid: Grid, where: str, threads:
 
 
 def write_summaries(
-    folder: Path, record: Record, grid: Grid, where: str, compared: Compared | None, crs: str | None
+    folder: Path,
+    record: Record,
+    grid: Grid,
+    where: str,
+    comparison: Comparison | None,
+    crs: str | None,
 ) -> Image:
     """Count the buildings into the record, and write the parcel tables, report and STAC Item.
 
-    Without `compared`, the report has no close-ups. `crs` is that of the delivery. Returns the
+    Without `comparison`, the report has no close-ups. `crs` is that of the delivery. Returns the
     report's overview.
     """
     with opened(folder / names.LAYERS, grid, writing=True) as package:
         tally = Tally(package.batches(where), grid)
-        if by_parcel.has_parcels(package):
-            by_parcel.total_parcels(package, where, crs)
-            header, cursor = by_parcel.parcel_rows(package)
-            write_csv(folder / names.PARCELS, header, rows := list(cursor))
+        if record.footprints:
+            _count_findings(Inventory(package, record.grid.pixel_size_m), where, record.footprints)
+        if has_table(package.database, totals.LAYER):
+            totals.total_parcels(package, where, crs)
+            header, cursor = totals.parcel_rows(package)
+            write_csv(folder / names.PARCELS, header, rows := [row[1:] for row in cursor])
             write_workbook(folder / names.WORKBOOK, header, rows)
-    record.counts, record.statuses = tally.counts, dict(tally.statuses)
+    record.counts, record.statuses = (
+        {str(k): n for k, n in tally.counts.items()},
+        dict(tally.statuses),
+    )
     record.areas_m2 |= {kind: round(area, 2) for kind, area in tally.areas_m2.items()}
     overview = pictures.overview(folder / names.OVERVIEW, folder / names.CHANGE, tally)
-    write_report(record, grid, compared, tally, overview, folder / names.REPORT)
+    write_report(record, grid, comparison, tally, overview, folder / names.REPORT)
     write_item(record, grid, folder / names.ITEM)
     return overview
+
+
+def _count_findings(inventory: Inventory, where: str, facts: FootprintFacts) -> None:
+    query = f"""SELECT total({UNLISTED}), total(already_listed), total(already_listed * area_m2)
+        FROM buildings WHERE {where}"""
+    unlisted, listed, listed_m2 = inventory.layers.database.execute(query).fetchone()
+    facts.findings, facts.unlisted = inventory.counts(), int(unlisted)
+    facts.already_listed, facts.already_listed_m2 = int(listed), round(listed_m2, 2)

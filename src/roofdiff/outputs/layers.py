@@ -12,13 +12,14 @@ from numpy.typing import NDArray
 
 from roofdiff._support.spreadsheet import write_csv
 from roofdiff.buildings.building import Building
+from roofdiff.buildings.geopackage import ADDED, FORMAT_VERSION, GeoPackage
 from roofdiff.buildings.tracing import Strip
-from roofdiff.geo import gpkg
 from roofdiff.geo.grid import LONGITUDE_LATITUDE, Grid
+from roofdiff.geo.layer_files import write_layer
 from roofdiff.outputs.style import qgis_styles
-from roofdiff.runs.geopackage import ADDED, FORMAT_VERSION, GeoPackage
 
 BATCH_VERTICES = 200_000
+DTYPES = {"TEXT": object, "REAL": float, "BOOLEAN": bool, "INTEGER": np.int64}
 COPY_OPTIONS = {
     ".geojson": {"RFC7946": "YES", "COORDINATE_PRECISION": 8},
     ".shp": {"ENCODING": "UTF-8"},
@@ -32,16 +33,13 @@ def write_layers(strips: Iterable[Strip], grid: Grid, path: Path) -> float:
         buildings = [building for strip in batch for building in strip.buildings]
         outlines = [building.outline for building in buildings]
         ground = shapely.union_all([piece for strip in batch for piece in strip.assessed])
-        write_layer(
-            path, "buildings", outlines, _fields(buildings, written), grid, append=index > 0
-        )
-        write_layer(
-            path, "assessed", shapely.get_parts(ground.simplify(0)), {}, grid, append=index > 0
-        )
+        fields, areas = _fields(buildings, written), shapely.get_parts(ground.simplify(0))
+        write_layer(path, "buildings", outlines, fields, grid, index > 0, FORMAT_VERSION)
+        write_layer(path, "assessed", areas, {}, grid, index > 0, FORMAT_VERSION)
         written += len(buildings)
         assessed_m2 += sum(strip.assessed_m2 for strip in batch)
-    write_layer(path, "checked", [], {}, grid, append=False)
-    write_styles(path, ["buildings", "assessed", "checked", "parcels"])
+    write_layer(path, "checked", [], {}, grid, version=FORMAT_VERSION)
+    write_styles(path, ["buildings", "assessed", "checked", "parcels", "inventory"])
     return assessed_m2
 
 
@@ -74,13 +72,22 @@ def write_copy(layers: Path, path: Path, layer: str = "buildings") -> None:
 
 def write_table(layers: GeoPackage, path: Path) -> None:
     fields = ["id", "change", "area_m2", "confidence", "status", "source", "parcel"]
-    later = ["scope", *ADDED]
+    later = [
+        "scope",
+        "footprint",
+        "note",
+        "reviewer",
+        "reviewed_at",
+        "parcel_share",
+        "already_listed",
+    ]
 
     def rows() -> Iterator[list[object]]:
         for feature in layers.buildings():
             middle = np.array(feature.outline.centroid.coords[0])
             place = layers.grid.to_map(middle, LONGITUDE_LATITUDE).round(7).tolist()
-            yield [*(getattr(feature, name) for name in fields), *place, *feature[-len(later) :]]
+            values = feature._asdict()
+            yield [*map(values.get, fields), *place, *map(values.get, later)]
 
     axes = ["longitude", "latitude"] if layers.grid.crs else ["x", "y"]
     write_csv(path, [*fields, *axes, *later], rows())
@@ -129,33 +136,9 @@ def _fields(buildings: Sequence[Building], written: int) -> dict[str, NDArray[An
         "detected": kinds,
         "parcel": np.full(len(buildings), None, object),
         "scope": np.array([building.scope for building in buildings], object),
-        **{name: np.full(len(buildings), None, object) for name in ADDED},
-        "footprint": np.array([building.footprint for building in buildings], object),
+        **{
+            name: np.ma.array(np.zeros(len(buildings), DTYPES[kind]), mask=True)
+            for name, kind in ADDED.items()
+        },
+        "footprint_keys": np.array([building.footprint for building in buildings], object),
     }
-
-
-def write_layer(
-    path: Path,
-    layer: str,
-    shapes: list[shapely.Polygon],
-    fields: dict[str, NDArray[Any]],
-    grid: Grid,
-    append: bool,
-    version: int = FORMAT_VERSION,
-) -> None:
-    if not grid.crs:
-        warnings.filterwarnings("ignore", "'crs' was not provided", module=__name__)
-    placed = shapely.transform(np.array(shapes, object), grid.for_gis().to_map)
-    pyogrio.raw.write(
-        path,
-        shapely.to_wkb(shapely.orient_polygons(placed)),
-        list(fields.values()),
-        list(fields),
-        layer=layer,
-        driver="GPKG",
-        geometry_type="Polygon",
-        crs=grid.crs,
-        append=append,
-        layer_metadata={"ROOFDIFF_FORMAT_VERSION": str(version)},
-        dataset_options=gpkg.VERSION,
-    )

@@ -9,6 +9,7 @@ import numpy as np
 import shapely
 from affine import Affine
 
+from roofdiff.buildings.geopackage import Feature
 from roofdiff.buildings.outlines import draw_lines
 from roofdiff.geo.grid import Grid, apply
 from roofdiff.imagery.access import read_file
@@ -17,8 +18,7 @@ from roofdiff.inference.maps import NOT_ASSESSED
 from roofdiff.kinds import CODES
 from roofdiff.outputs.style import COLOURS, NOT_ASSESSED_COLOUR
 from roofdiff.outputs.tally import Tally
-from roofdiff.runs.comparison import Compared
-from roofdiff.runs.geopackage import Feature
+from roofdiff.runs.baseline import Comparison
 
 CLOSE_UP = 320  # pixels a side
 GROUND_M = 48, 512  # the least and the most that a close-up shows
@@ -38,15 +38,15 @@ def overview(later: Path, change: Path, tally: Tally) -> Image:
 
 
 def close_ups(
-    compared: Compared,
+    comparison: Comparison,
     around: shapely.Geometry,
     buildings: Sequence[Feature],
     lines: Sequence[shapely.Geometry] = (),
     side: int = CLOSE_UP,
 ) -> list[Image]:
     """Both dates around a shape, with the buildings' outlines and any further lines, in white."""
-    grid, (low, high) = compared.pair.layout.output, np.reshape(around.bounds, (2, 2))
-    least, most = (metres / compared.pair.layout.pixel_size for metres in GROUND_M)
+    grid, (low, high) = comparison.imagery.layout.output, np.reshape(around.bounds, (2, 2))
+    least, most = (metres / comparison.imagery.layout.pixel_size for metres in GROUND_M)
     ground = min(max((high - low).max() * 1.4, least), most, max(grid.window))
     corner = ((low + high - ground) / 2).clip(0, np.subtract(grid.window[2:], ground).clip(0))
     to_run = Affine.translation(*corner) @ Affine.scale(ground / side)
@@ -58,12 +58,12 @@ def close_ups(
         placed = shapely.transform(list(shapes), lambda points: apply(~to_run, points))
         draw_lines(picture, placed, square.window, colour, width)
 
-    pictures = [view.read(square.window).rgb for view in compared.on(square)]
+    pictures = [view.read(square.window).rgb for view in comparison.on(square)]
     for picture in pictures:
         draw(picture, lines, (0, 0, 0), 3)
         draw(picture, lines, (255, 255, 255), 1)
         for building in buildings:
-            draw(picture, [compared.shown(building)], COLOURS[building.change], 2)
+            draw(picture, [building.outline], COLOURS[building.change], 2)
     return pictures
 
 

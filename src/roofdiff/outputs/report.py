@@ -8,22 +8,28 @@ import shapely
 
 from roofdiff._support.formatting import format_area
 from roofdiff._support.parallel import on_threads
+from roofdiff.buildings.geopackage import Feature
 from roofdiff.geo.grid import LONGITUDE_LATITUDE, Grid
 from roofdiff.geo.locations import short_name
 from roofdiff.imagery.pixels import Image
 from roofdiff.outputs.pictures import close_ups, data_uri
 from roofdiff.outputs.style import COLOURS
 from roofdiff.outputs.tally import Tally
-from roofdiff.runs.comparison import Compared
-from roofdiff.runs.geopackage import Feature
+from roofdiff.runs import summary
+from roofdiff.runs.baseline import Comparison
 from roofdiff.runs.record import Record
 
 
 def write_report(
-    record: Record, grid: Grid, compared: Compared | None, tally: Tally, overview: Image, path: Path
+    record: Record,
+    grid: Grid,
+    comparison: Comparison | None,
+    tally: Tally,
+    overview: Image,
+    path: Path,
 ) -> None:
     def entry(building: Feature) -> dict[str, object]:
-        pictures = close_ups(compared, building.outline, [building]) if compared else []
+        pictures = close_ups(comparison, building.outline, [building]) if comparison else []
         place = place_of(building.outline, grid)
         return {"building": building, "place": place, "pictures": list(map(data_uri, pictures))}
 
@@ -44,8 +50,9 @@ def write_page(path: Path, record: Record, **values: object) -> None:
         undefined=jinja2.StrictUndefined,
     )
     pages.filters |= {"area": format_area, "name": short_name}  # a page is sent to others
-    titles = "Register" if record.inputs.is_one_date else "Before", "After"
+    run = record.as_dict()
+    lines = {"findings": summary.findings(run), "licence": summary.licence(run)}
     page = pages.get_template(path.name).stream(
-        run=record.as_dict(), colours=COLOURS, titles=titles, **values
+        run=run, colours=COLOURS, titles=record.inputs.titles, **lines, **values
     )
     page.dump(str(path), "utf-8", errors="replace")

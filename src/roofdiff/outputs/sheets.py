@@ -6,12 +6,13 @@ from pathlib import Path
 import shapely
 
 from roofdiff._support.parallel import on_threads, usable_cores
-from roofdiff.geo.gpkg import Table, quoted
-from roofdiff.outputs.by_parcel import LAYER, TOTALS, parcel_rows
+from roofdiff.buildings.geopackage import Feature, GeoPackage
+from roofdiff.geo.polygons import Layer
 from roofdiff.outputs.pictures import close_ups, data_uri
 from roofdiff.outputs.report import place_of, write_page
-from roofdiff.runs.comparison import Compared
-from roofdiff.runs.geopackage import Feature, GeoPackage
+from roofdiff.parcels.totals import DETAILS, LAYER, TOTALS, parcel_rows
+from roofdiff.runs.baseline import Comparison
+from roofdiff.runs.names import LAYERS
 from roofdiff.runs.record import Record
 
 SIDE = 480  # pixels of each picture
@@ -19,21 +20,25 @@ LARGEST_M = 250  # of a larger parcel, only the part with the changes is shown
 NET = {"net_m2": "m²", "net_ft2": "sq ft"}
 
 
-def write_sheets(layers: GeoPackage, record: Record, compared: Compared | None, path: Path) -> None:
-    geometry = quoted(Table(layers.database, LAYER).geometry)
-    blobs = dict(layers.database.execute(f"SELECT parcel, {geometry} FROM {LAYER}"))
+def write_sheets(
+    layers: GeoPackage, record: Record, comparison: Comparison | None, path: Path
+) -> None:
+    """Write the pages. `layers` lies beside `path`, and has no changes that are not saved."""
+    file = str(path.with_name(LAYERS))
+    shapes, numbers, _ = Layer(file, file, LAYER).read(columns=[])
+    borders = dict(zip(numbers, shapely.transform(shapes, layers.grid.to_pixels), strict=True))
     buildings: dict[object, list[Feature]] = defaultdict(list)
-    for feature in layers.buildings("parcel NOT NULL"):
-        buildings[feature.parcel].append(feature)
+    for feature in layers.buildings():
+        buildings[feature.parcel_row].append(feature)
     header, rows = parcel_rows(layers)
 
     def sheet(row: tuple[object, ...]) -> dict[str, object]:
-        fields = dict(zip(header, row, strict=True))
-        own, lines = buildings[fields["parcel"]], layers.in_pixels([blobs[fields["parcel"]]])
+        fields = dict(zip(header, row[1:], strict=True))
+        own, lines = buildings[row[0]], [borders[row[0]] or shapely.Polygon()]
         around = shapely.GeometryCollection([feature.outline for feature in own])
         if lines[0] and lines[0].envelope.length * record.grid.pixel_size_m <= 4 * LARGEST_M:
             around = shapely.GeometryCollection([around.envelope, lines[0].envelope])
-        pictures = close_ups(compared, around, own, lines, SIDE) if compared else []
+        pictures = close_ups(comparison, around, own, lines, SIDE) if comparison else []
         return {
             "parcel": fields["parcel"],
             "place": place_of(around, layers.grid),
@@ -43,8 +48,10 @@ def write_sheets(layers: GeoPackage, record: Record, compared: Compared | None, 
             "attributes": {
                 name: value
                 for name, value in fields.items()
-                if name not in TOTALS | NET and value not in (None, "")
+                if name not in (TOTALS | NET | DETAILS).keys() - {"stacked_with"}
+                and value not in (None, "")
             },
         }
 
-    write_page(path, record, sheets=on_threads(sheet, rows, usable_cores()))
+    on_parcels = (row for row in rows if borders[row[0]] or row[1])
+    write_page(path, record, sheets=on_threads(sheet, on_parcels, usable_cores()))

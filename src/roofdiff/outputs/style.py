@@ -1,8 +1,10 @@
 """One set of colours for the raster, the pages and QGIS, distinct to colour-blind eyes too."""
 
+from collections.abc import Mapping
+from typing import Any
 from xml.etree.ElementTree import Element, SubElement, tostring
 
-from roofdiff.kinds import Kind
+from roofdiff.kinds import Finding, Kind
 
 COLOURS: dict[Kind, tuple[int, int, int]] = {
     "new": (0, 200, 255),
@@ -10,20 +12,22 @@ COLOURS: dict[Kind, tuple[int, int, int]] = {
     "changed": (240, 225, 60),
 }
 NOT_ASSESSED_COLOUR = (128, 128, 128)
+FINDING_COLOURS: dict[Finding, tuple[int, int, int]] = {
+    "standing": (182, 123, 240),
+    "extended": COLOURS["new"],
+    "gone": COLOURS["demolished"],
+    "hidden": (60, 200, 120),
+    "not assessed": NOT_ASSESSED_COLOUR,
+}
 
 
 def qgis_styles() -> dict[str, str]:
     """QML by layer. Rejected buildings and areas are outlines, so that they hide nothing."""
-    buildings = Element("renderer-v2", type="categorizedSymbol")
-    buildings.set("attr", """if("status" = 'rejected', 'rejected', "change")""")
-    categories, symbols = SubElement(buildings, "categories"), SubElement(buildings, "symbols")
-    for index, (kind, colour) in enumerate([*COLOURS.items(), ("rejected", NOT_ASSESSED_COLOUR)]):
-        label = kind.capitalize()
-        SubElement(
-            categories, "category", value=kind, label=label, symbol=str(index), render="true"
-        )
-        symbols.append(_symbol(index, colour, filled=kind in COLOURS))
-    renderers = {"buildings": buildings}
+    by_status = """if("status" = 'rejected', 'rejected', "change")"""
+    renderers = {
+        "buildings": _categories(by_status, {**COLOURS, "rejected": NOT_ASSESSED_COLOUR}),
+        "inventory": _categories("finding", FINDING_COLOURS),
+    }
     for layer, colour in {
         "assessed": NOT_ASSESSED_COLOUR,
         "checked": (60, 200, 120),
@@ -34,6 +38,21 @@ def qgis_styles() -> dict[str, str]:
         SubElement(renderers[layer], "symbols").append(_symbol(0, colour, filled=False))
     opening = '<qgis version="3.22.0" styleCategories="Symbology">'
     return {name: f"{opening}{tostring(r, 'unicode')}</qgis>" for name, r in renderers.items()}
+
+
+def _categories(expression: str, colours: Mapping[Any, tuple[int, int, int]]) -> Element:
+    renderer = Element("renderer-v2", type="categorizedSymbol", attr=expression)
+    categories, symbols = SubElement(renderer, "categories"), SubElement(renderer, "symbols")
+    for index, (value, colour) in enumerate(colours.items()):
+        facts = {
+            "value": value,
+            "label": value.capitalize(),
+            "symbol": str(index),
+            "render": "true",
+        }
+        SubElement(categories, "category", facts)
+        symbols.append(_symbol(index, colour, filled=value in COLOURS))
+    return renderer
 
 
 def _symbol(index: int, colour: tuple[int, int, int], filled: bool) -> Element:

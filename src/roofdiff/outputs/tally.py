@@ -8,10 +8,10 @@ import cv2
 import numpy as np
 import shapely
 
+from roofdiff.buildings.geopackage import Feature
 from roofdiff.geo.grid import Grid
 from roofdiff.inference.preview import overview_grid
 from roofdiff.kinds import CODES
-from roofdiff.runs.geopackage import Feature
 
 LARGEST = 12
 

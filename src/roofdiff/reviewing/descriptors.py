@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 from roofdiff.buildings.outlines import covered
 from roofdiff.errors import RoofdiffError
 from roofdiff.geo.grid import Grid, apply
-from roofdiff.imagery.pair import Pair
+from roofdiff.imagery.single import Imagery
 from roofdiff.inference.model import Model
 
 SIDE = 64  # pixels of the picture that the network sees
@@ -26,13 +26,13 @@ def describer(model: str) -> Model:
     return Model.load("open", task="roofs")
 
 
-def descriptor(model: Model, pair: Pair, outline: shapely.Polygon) -> NDArray[np.float32]:
+def descriptor(model: Model, imagery: Imagery, outline: shapely.Polygon) -> NDArray[np.float32]:
     """For each date, the mean of the network's features within the outline."""
-    grid, (low, high) = pair.layout.output, np.reshape(outline.bounds, (2, 2))
-    ground = max((high - low).max() * 1.3, GROUND_M / pair.layout.pixel_size)
+    grid, (low, high) = imagery.layout.output, np.reshape(outline.bounds, (2, 2))
+    ground = max((high - low).max() * 1.3, GROUND_M / imagery.layout.pixel_size)
     to_run = Affine.translation(*(low + high - ground) / 2) @ Affine.scale(ground / SIDE)
     square = Grid(SIDE, SIDE, grid.transform @ to_run, grid.crs)
-    views = pair.on(square)[pair.is_one_date :]
+    views = imagery.on(square)
     features = np.concatenate([model.features(view.read(square.window).rgb) for view in views])
     inside = covered([shapely.transform(outline, lambda xy: apply(~to_run, xy))], square.window)
     shares = cv2.resize(inside + np.float32(1e-4), features.shape[1:], interpolation=cv2.INTER_AREA)

@@ -5,13 +5,12 @@ from typing import Annotated, Any
 import shapely
 from pydantic import BaseModel, Field, FiniteFloat
 
+from roofdiff.buildings.geopackage import Feature
 from roofdiff.errors import ConflictError
 from roofdiff.kinds import Kind, Status
 from roofdiff.reviewing.queries import Filter
 from roofdiff.runs import decisions
-from roofdiff.runs.comparison import Compared
 from roofdiff.runs.folder import SavedRun
-from roofdiff.runs.geopackage import Feature
 from roofdiff.runs.history import Step
 
 Id = Annotated[int, Field(ge=0, lt=2**63)]
@@ -31,14 +30,13 @@ class Shown(BaseModel):
 class Edit(BaseModel):
     reviewer: Annotated[str, Field(max_length=200)] = ""
 
-    def apply(self, step: Step, run: SavedRun, compared: Compared) -> dict[str, Any]:
+    def apply(self, step: Step, run: SavedRun) -> dict[str, Any]:
         """Returns any `id` of the building to show, and any `message`."""
         raise NotImplementedError
 
 
-def _building(step: Step, shown: Shown, compared: Compared) -> Feature:
-    building = decisions.as_seen(step, shown.id, shown.seen)
-    return building._replace(outline=compared.shown(building))
+def _building(step: Step, shown: Shown) -> Feature:
+    return decisions.as_seen(step, shown.id, shown.seen)
 
 
 class Decide(Edit):
@@ -47,7 +45,7 @@ class Decide(Edit):
     change: Kind | None = None
     note: Annotated[str, Field(max_length=5000)] | None = None
 
-    def apply(self, step: Step, run: SavedRun, compared: Compared) -> dict[str, Any]:
+    def apply(self, step: Step, run: SavedRun) -> dict[str, Any]:
         numbers = [decisions.as_seen(step, shown.id, shown.seen).id for shown in self.buildings]
         fields = self.model_dump(include={"status", "change", "note"}, exclude_none=True)
         decisions.decide(step, numbers, {name: value or None for name, value in fields.items()})
@@ -59,7 +57,7 @@ class DecideAll(Edit):
     count: int  # that the reviewer was told of
     status: Status
 
-    def apply(self, step: Step, run: SavedRun, compared: Compared) -> dict[str, Any]:
+    def apply(self, step: Step, run: SavedRun) -> dict[str, Any]:
         if len(numbers := self.filter.numbers(step)) != self.count:
             cause = f"now match {len(numbers):,} buildings, and not {self.count:,}"
             raise ConflictError("These filters", cause, "Look at them, and try again.")
@@ -72,14 +70,14 @@ class Draw(Edit):
     building: Shown | None = None  # to reshape; or none, to add one
     change: Kind = "new"
 
-    def apply(self, step: Step, run: SavedRun, compared: Compared) -> dict[str, Any]:
+    def apply(self, step: Step, run: SavedRun) -> dict[str, Any]:
         drawn, least = (
             shapely.Polygon(self.rings[0], self.rings[1:]),
             run.record.settings.min_area_m2,
         )
         outline = decisions.on_assessed_ground(step, drawn)
         if self.building:
-            building = _building(step, self.building, compared)
+            building = _building(step, self.building)
             number = decisions.reshape(step, building, outline, run.layout, least)
         else:
             number = decisions.draw(step, outline, self.change, run.layout, least)
@@ -90,16 +88,16 @@ class Split(Edit):
     building: Shown
     line: Points
 
-    def apply(self, step: Step, run: SavedRun, compared: Compared) -> dict[str, Any]:
-        building, line = _building(step, self.building, compared), shapely.LineString(self.line)
+    def apply(self, step: Step, run: SavedRun) -> dict[str, Any]:
+        building, line = _building(step, self.building), shapely.LineString(self.line)
         return {"id": decisions.split(step, building, line, run.layout)}
 
 
 class Merge(Edit):
     buildings: Annotated[list[Shown], Field(min_length=1, max_length=1000)]
 
-    def apply(self, step: Step, run: SavedRun, compared: Compared) -> dict[str, Any]:
-        chosen = {shown.id: _building(step, shown, compared) for shown in self.buildings}
+    def apply(self, step: Step, run: SavedRun) -> dict[str, Any]:
+        chosen = {shown.id: _building(step, shown) for shown in self.buildings}
         least = run.record.settings.min_area_m2
         return {"id": decisions.merge(step, list(chosen.values()), run.layout, least)}
 
@@ -107,8 +105,8 @@ class Merge(Edit):
 class Delete(Edit):
     building: Shown
 
-    def apply(self, step: Step, run: SavedRun, compared: Compared) -> dict[str, Any]:
-        decisions.delete(step, building := _building(step, self.building, compared))
+    def apply(self, step: Step, run: SavedRun) -> dict[str, Any]:
+        decisions.delete(step, building := _building(step, self.building))
         return {
             "message": "" if building.source == "drawn" else "A detection is kept, as rejected."
         }
@@ -117,7 +115,7 @@ class Delete(Edit):
 class Check(Edit):
     rings: Annotated[list[Ring], Field(min_length=1, max_length=1)]
 
-    def apply(self, step: Step, run: SavedRun, compared: Compared) -> dict[str, Any]:
+    def apply(self, step: Step, run: SavedRun) -> dict[str, Any]:
         decisions.on_assessed_ground(
             step, area := shapely.Polygon(self.rings[0])
         )  # or it is refused
@@ -128,7 +126,7 @@ class Check(Edit):
 class Uncheck(Edit):
     area: Id
 
-    def apply(self, step: Step, run: SavedRun, compared: Compared) -> dict[str, Any]:
+    def apply(self, step: Step, run: SavedRun) -> dict[str, Any]:
         step.delete("checked", self.area)
         return {}
 
@@ -136,7 +134,7 @@ class Uncheck(Edit):
 class Undo(Edit):
     step: Id
 
-    def apply(self, step: Step, run: SavedRun, compared: Compared) -> dict[str, Any]:
+    def apply(self, step: Step, run: SavedRun) -> dict[str, Any]:
         step.undo(run.record.id, self.step)
         return {"id": next((key for layer, key in step.earlier if layer == "buildings"), None)}
 

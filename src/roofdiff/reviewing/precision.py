@@ -4,8 +4,8 @@ import math
 from collections.abc import Sequence
 from itertools import accumulate
 
+from roofdiff.buildings.geopackage import GeoPackage
 from roofdiff.reviewing.queries import among, random_rank
-from roofdiff.runs.geopackage import GeoPackage
 
 LEAST, MOST = 10, 2000  # buildings in the sample
 SKIPPED = 0.1  # the share of it that may be undecided

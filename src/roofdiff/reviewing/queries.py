@@ -6,10 +6,9 @@ from typing import Annotated, Any, Literal
 import shapely
 from pydantic import BaseModel, Field, FiniteFloat
 
+from roofdiff.buildings.geopackage import Feature, GeoPackage
 from roofdiff.kinds import Kind, Status
 from roofdiff.reviewing.ranking import Ranking
-from roofdiff.runs.comparison import Compared
-from roofdiff.runs.geopackage import Feature, GeoPackage
 
 PAGE = 40
 CHUNK = 2000  # ranked buildings that are tried against a filter at once
@@ -26,6 +25,7 @@ LEARNED = {"likely-real": -1, "likely-false": 1}  # the sign that sorts the scor
 class Filter(BaseModel):
     change: Kind | None = None
     status: Status | None = None
+    listed: Literal["yes", "no"] | None = None  # whether the footprint layer has it already
     below: FiniteFloat | None = None  # square metres
     text: Annotated[str, Field(max_length=200)] = ""  # an id, or the start of a parcel or footprint
 
@@ -34,6 +34,7 @@ class Filter(BaseModel):
         tests = {
             "change": "change = :change",
             "status": "status = :status",
+            "listed": "(already_listed IS 1) = (:listed = 'yes')",
             "below": "area_m2 < :below",
             "text": """(CAST(fid AS TEXT) = :text OR instr(lower(parcel), lower(:text)) = 1
                 OR instr(lower(footprint), lower(:text)) = 1)""",
@@ -82,18 +83,16 @@ def rings(shape: shapely.Geometry) -> list[list[list[float]]]:
     return [shapely.get_coordinates(ring)[:-1].round(2).tolist() for ring in parts]
 
 
-def as_json(feature: Feature, compared: Compared) -> dict[str, Any]:
-    return feature._asdict() | {"outline": rings(compared.shown(feature))}
+def as_json(feature: Feature) -> dict[str, Any]:
+    return feature._asdict() | {"outline": rings(feature.outline)}
 
 
-def by_id(layers: GeoPackage, numbers: Iterable[int], compared: Compared) -> dict[int, Any]:
+def by_id(layers: GeoPackage, numbers: Iterable[int]) -> dict[int, Any]:
     found = layers.buildings(among(numbers))
-    return {feature.id: as_json(feature, compared) for feature in found}
+    return {feature.id: as_json(feature) for feature in found}
 
 
-def queue(
-    layers: GeoPackage, wanted: Queue, run: str, ranking: Ranking, compared: Compared
-) -> dict[str, Any]:
+def queue(layers: GeoPackage, wanted: Queue, run: str, ranking: Ranking) -> dict[str, Any]:
     if wanted.order in LEARNED:
         ranks = dict(_learned(layers, wanted, ranking))
     else:
@@ -101,7 +100,7 @@ def queue(
         query = f"""SELECT fid, {rank} FROM buildings WHERE ({rank}, fid) > (:rank, :id)
             AND {wanted.condition()} ORDER BY {rank}, fid LIMIT {PAGE}"""
         ranks = dict(layers.database.execute(query, wanted.model_dump()))
-    found = by_id(layers, ranks, compared)
+    found = by_id(layers, ranks)
     items = [found[fid] | {"rank": ranks[fid]} for fid in ranks if fid in found]
     return {"buildings": items, "more": len(ranks) == PAGE}
 

@@ -10,8 +10,8 @@ from contextlib import suppress
 import numpy as np
 from numpy.typing import NDArray
 
+from roofdiff.buildings.geopackage import GeoPackage
 from roofdiff.errors import RoofdiffError
-from roofdiff.runs.geopackage import GeoPackage
 from roofdiff.runs.history import latest_step
 
 RIDGE = 0.6

@@ -41,13 +41,12 @@ class Square(BaseModel):
 
 def application(session: Session) -> Starlette:
     run = session.run
-    tiles = Tiles(session.compared, run.folder / PROBABILITY)
+    tiles = Tiles(session.comparison, run.folder / PROBABILITY)
     # Windows' registry may call these plain text, which a browser then refuses to run.
     mimetypes.add_type("text/javascript", ".js")
     mimetypes.add_type("text/css", ".css")
 
     def tile(request: Request) -> Response:
-        session.attend()
         at = Square.model_validate(request.path_params)
         window = PixelBox(at.left, at.top, at.left + at.side, at.top + at.side)
         if at.layer == "unassessed":
@@ -60,7 +59,6 @@ def application(session: Session) -> Starlette:
 
     def route(name: str, form: type[M], act: Callable[[M], Any], method: str = "GET") -> Route:
         async def respond(request: Request) -> Response:
-            session.attend()
             if request.path_params["run"] != run.record.id:  # its ids mean other buildings
                 raise HTTPException(410, "The run has been replaced. Reload this page.")
             if method == "POST":

@@ -1,7 +1,6 @@
 """A run that is under review: all that the page can ask of it, apart from pictures."""
 
 import shlex
-import time
 from collections.abc import Callable, Sequence
 from contextlib import suppress
 from functools import cached_property
@@ -13,24 +12,25 @@ import shapely
 from pydantic import BaseModel, Field
 
 from roofdiff.errors import RoofdiffError
-from roofdiff.geo.keyed import Parcels
+from roofdiff.footprint_layers.inventory import Inventory
 from roofdiff.geo.locations import short_name
+from roofdiff.imagery.registration import Correction
 from roofdiff.inference.model import Model
 from roofdiff.kinds import Status
 from roofdiff.outputs.style import COLOURS
+from roofdiff.parcels.layer import Parcels
 from roofdiff.reviewing import precision, queries, view
 from roofdiff.reviewing.descriptors import describer, descriptor
 from roofdiff.reviewing.edits import Edit
 from roofdiff.reviewing.ranking import Floats, Ranking
 from roofdiff.reviewing.tiles import ZOOMS
 from roofdiff.runs import history
-from roofdiff.runs.comparison import Compared
+from roofdiff.runs.baseline import Comparison
 from roofdiff.runs.folder import SavedRun
 from roofdiff.runs.gis_edits import take_up_edits
 
 EXPORT = "export"  # the folder, inside the run's, that the page exports into
 MOST_RETURNED = 200  # buildings in the reply to an edit
-LULL = 0.08  # seconds with no request, after which work in the background goes on
 
 Exporter = Callable[[Path, Sequence[Status]], list[str]]  # writes into a folder; returns notes
 
@@ -44,9 +44,10 @@ class Delivery(BaseModel):
 
 
 class Session:
-    def __init__(self, run: SavedRun, compared: Compared, reviewer: str, export: Exporter) -> None:
-        self.run, self.compared, self.reviewer, self._export = run, compared, reviewer, export
-        self._asked_at = 0.0
+    def __init__(
+        self, run: SavedRun, comparison: Comparison, reviewer: str, export: Exporter
+    ) -> None:
+        self.run, self.comparison, self.reviewer, self._export = run, comparison, reviewer, export
         with run.layers(writing=True) as layers:
             take_up_edits(layers, run.layout)
             queries.prepare(layers)
@@ -54,25 +55,23 @@ class Session:
             self._sample = precision.sample(layers, run.record.id)
             self.ranking = Ranking(layers, self._describe)
 
-    def attend(self) -> None:
-        """Note a request. Work in the background would slow its reply, and so gives way."""
-        self._asked_at = time.monotonic()
-
     def facts(self) -> dict[str, Any]:
         run, inputs = self.run, self.run.record.inputs
         folder = run.folder.resolve()
-        titles = "Register" if inputs.is_one_date else "Before", "After"
-        names = (one.date or short_name(one.source) for one in inputs.both)
+        names = (one.date or short_name(one.source) for one in inputs.given)
         return {
             "id": run.record.id,
             "name": folder.name,
-            "dates": [f"{title} · {name}" for title, name in zip(titles, names, strict=True)],
+            "dates": [
+                f"{title} · {name}" for title, name in zip(inputs.titles, names, strict=True)
+            ],
             "size": run.grid.window[2:],
             "pixel_size_m": run.layout.pixel_size,
             "zooms": [ZOOMS[0], ZOOMS[-1]],
             "colours": COLOURS,
             "reviewer": self.reviewer,
-            "has_lines": bool(self._parcels or self.compared.register),
+            "has_lines": bool(self._parcels or run.footprints),
+            "can_be_listed": bool(run.footprints and inputs.has_earlier_image),
             "export_folder": str(folder / EXPORT),
             "export_command": shlex.join(
                 ["roofdiff", "export", str(folder), "-o", str(folder / EXPORT)]
@@ -81,11 +80,11 @@ class Session:
 
     def queue(self, wanted: queries.Queue) -> dict[str, Any]:
         with self.run.layers() as layers:
-            return queries.queue(layers, wanted, self.run.record.id, self.ranking, self.compared)
+            return queries.queue(layers, wanted, self.run.record.id, self.ranking)
 
     def buildings(self, wanted: Ids) -> dict[int, Any]:
         with self.run.layers() as layers:
-            return queries.by_id(layers, map(int, wanted.ids.split(",")), self.compared)
+            return queries.by_id(layers, map(int, wanted.ids.split(",")))
 
     def count(self, wanted: queries.Filter) -> int:
         with self.run.layers() as layers:
@@ -98,24 +97,47 @@ class Session:
 
     def in_view(self, box: view.Box) -> dict[str, Any]:
         with self.run.layers() as layers:
-            return view.in_view(layers, box, self.compared)
+            return view.in_view(layers, box)
 
     def lines(self, box: view.Box) -> dict[str, Any]:
-        return view.lines(box, self._parcels, self.compared)
+        with self.run.layers() as layers:
+            return view.lines(layers, box, self.run.layout, self._parcels, self._parcel_offset)
 
     def edit(self, action: str, edit: Edit) -> dict[str, Any]:
         """The reply has the step, and the buildings that it touched: null for one that is gone."""
         reviewer = edit.reviewer.strip() or self.reviewer
         with self.run.layers(writing=True) as layers:  # on disk before the reply leaves
             with history.recorded(layers, self.run.record.id, reviewer, action) as step:
-                reply = edit.apply(step, self.run, self.compared)
-            touched = [key for layer, key in step.earlier if layer == "buildings"]
-            found = queries.by_id(layers, touched[:MOST_RETURNED], self.compared)
+                reply = edit.apply(step, self.run)
+                touched = [key for layer, key in step.earlier if layer == "buildings"]
+                self._follow_footprints(step, touched)
+            found = queries.by_id(layers, touched[:MOST_RETURNED])
         buildings = {number: found.get(number) for number in touched[:MOST_RETURNED]}
         return reply | {"step": step.number, "buildings": buildings, "touched": len(touched)}
 
     def export(self, delivery: Delivery) -> list[str]:
         return self._export(self.run.folder / EXPORT, delivery.statuses)
+
+    def _follow_footprints(self, step: history.Step, touched: list[int]) -> None:
+        """Update the footprints that a step's buildings name, and their findings, in that step."""
+        if not (inventory := Inventory.of(step, self.run.layout.pixel_size)):
+            return
+        if len(touched) > MOST_RETURNED:
+            return inventory.follow_all()
+        outlines = [feature.outline for feature in step.buildings(queries.among(touched))]
+        for outline in {*outlines, *step.earlier_outlines()}:
+            inventory.follow(outline)
+
+    @cached_property
+    def _parcel_offset(self) -> Correction | None:
+        if not self._parcels:
+            return None
+        with self.run.layers() as layers:
+            inventory, correction = (
+                Inventory.of(layers, self.run.layout.pixel_size),
+                self.run.record.layer_correction,
+            )
+            return self._parcels.shared_offset(inventory, self.run.grid, correction)
 
     @cached_property
     def _parcels(self) -> Parcels | None:
@@ -133,11 +155,8 @@ class Session:
     def _describe(self, numbers: list[int]) -> Floats:
         with self.run.layers() as layers:
             found = layers.buildings(queries.among(numbers))
-            outlines = {feature.id: self.compared.shown(feature) for feature in found}
-        rows = []
-        for number in numbers:
-            while (left := self._asked_at + LULL - time.monotonic()) > 0:
-                time.sleep(left)
-            shape = outlines.get(number, shapely.box(0, 0, 1, 1))
-            rows.append(descriptor(self._model, self.compared.pair, shape))
-        return np.stack(rows)
+            outlines = {feature.id: feature.outline for feature in found}
+        shapes = (outlines.get(number, shapely.box(0, 0, 1, 1)) for number in numbers)
+        return np.stack(
+            [descriptor(self._model, self.comparison.imagery, shape) for shape in shapes]
+        )

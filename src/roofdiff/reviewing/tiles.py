@@ -11,7 +11,7 @@ from roofdiff.geo.grid import Grid
 from roofdiff.imagery.access import Handles
 from roofdiff.imagery.pixels import jpeg
 from roofdiff.inference.maps import NOT_ASSESSED
-from roofdiff.runs.comparison import Compared
+from roofdiff.runs.baseline import Comparison
 
 ZOOMS = range(-3, 3)  # further out, a tile would read too much; the page shows the overview there
 BACKGROUND = (16, 20, 24)
@@ -19,9 +19,9 @@ VEIL, HATCH = (24, 20, 16, 170), (200, 200, 200, 200)  # BGRA
 
 
 class Tiles:
-    def __init__(self, compared: Compared, probability: Path) -> None:
-        self.grid, self.probability = compared.pair.layout.output, probability
-        self.views = {zoom: compared.on(_zoomed(self.grid, 2.0**zoom)) for zoom in ZOOMS}
+    def __init__(self, comparison: Comparison, probability: Path) -> None:
+        self.grid, self.probability = comparison.imagery.layout.output, probability
+        self.views = {zoom: comparison.on(_zoomed(self.grid, 2.0**zoom)) for zoom in ZOOMS}
         self.handles = Handles()
 
     def picture(self, later: bool, zoom: int, window: PixelBox) -> bytes:

@@ -6,11 +6,13 @@ import numpy as np
 import shapely
 from pydantic import BaseModel, FiniteFloat
 
+from roofdiff.buildings.geopackage import BOXES_MEET, GeoPackage
+from roofdiff.footprint_layers.inventory import Inventory
 from roofdiff.geo.box import PixelBox
-from roofdiff.geo.keyed import Keyed, Parcels
+from roofdiff.geo.layout import Layout
+from roofdiff.imagery.registration import Correction
+from roofdiff.parcels.layer import Parcels
 from roofdiff.reviewing.queries import as_json, rings
-from roofdiff.runs.comparison import Compared
-from roofdiff.runs.geopackage import BOXES_MEET, GeoPackage
 
 MOST_OUTLINES = 1500
 DOTS_ACROSS = 60
@@ -24,20 +26,24 @@ class Box(BaseModel):
     bottom: FiniteFloat
 
 
-def lines(box: Box, parcels: Parcels | None, compared: Compared) -> dict[str, Any]:
-    """The parcels and the registered footprints in view."""
-    layout, found = compared.pair.layout, dict[str, Keyed]()
+def lines(
+    layers: GeoPackage, box: Box, layout: Layout, parcels: Parcels | None, offset: Correction | None
+) -> dict[str, Any]:
+    """Return the outlines of the parcels and the footprints in view. `offset` is the parcels'."""
+    found = dict[str, Any]()
     window = PixelBox.around(box.left, box.top, box.right, box.bottom).clipped(layout.output.window)
     if window.area and max(window.shape) * layout.pixel_size <= LINES_M:
-        most = {"max_features": 2 * MOST_OUTLINES}
+        view, most = shapely.box(*window), 2 * MOST_OUTLINES
         if parcels:
-            found["parcels"] = parcels.within(shapely.box(*window), layout.output, **most)
-        if compared.register:
-            found["footprints"] = compared.register.within(window, **most)
-    return {name: list(map(rings, own.shapes)) for name, own in found.items()}
+            found["parcels"] = parcels.on_image(
+                view, layout.output, offset, max_features=most
+            ).shapes
+        if inventory := Inventory.of(layers, layout.pixel_size):
+            found["footprints"] = [footprint.outline for footprint in inventory.near(view, most)]
+    return {name: list(map(rings, shapes)) for name, shapes in found.items()}
 
 
-def in_view(layers: GeoPackage, box: Box, compared: Compared) -> dict[str, Any]:
+def in_view(layers: GeoPackage, box: Box) -> dict[str, Any]:
     """Outlines; or, where those would be too many, a dot for each kind in each small cell."""
     view = shapely.box(box.left, box.top, box.right, box.bottom)
     near, bounds = layers.near(view)
@@ -48,7 +54,7 @@ def in_view(layers: GeoPackage, box: Box, compared: Compared) -> dict[str, Any]:
     ]
     query = f"SELECT count(*) FROM rtree_buildings_geom WHERE {BOXES_MEET}"
     if layers.database.execute(query, bounds).fetchone()[0] <= MOST_OUTLINES:
-        buildings = [as_json(feature, compared) for feature in layers.buildings(near, bounds)]
+        buildings = [as_json(feature) for feature in layers.buildings(near, bounds)]
         return {"buildings": buildings, "dots": [], "checked": checked}
     cell = (bounds[2] - bounds[0]) / DOTS_ACROSS
     rows = layers.database.execute(

@@ -11,16 +11,16 @@ from pathlib import Path
 import shapely
 
 from roofdiff._support.dates import agree
+from roofdiff.buildings.geopackage import FIELDS, Feature, GeoPackage, unreadable
 from roofdiff.errors import RoofdiffError
 from roofdiff.geo.gpkg import quoted
 from roofdiff.geo.layout import Layout
-from roofdiff.imagery.pair import Pair
+from roofdiff.imagery.single import Imagery
 from roofdiff.runs import gis_edits, history, names
 from roofdiff.runs.backups import back_up, is_changed
 from roofdiff.runs.folder import SavedRun
-from roofdiff.runs.geopackage import FIELDS, Feature, GeoPackage, opened, unreadable
-from roofdiff.runs.glimpses import shows_the_same
-from roofdiff.runs.overlaps import give_way, remove_overlaps
+from roofdiff.runs.image_hashes import shows_the_same
+from roofdiff.runs.overlaps import compete, give_way, remove_overlaps
 from roofdiff.runs.record import Record
 
 MATCH_IOU = 0.5
@@ -29,7 +29,7 @@ DECIDED = """status IS NOT 'unreviewed' OR change IS NOT detected OR source IS N
 
 
 def carry_over(
-    folder: Path, scratch: Path, new: GeoPackage, pair: Pair, record: Record
+    folder: Path, scratch: Path, new: GeoPackage, imagery: Imagery, record: Record
 ) -> list[str]:
     """Back up the layer of the run in `folder`, and fill `new` from it. Returns notes."""
     if not (layer := folder / names.LAYERS).exists():
@@ -39,16 +39,15 @@ def carry_over(
         earlier = SavedRun.open(folder)
     except RoofdiffError:
         return [f"The earlier run is damaged, so its decisions stay in {back_up(layer).name}."]
-    with earlier.layers() as original:
-        original.copy_to(copy := scratch / "earlier.gpkg")
     try:
-        with opened(copy, earlier.grid, writing=True) as old:
+        with earlier.copied_layers(scratch / "earlier.gpkg") as old:
             notes = gis_edits.take_up_edits(old, earlier.layout)
             gis_edits.restore_deleted(old)
+            gis_edits.follow_footprints(old, earlier.layout)
             own = {
                 name: kind
                 for name, kind in old.table.columns().items()
-                if name.lower() not in FIELDS
+                if name.lower() not in FIELDS - old.users_columns
             }
             filled = "".join(f" OR {quoted(name)} NOT NULL" for name in own)
             decided = list(old.buildings(DECIDED + filled))
@@ -56,11 +55,14 @@ def carry_over(
                 return [f"{back_up(layer).name} is the earlier layer."] if edited else []
             backup = back_up(layer).name
             new.table.add_columns(own)
-            if not _same_dates(earlier, pair, record):
-                cause = "The earlier run was of other imagery, or of another register"
+            new.leave_to_user(old.users_columns)
+            if not _same_dates(earlier, imagery, record):
+                cause = "The earlier run was of other imagery, or of another footprint layer"
                 return [f"{cause}, so its decisions stay in {backup}."]
             history.copy(old.database, new.database)
-            carried = _carry(old, decided, earlier, new, pair.layout, record.settings.min_area_m2)
+            carried = _carry(
+                old, decided, earlier, new, imagery.layout, record.settings.min_area_m2
+            )
     except sqlite3.Error as error:
         raise unreadable(layer, error) from error
     left = f" {len(decided) - carried} lie off this run's ground." if carried < len(decided) else ""
@@ -68,28 +70,32 @@ def carry_over(
     return [*notes, f"{summary} {backup} is the earlier layer."]
 
 
-def _same_dates(earlier: SavedRun, pair: Pair, record: Record) -> bool:
-    then, now = (run.inputs.both for run in (earlier.record, record))
+def _same_dates(earlier: SavedRun, imagery: Imagery, record: Record) -> bool:
+    then, now = (run.inputs.given for run in (earlier.record, record))
     dated = all(one.date for one in then + now)
-    if bool(earlier.grid.crs) != bool(pair.layout.output.crs):
+    if bool(earlier.grid.crs) != bool(imagery.layout.output.crs):
         return False
     if dated and not all(agree(str(a.date), str(b.date)) for a, b in zip(then, now, strict=True)):
         return False
-    if _register_of(earlier.record) != _register_of(record):
+    if _layer_of(earlier.record) != _layer_of(record):
         return False
-    same = shows_the_same(pair, earlier.record.glimpses, earlier.layout.working)
+    same = shows_the_same(imagery, earlier.record.glimpses, earlier.layout.working)
     if same is not None:
         return same
-    # With no glimpse to go by: the stated dates, or the same files, not written since.
+    # With no hash to go by: the stated dates, or the same files, not written since.
     created = datetime.fromisoformat(earlier.record.created).timestamp() + 1
-    files = [Path(tile.location) for tile in pair.earlier.tiles + pair.later.tiles]
+    files = [Path(tile.location) for scene in imagery.scenes for tile in scene.tiles]
     untouched = all(not path.exists() or path.stat().st_mtime <= created for path in files)
     return dated or (untouched and [a.location for a in then] == [b.location for b in now])
 
 
-def _register_of(record: Record) -> str | None:
-    """The digest of the register that stands for the earlier date, if one does."""
-    return record.footprints.sha256 if record.footprints and record.inputs.is_one_date else None
+def _layer_of(record: Record) -> str | None:
+    """Return the digest of the footprint layer that takes the place of an earlier image, if any."""
+    return (
+        None
+        if record.inputs.has_earlier_image or not record.footprints
+        else record.footprints.sha256
+    )
 
 
 def _carry(
@@ -108,35 +114,51 @@ def _carry(
     for area in map(moved, old.checked().values()):
         if area.intersects(layout.overlap):
             new.insert("checked", area, {})
+    _renumber(new, {feature.id: moved(feature.outline) for feature in old.buildings()}, old)
     rows = []
     for feature in decided:
         outline = moved(feature.outline)
         if layout.overlap.contains(shapely.make_valid(outline).point_on_surface()):
             placed = feature._replace(outline=outline)
-            rows.append(
-                (outline, old.fields_of(feature.id) | _make_room(placed, new, layout, min_area))
-            )
-    # Those that take a detection's id go in first, while it is still free.
-    for outline, fields in sorted(rows, key=lambda row: "fid" not in row[1]):
-        new.insert("buildings", outline, fields | {"area_m2": layout.area_m2(outline)})
+            fields = old.fields_of(feature.id) | _make_room(placed, new, layout, min_area)
+            rows.append((feature.id, outline, fields | {"area_m2": layout.area_m2(outline)}))
+    for number, outline, fields in rows:
+        _free(new, number)
+        new.insert("buildings", outline, fields | {"fid": number})
+    gis_edits.follow_footprints(new, layout)
     remove_overlaps(new, DECIDED, layout, min_area)
+    gis_edits.follow_footprints(new, layout)
     return len(rows)
+
+
+def _renumber(new: GeoPackage, earlier: dict[int, shapely.Polygon], old: GeoPackage) -> None:
+    """Make sure that no ID moves to another building, as exports number new footprints by them."""
+    query = "SELECT coalesce(max(seq), 0) FROM sqlite_sequence WHERE name = 'buildings'"
+    last, fresh = (layers.database.execute(query).fetchone()[0] for layers in (old, new))
+    new.database.execute("DELETE FROM sqlite_sequence WHERE name = 'buildings'")
+    new.database.execute("INSERT INTO sqlite_sequence VALUES ('buildings', ?)", [max(last, fresh)])
+    for found in list(new.buildings("fid <= ?", [last])):
+        if not shapely.intersects(found.outline, earlier.get(found.id)):
+            _free(new, found.id)
+
+
+def _free(new: GeoPackage, number: int) -> None:
+    """Give the building that has this ID, if there is one, an ID that was never used."""
+    for found in list(new.buildings("fid = ?", [number])):
+        fields = new.fields_of(number)
+        new.delete("buildings", number)
+        new.insert("buildings", found.outline, fields)
 
 
 def _make_room(
     kept: Feature, new: GeoPackage, layout: Layout, min_area: float
 ) -> dict[str, object]:
-    """Clear the fresh detections from under a kept building. Returns the fields that follow."""
-    outline, fields = shapely.make_valid(kept.outline), dict[str, object]()
-    by_model = kept.source in ("model", "earlier run")
+    """Clear the fresh detections from under a kept building. Returns its `source` from now on."""
+    outline, matched = shapely.make_valid(kept.outline), False
+    as_detected = kept._replace(change=kept.detected or kept.change)  # type: ignore[arg-type]
     for found in list(new.buildings(*new.near(outline))):
-        opposite = {found.change, kept.detected or kept.change} == {"new", "demolished"}
-        if opposite and kept.status == "rejected":
-            continue  # that nothing was built here says nothing of a demolition
-        give_way(new, found, outline, layout, min_area)
-        matches = (outline & found.outline).area >= MATCH_IOU * (outline | found.outline).area
-        if matches and by_model and not opposite:
-            fields["source"] = "model"
-            if not list(new.buildings("fid = ?", [found.id])):
-                fields["fid"] = found.id
-    return ({"source": "earlier run"} if by_model else {}) | fields
+        if compete(as_detected, found):
+            give_way(new, found, outline, layout, min_area)
+            matched |= (outline & found.outline).area >= MATCH_IOU * (outline | found.outline).area
+    by_model = kept.source in ("model", "earlier run")
+    return {"source": "model" if matched else "earlier run"} if by_model else {}

@@ -5,12 +5,12 @@ from collections.abc import Mapping, Sequence
 import shapely
 import shapely.ops
 
+from roofdiff.buildings.geopackage import Feature, GeoPackage
 from roofdiff.errors import ConflictError, DecisionError
 from roofdiff.geo.layout import Layout
 from roofdiff.kinds import Kind
-from roofdiff.runs.geopackage import Feature, GeoPackage
 from roofdiff.runs.history import Step
-from roofdiff.runs.overlaps import give_way
+from roofdiff.runs.overlaps import compete, give_way
 
 GAP_M = 3  # buildings that are nearer than this can be merged
 REPLACED = 0.5  # a drawing takes the place of a detection that lies this much under it
@@ -42,13 +42,14 @@ def draw(
     step: Step, outline: shapely.Polygon, change: Kind, layout: Layout, min_area: float
 ) -> int:
     """Add a building, in place of any detection under it. Returns its id."""
-    under = _overlapped(step, outline)
+    opposite = {"new": "demolished", "demolished": "new"}.get(change)
+    under = [other for other in _overlapped(step, outline) if other.change != opposite]
     replaced = [f for f in under if (f.outline & outline).area >= REPLACED * f.outline.area]
     fields = {"change": change, "status": "accepted"}
     if replaced:
         building = max(replaced, key=lambda feature: feature.outline.area)
         step.update(building.id, fields)
-        return reshape(step, building, outline, layout, min_area)
+        return reshape(step, building._replace(change=change), outline, layout, min_area)
     fields |= {"source": "drawn"}
     number = step.insert("buildings", outline, _measured(step, outline, layout) | fields)
     for other in under:
@@ -62,7 +63,7 @@ def reshape(
     """Give a building another outline, to which its neighbours give way. Returns its id."""
     step.update(building.id, _measured(step, outline, layout) | _edited(building), outline)
     for other in _overlapped(step, outline):
-        if other.id != building.id:
+        if other.id != building.id and compete(building, other):
             give_way(step, other, outline, layout, min_area)
     return building.id
 

@@ -11,19 +11,21 @@ from affine import Affine
 
 from roofdiff._support.parallel import usable_cores
 from roofdiff._support.types import StrPath
-from roofdiff.buildings.register import PlacedRegister
+from roofdiff.buildings.geopackage import GeoPackage, opened, unreadable
 from roofdiff.errors import RoofdiffError
+from roofdiff.footprint_layers.layer import FootprintLayer
 from roofdiff.geo.grid import Grid
 from roofdiff.geo.layout import Layout
 from roofdiff.imagery.common_grid import COARSEST, on_common_ground
 from roofdiff.imagery.pair import Pair
 from roofdiff.imagery.scene import Scene, Source
+from roofdiff.imagery.single import Imagery
 from roofdiff.imagery.tile import Tile
 from roofdiff.runs import names
-from roofdiff.runs.comparison import Compared
-from roofdiff.runs.geopackage import GeoPackage, opened, unreadable
-from roofdiff.runs.own_register import reopened
+from roofdiff.runs.baseline import Baseline, Comparison, EarlierImage, FootprintsOnly
+from roofdiff.runs.image_hashes import shows_the_same
 from roofdiff.runs.record import Input, Record
+from roofdiff.runs.upgrade import upgrade
 
 
 @dataclass(frozen=True)
@@ -44,27 +46,56 @@ class SavedRun:
         working = grid.resized(facts.model_pixels[0] / grid.width)
         return Layout(grid, working, facts.pixel_size_m, shapely.box(*grid.window))
 
+    @property
+    def footprints(self) -> FootprintLayer | None:
+        """The run's own copy of its footprint layer."""
+        facts, copy = self.record.footprints, self.folder / names.LAYER_COPY
+        return FootprintLayer.of_copy(copy, facts.field, facts.location) if facts else None
+
     @contextmanager
     def layers(self, writing: bool = False) -> Iterator[GeoPackage]:
-        try:
-            with opened(self.folder / names.LAYERS, self.grid, writing) as package:
-                yield package
-        except sqlite3.Error as error:
-            raise unreadable(self.folder / names.LAYERS, error) from error
+        """Open buildings.gpkg for one transaction. Call `upgrade` once before writing to it."""
+        with self._explained(), opened(self.folder / names.LAYERS, self.grid, writing) as package:
+            yield package
 
-    @property
-    def register(self) -> PlacedRegister | None:
-        facts = self.record.footprints
-        return reopened(self.folder, self.grid, facts) if facts else None
+    def upgrade(self) -> None:
+        """Bring buildings.gpkg to the current format version, in place."""
+        with self._explained():
+            upgrade(self.folder / names.LAYERS, self.folder, self.record, self.layout)
 
-    def compared(self, before: Source | None = None, after: Source | None = None) -> Compared:
-        """The dates as `detect` aligned them. Give an image's source if it has moved since."""
-        record, earlier = self.record, self.record.inputs.before
+    @contextmanager
+    def copied_layers(self, path: Path) -> Iterator[GeoPackage]:
+        """Copy buildings.gpkg in the current format version, and open the copy for writing."""
+        with self.layers() as package:
+            package.copy_to(path)
+        upgrade(path, self.folder, self.record, self.layout)
+        with opened(path, self.grid, writing=True) as copy:
+            yield copy
+
+    def comparison(self, before: Source | None = None, after: Source | None = None) -> Comparison:
+        """Open the images as `detect` aligned them. Pass an image's source if it has moved."""
+        record, earlier, baseline = self.record, self.record.inputs.before, Baseline()
         later = self._scene(record.inputs.after, after)
-        scenes = self._scene(earlier, before) if isinstance(earlier, Input) else later, later
-        correction = record.correction.restored() if record.correction else None
-        pair = Pair(*on_common_ground(*scenes, []), self.layout, record.registration, correction)
-        return Compared(pair, self.register)
+        if isinstance(earlier, Input):
+            first, later = on_common_ground(self._scene(earlier, before), later, [])
+            correction = record.correction.restored() if record.correction else None
+            imagery: Imagery = Pair(
+                later, self.layout, record.registration, correction, earlier=first
+            )
+            baseline = EarlierImage(before or earlier.location, footprints=self.footprints)
+        elif before or not self.footprints:
+            cause = "does not apply, because this run has no earlier image"
+            raise RoofdiffError("`before`", cause, "Omit it.")
+        else:
+            imagery, baseline = (
+                Imagery(later, self.layout),
+                FootprintsOnly(footprints=self.footprints),
+            )
+        if shows_the_same(imagery, record.glimpses, self.layout.working) is False:
+            given = ", ".join(scene.name for scene in imagery.scenes)
+            fix = "Give the imagery that `detect` compared as `before` and `after`."
+            raise RoofdiffError(self.folder, f"was made from other imagery than {given}", fix)
+        return Comparison(baseline, imagery, self.folder / names.LAYERS)
 
     def _scene(self, facts: Input, source: Source | None) -> Scene:
         bands = facts.rgb_bands if facts.bands_chosen_by == "option" else None
@@ -77,3 +108,10 @@ class SavedRun:
             cause = f"its imagery cannot be read ({error.subject}: {error.cause})"
             fix = "Give its place now with `before` and `after`."
             raise RoofdiffError(self.folder, cause, fix) from error
+
+    @contextmanager
+    def _explained(self) -> Iterator[None]:
+        try:
+            yield
+        except sqlite3.Error as error:
+            raise unreadable(self.folder / names.LAYERS, error) from error

@@ -1,13 +1,14 @@
 """Taking up what a user did to buildings.gpkg in a GIS: typing, reshaping, adding, deleting."""
 
-import sqlite3
 from typing import get_args
 
 import shapely
 
+from roofdiff.buildings.geopackage import AS_WRITTEN, SOURCE, STATUS, Feature, GeoPackage
+from roofdiff.footprint_layers.inventory import Inventory
+from roofdiff.geo.gpkg import has_table
 from roofdiff.geo.layout import Layout
 from roofdiff.kinds import CODES, Status
-from roofdiff.runs.geopackage import AS_WRITTEN, SOURCE, STATUS, Feature, GeoPackage
 
 MOVED = 0.01  # pixels; a GIS may round coordinates by less when it saves
 WRITTEN = f"(SELECT geom FROM {AS_WRITTEN} WHERE id = buildings.id)"
@@ -37,11 +38,18 @@ def take_up_edits(layers: GeoPackage, layout: Layout, drop_empty: bool = False) 
         notes.append(f"Building(s) {_some(empty)} have no outline, and are not counted.")
     for number in empty if drop_empty else ():
         layers.delete("buildings", number)
+    follow_footprints(layers, layout)
     return notes
 
 
+def follow_footprints(layers: GeoPackage, layout: Layout) -> None:
+    """Bring the changes' footprints and the findings up to date, if the run has an inventory."""
+    if inventory := Inventory.of(layers, layout.pixel_size):
+        inventory.follow_all()
+
+
 def _without_outline(layers: GeoPackage) -> list[int]:
-    changed = f"geom IS NOT {WRITTEN}" if _remembers(layers.database) else "1"
+    changed = f"geom IS NOT {WRITTEN}" if has_table(layers.database, AS_WRITTEN) else "1"
     outlined = {feature.id for feature in layers.buildings(changed)}
     suspects = layers.database.execute(f"SELECT fid FROM buildings WHERE {changed} OR geom IS NULL")
     return [number for (number,) in suspects if number not in outlined]
@@ -49,7 +57,7 @@ def _without_outline(layers: GeoPackage) -> list[int]:
 
 def restore_deleted(layers: GeoPackage) -> None:
     """A detection that was deleted comes back as rejected, so that a rerun does not revive it."""
-    if not _remembers(layers.database):
+    if not has_table(layers.database, AS_WRITTEN):
         return
     rows = layers.database.execute(
         f"""SELECT geom, change FROM {AS_WRITTEN} WHERE source != 'drawn'
@@ -80,7 +88,7 @@ def _tidy_values(layers: GeoPackage) -> list[str]:
 
 
 def _reshaped(layers: GeoPackage, layout: Layout) -> list[Feature]:
-    if not _remembers(layers.database):  # version 1, where only a stale area tells
+    if not has_table(layers.database, AS_WRITTEN):  # version 1, where only a stale area tells
         return [
             feature
             for feature in layers.buildings()
@@ -96,12 +104,6 @@ def _reshaped(layers: GeoPackage, layout: Layout) -> list[Feature]:
         ):
             found.append(feature)
     return found
-
-
-def _remembers(database: sqlite3.Connection) -> bool:
-    return bool(
-        database.execute("SELECT 1 FROM sqlite_master WHERE name = ?", [AS_WRITTEN]).fetchall()
-    )
 
 
 def _some(numbers: list[int] | list[str]) -> str:

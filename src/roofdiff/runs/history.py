@@ -13,9 +13,9 @@ from typing import Any
 
 import shapely
 
+from roofdiff.buildings.geopackage import GeoPackage
 from roofdiff.errors import ConflictError
-from roofdiff.geo.gpkg import Table, from_blobs
-from roofdiff.runs.geopackage import GeoPackage
+from roofdiff.geo.gpkg import Table, from_blobs, has_table
 
 TABLE = "history"
 COLUMNS = "run, step, time, reviewer, action, layer, feature, before, after"
@@ -64,6 +64,12 @@ class Step(GeoPackage):
         for layer, key, before, after in intact:
             self._remember(layer, key)
             self._restore(Table(self.database, layer), key, before, exists=after is not None)
+
+    def earlier_outlines(self) -> list[shapely.Polygon]:
+        """Return the outlines that the step's buildings had before it."""
+        rows = (row for (layer, _), row in self.earlier.items() if layer == "buildings" and row)
+        outlines = self.in_pixels([bytes.fromhex(row["geom"] or "") for row in rows])
+        return [outline for outline in outlines if outline.area]
 
     def row(self, layer: str, number: int) -> Row | None:
         cursor = self.database.execute(f"SELECT * FROM {layer} WHERE fid = ?", (number,))
@@ -114,7 +120,7 @@ def latest_step(database: sqlite3.Connection) -> int:
 
 def create(database: sqlite3.Connection) -> None:
     """Add the table if it is missing, as one that a GIS lists."""
-    if not _exists(database):
+    if not has_table(database, TABLE):
         database.execute(
             f"""CREATE TABLE {TABLE} (id INTEGER PRIMARY KEY AUTOINCREMENT NOT NULL, run TEXT,
             step INTEGER, time TEXT, reviewer TEXT, action TEXT, layer TEXT, feature INTEGER,
@@ -125,7 +131,7 @@ def create(database: sqlite3.Connection) -> None:
 
 
 def copy(source: sqlite3.Connection, target: sqlite3.Connection) -> None:
-    if _exists(source):
+    if has_table(source, TABLE):
         create(target)
         for row in source.execute(f"SELECT {COLUMNS} FROM {TABLE} ORDER BY id"):
             _append(target, row)
@@ -134,10 +140,6 @@ def copy(source: sqlite3.Connection, target: sqlite3.Connection) -> None:
 def drop(database: sqlite3.Connection) -> None:
     database.execute(f"DROP TABLE IF EXISTS {TABLE}")
     database.execute("DELETE FROM gpkg_contents WHERE table_name = ?", (TABLE,))
-
-
-def _exists(database: sqlite3.Connection) -> bool:
-    return bool(database.execute("SELECT 1 FROM sqlite_master WHERE name = ?", [TABLE]).fetchall())
 
 
 def _append(database: sqlite3.Connection, row: tuple[object, ...]) -> None:

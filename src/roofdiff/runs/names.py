@@ -10,7 +10,8 @@ LAYERS = "buildings.gpkg"
 GEOJSON = "buildings.geojson"
 PARCELS = "parcels.csv"
 WORKBOOK = "parcels.xlsx"
-REGISTER = "register.gpkg"
+LAYER_COPY = "register.gpkg"  # of the footprint layer
+LAYER_RASTERS = {"change": "layer_probability.tif", "roofs": "layer_roofs.tif"}  # beside two images
 FOOTPRINTS = "footprints.gpkg"
 OVERVIEW = "overview.jpg"
 REPORT = "report.html"
@@ -20,5 +21,8 @@ RECORD = "run.json"
 # `export` writes these too.
 DELIVERABLES = CHANGE, CHANGE_COLOURS, LAYERS, GEOJSON, PARCELS, WORKBOOK, OVERVIEW, REPORT, ITEM
 RESULTS = Results(
-    (PROBABILITY, ROOFS, REGISTER, *DELIVERABLES), RECORD, mark='"roofdiff"', lists_files=True
+    (PROBABILITY, ROOFS, *LAYER_RASTERS.values(), LAYER_COPY, *DELIVERABLES),
+    RECORD,
+    mark='"roofdiff"',
+    lists_files=True,
 )

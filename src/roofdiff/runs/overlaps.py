@@ -2,8 +2,9 @@
 
 import shapely
 
+from roofdiff.buildings.geopackage import NOT_REJECTED, Feature, GeoPackage
 from roofdiff.geo.layout import Layout
-from roofdiff.runs.geopackage import NOT_REJECTED, Feature, GeoPackage
+from roofdiff.geo.polygons import without_slivers
 
 SLIVER = 1.5  # pixels; a remainder that is under twice as wide is only a rim
 TOUCHING = 0.01  # square pixels that rounding alone can make two neighbours share
@@ -16,7 +17,19 @@ def remove_overlaps(layers: GeoPackage, where: str, layout: Layout, min_area: fl
         around = sorted(layers.buildings(f"{near} AND {NOT_REJECTED}", bounds), key=_standing)
         outlines = [shapely.make_valid(feature.outline) for feature in around]
         for index, feature in enumerate(around[:-1]):
-            give_way(layers, feature, shapely.union_all(outlines[index + 1 :]), layout, min_area)
+            stronger = zip(around[index + 1 :], outlines[index + 1 :], strict=True)
+            ground = [outline for other, outline in stronger if compete(feature, other)]
+            give_way(layers, feature, shapely.union_all(ground), layout, min_area)
+
+
+def compete(one: Feature, other: Feature) -> bool:
+    """Return whether two changes may not share ground.
+
+    A new building may stand where one was demolished, and demolished footprints may be nested.
+    """
+    if one.change == other.change == "demolished" and one.named and other.named:
+        return not set(one.named).isdisjoint(other.named)
+    return {one.change, other.change} != {"new", "demolished"}
 
 
 def give_way(
@@ -26,8 +39,7 @@ def give_way(
     outline = shapely.make_valid(feature.outline)
     if (outline & ground).area <= TOUCHING:
         return
-    rest = outline - ground
-    solid = rest.buffer(-SLIVER, join_style="mitre").buffer(SLIVER, join_style="mitre") & rest
+    solid = without_slivers(outline - ground, SLIVER)
     fields, key = layers.fields_of(feature.id), {"fid": feature.id}
     layers.delete("buildings", feature.id)
     for part in shapely.get_parts(solid):

@@ -11,31 +11,37 @@ import rasterio
 
 from roofdiff.geo.datums import datum_notes
 from roofdiff.geo.grid import parsed
-from roofdiff.imagery.pair import Pair
 from roofdiff.imagery.scene import Scene
+from roofdiff.imagery.single import Imagery
 from roofdiff.inference.model import Model
-from roofdiff.runs.glimpses import take_glimpses
+from roofdiff.runs.image_hashes import hash_images
 from roofdiff.runs.record import (
     GridFacts,
     Input,
     Inputs,
     ModelFacts,
-    PairFacts,
+    Origin,
     Record,
     Settings,
     StoredCorrection,
 )
 
 
-def describe_pair(
-    pair: Pair, dates: tuple[str | None, str | None] | None = None, notes: Sequence[str] = ()
-) -> PairFacts:
-    layout, grid = pair.layout, pair.layout.output
-    earlier, later = dates or (None, None)
-    systems = dict.fromkeys(scene.grid.crs for scene in (pair.earlier, pair.later))
+def new_record(
+    earlier: Origin | None,
+    imagery: Imagery,
+    date: str | None,
+    model: Model,
+    settings: Settings,
+    notes: Sequence[str],
+) -> Record:
+    """Return the record of a run that is about to start. `date` is that of the later image."""
+    layout, grid = imagery.layout, imagery.layout.output
+    systems = dict.fromkeys(scene.grid.crs for scene in imagery.scenes)
     datums = [note for crs in systems for note in datum_notes(crs, grid)]
-    return PairFacts(
-        inputs=Inputs(before=_input(pair.earlier, earlier), after=_input(pair.later, later)),
+    offset = [imagery.offset.summary] if imagery.scenes[1:] else []
+    return Record(
+        inputs=Inputs(before=earlier, after=describe_scene(imagery.later, date)),
         grid=GridFacts(
             crs=crs_name(grid.crs),
             width=grid.width,
@@ -45,28 +51,15 @@ def describe_pair(
             model_pixels=layout.working.window[2:],
             model_pixel_size_m=round(layout.pixel_size * grid.width / layout.working.width, 4),
         ),
-        registration=pair.offset,
-        notes=[*notes, *pair.notes, *datums, *([] if pair.is_one_date else [pair.offset.summary])],
-    )
-
-
-def new_record(
-    pair: Pair,
-    model: Model,
-    settings: Settings,
-    dates: tuple[str | None, str | None] | None,
-    notes: Sequence[str],
-) -> Record:
-    """The record of a run that is about to start."""
-    return Record(
-        **dict(describe_pair(pair, dates, notes)),
+        registration=imagery.offset,
+        notes=[*notes, *imagery.notes, *datums, *offset],
         id=uuid.uuid4().hex,
         created=datetime.now(UTC).isoformat(timespec="seconds"),
         model=describe_model(model),
         settings=settings,
         versions=versions(),
-        correction=StoredCorrection.of(pair.correction),
-        glimpses=take_glimpses(pair),
+        correction=StoredCorrection.of(imagery.correction),
+        glimpses=hash_images(imagery),
     )
 
 
@@ -89,7 +82,7 @@ def versions() -> dict[str, str]:
     }
 
 
-def _input(scene: Scene, date: str | None) -> Input:
+def describe_scene(scene: Scene, date: str | None) -> Input:
     grid, bands = scene.grid, scene.main.bands
     masks = {"nodata": bands.nodata is not None, "alpha": bands.alpha, "mask": bands.has_mask}
     return Input(

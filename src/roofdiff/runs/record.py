@@ -12,7 +12,6 @@ from roofdiff._support.versions import Migrations, migrated
 from roofdiff.errors import RoofdiffError
 from roofdiff.imagery.registration import Correction, Offset
 from roofdiff.imagery.stretch import Stretch
-from roofdiff.kinds import Kind
 from roofdiff.runs.names import RECORD
 
 FORMAT_VERSION = 1
@@ -20,7 +19,7 @@ MIGRATIONS: Migrations = {}
 
 
 class Origin(BaseModel):
-    """Where one date came from: imagery, or a register."""
+    """Where an input came from: imagery, or a footprint layer."""
 
     source: str  # as the user gave it
     location: str | list[str]  # where to find it again
@@ -41,17 +40,21 @@ class Input(Origin):
 
 
 class Inputs(BaseModel):
-    before: Input | Origin
+    before: Input | Origin | None  # an earlier image, a footprint layer, or nothing
     after: Input
 
     @property
-    def both(self) -> tuple[Origin, Input]:
-        return self.before, self.after
+    def given(self) -> list[Origin]:
+        return [self.before, self.after] if self.before else [self.after]
 
     @property
-    def is_one_date(self) -> bool:
-        """Whether a register stands for the earlier date."""
-        return not isinstance(self.before, Input)
+    def has_earlier_image(self) -> bool:
+        return isinstance(self.before, Input)
+
+    @property
+    def titles(self) -> tuple[str, str]:
+        """What pages call the two pictures of a run."""
+        return "Before" if self.has_earlier_image else "Footprint layer", "After"
 
 
 class GridFacts(BaseModel):
@@ -62,15 +65,6 @@ class GridFacts(BaseModel):
     pixel_size_m: float
     model_pixels: tuple[int, int]  # the width and height of the working grid
     model_pixel_size_m: float
-
-
-class PairFacts(BaseModel):
-    """The part of the record that `inspect` shows too."""
-
-    inputs: Inputs
-    grid: GridFacts
-    registration: Offset
-    notes: list[str]
 
 
 class ModelFacts(BaseModel):
@@ -114,18 +108,22 @@ class StoredCorrection(BaseModel):
         return Correction(np.array(self.nodes), self.cell, self.origin)
 
 
-class RegisterFacts(BaseModel):
-    """A run's register, of which it keeps a copy."""
+class FootprintFacts(BaseModel):
+    """A run's footprint layer, of which it keeps a copy."""
 
     location: str
     field: str
     sha256: str  # of its outlines
     offset: Offset
     correction: StoredCorrection | None
+    findings: dict[str, int] = {}  # the number of footprints that have each
+    unlisted: int = 0  # whole new buildings that the layer lacks
+    already_listed: int = 0  # new buildings that it has
+    already_listed_m2: float = 0
 
 
-class Glimpse(BaseModel):
-    """Hashes of both dates at a pixel of the working grid; see `roofdiff.runs.glimpses`."""
+class ImageHash(BaseModel):
+    """Hashes of both dates at a pixel of the working grid; see `roofdiff.runs.image_hashes`."""
 
     x: int
     y: int
@@ -133,7 +131,11 @@ class Glimpse(BaseModel):
     after: str
 
 
-class Record(PairFacts):
+class Record(BaseModel):
+    inputs: Inputs
+    grid: GridFacts
+    registration: Offset
+    notes: list[str]
     format_version: int = FORMAT_VERSION
     id: str
     created: str
@@ -141,13 +143,13 @@ class Record(PairFacts):
     settings: Settings
     versions: dict[str, str]
     correction: StoredCorrection | None
-    glimpses: list[Glimpse] = []
-    footprints: RegisterFacts | None = None
+    glimpses: list[ImageHash] = []
+    footprints: FootprintFacts | None = None
     # The rest is filled in as the run goes on.
     blocks_computed: int = 0
     timings_s: dict[str, float] = {}
     areas_m2: dict[str, float] = {}  # assessed, not_assessed, and each kind of change
-    counts: dict[Kind, int] = {}
+    counts: dict[str, int] = {}
     statuses: dict[str, int] = {}
     left_out: dict[str, int] = {}  # buildings that are in no count, by status
     layers_sha256: str | None = None  # of buildings.gpkg as it was written
@@ -163,8 +165,11 @@ class Record(PairFacts):
             fix = "Give a folder that `roofdiff detect` wrote."
             raise RoofdiffError(folder, cause, fix) from error
 
-    def write(self, folder: Path) -> None:
-        (folder / RECORD).write_text(json.dumps(self.as_dict(), indent=2) + "\n", "utf-8")
+    @property
+    def layer_correction(self) -> Correction | None:
+        """The correction from a pixel of the imagery to its place in the footprint layer."""
+        stored = self.footprints.correction if self.footprints else None
+        return stored.restored() if stored else None
 
     def as_dict(self) -> dict[str, Any]:
         return self.model_dump(mode="json", by_alias=True)

@@ -12,14 +12,14 @@ from roofdiff.buildings.tracing import Rules, trace
 from roofdiff.datasets.examples import Label
 from roofdiff.geo.box import PixelBox
 from roofdiff.geo.layout import Layout
-from roofdiff.imagery.pair import Pair
 from roofdiff.imagery.pixels import Mask
+from roofdiff.imagery.single import Imagery
 from roofdiff.inference.blocks import Plan, predict_block
 from roofdiff.inference.maps import NOT_ASSESSED, Maps, Percent
 from roofdiff.inference.model import Predictor
 
 
-def predict(pair: Pair, model: Predictor, crop: int | None = None, threads: int = 1) -> Percent:
+def predict(pair: Imagery, model: Predictor, crop: int | None = None, threads: int = 1) -> Percent:
     """The model's maps on the output grid. With `crop`, it sees each square of that side alone."""
     whole = pair.layout.output.window
     blank = model.description.blank(whole.shape)
@@ -27,7 +27,7 @@ def predict(pair: Pair, model: Predictor, crop: int | None = None, threads: int 
     plan = Plan.of(pair, model)
 
     def fill_crop(window: PixelBox, threads: int) -> None:
-        alone = replace(plan, pair=pair.cropped(window))  # with the whole scene's extremes
+        alone = replace(plan, imagery=pair.cropped(window))  # with the whole scene's extremes
         _fill(percent.part(window.within(whole)), alone, threads)
 
     if crop:
@@ -38,11 +38,11 @@ def predict(pair: Pair, model: Predictor, crop: int | None = None, threads: int 
 
 
 def _fill(percent: Percent, plan: Plan, threads: int) -> None:
-    whole, blocks = plan.pair.layout.output.window, plan.blocks()
+    whole, blocks = plan.imagery.layout.output.window, plan.blocks()
     results = on_threads(partial(predict_block, plan), blocks, threads)
     for block, values in zip(blocks, results, strict=True):
         if values is not None:
-            percent.part(plan.pair.output_window(block).within(whole)).fill_from(values)
+            percent.part(plan.imagery.output_window(block).within(whole)).fill_from(values)
 
 
 def buildings_in(

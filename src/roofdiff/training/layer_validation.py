@@ -9,7 +9,7 @@ from roofdiff.buildings.building import Building
 from roofdiff.buildings.confidence import calibrate
 from roofdiff.buildings.outlines import covered, outlines
 from roofdiff.buildings.patches import patches
-from roofdiff.footprints.findings import as_demolition, without_demolitions
+from roofdiff.footprint_layers.findings import as_demolition, without_demolitions
 from roofdiff.geo.box import PixelBox
 from roofdiff.inference.description import Description
 from roofdiff.inference.layer_check import check_layer, layer_picture
@@ -53,8 +53,9 @@ def _judged(model: Model, crops: Batches, number: int) -> Iterator[tuple[Buildin
     threshold, pixel_m2 = crops.recipe.layer_threshold, place.metres**2
     new = patches(without_demolitions(percent), WINDOW, WINDOW, threshold, pixel_m2)
     gone = [
-        as_demolition(outline, percent.change[1][covered([outline], WINDOW)], pixel_m2)
+        as_demolition(outline, probability, outline.area * pixel_m2)
         for outline in outlines(layer > 0, WINDOW)
+        if (probability := percent.change[1][covered([outline], WINDOW)].mean() / 100) >= threshold
     ]
     for band, buildings in enumerate([new, gone]):
         for building in buildings:

@@ -31,7 +31,12 @@ from roofdiff.training.look import Lessons, LookLearner
 from roofdiff.training.loop import fit
 from roofdiff.training.pruning import PRUNING_BATCHES, prune
 from roofdiff.training.recipe import DESCRIPTIVE, Recipe
-from roofdiff.training.start import describe, for_roofs_alone, keeps_single_image_networks, starting_point
+from roofdiff.training.start import (
+    describe,
+    for_roofs_alone,
+    keeps_single_image_networks,
+    starting_point,
+)
 
 RECORD_FILE = "training.json"
 RESULTS = Results((WEIGHTS_FILE, MODEL_FILE, metrics.PLOT), RECORD_FILE, mark='"known_failures"')

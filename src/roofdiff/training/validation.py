@@ -12,13 +12,12 @@ import numpy as np
 
 from roofdiff._support.parallel import sharing, usable_cores
 from roofdiff.buildings.confidence import calibrate
-from roofdiff.buildings.register_change import against_nothing
 from roofdiff.buildings.tracing import Rules
 from roofdiff.datasets.examples import Label
 from roofdiff.datasets.survey import SurveyedPair
 from roofdiff.geo.layout import Layout
 from roofdiff.inference.description import Description
-from roofdiff.inference.maps import ROOF, Percent
+from roofdiff.inference.maps import ROOF, Percent, all_new
 from roofdiff.inference.model import Predictor
 from roofdiff.kinds import DEFAULT_MIN_AREA
 from roofdiff.scoring.counts import Counts, PixelCounts, count_objects, count_pixels
@@ -128,7 +127,7 @@ def pixel_f1(scores: Sequence[PlaceScore]) -> float:
 def _scored(rules: Rules, scene: Scene, threads: int) -> PlaceScore:
     percent, layout, label = scene
     if label.roofs_only and percent.roofs is not None:
-        percent, rules = against_nothing(percent.roofs[0]), Rules(ROOF / 100, rules.min_area)
+        percent, rules = all_new(percent.roofs[0]), Rules(ROOF / 100, rules.min_area)
     found = building_mask(percent, layout, rules, threads)
     known, changed = label.known, label.scored
     return PlaceScore(

@@ -26,7 +26,6 @@ export async function showCard(building) {
 }
 
 function describe(building) {
-  const registered = building.change === "new" && building.scope !== "part";
   $("card").className = building.change;
   $("title").textContent = `Building ${building.id}`;
   $("facts").textContent = [
@@ -35,7 +34,7 @@ function describe(building) {
     building.scope === "part" && "part of a standing building",
     building.source === "earlier run" && "from an earlier run",
     building.parcel && `parcel ${building.parcel}`,
-    building.footprint && `${registered ? "already registered as" : "footprint"} ${building.footprint}`,
+    building.footprint && `${building.already_listed ? "already in the layer as" : "footprint"} ${building.footprint}`,
     building.reviewed_at && `${building.reviewer} ${new Date(building.reviewed_at).toLocaleString()}`,
   ].filter(Boolean).join(" · ");
   $("status").textContent = building.status;

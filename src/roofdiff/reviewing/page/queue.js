@@ -24,6 +24,7 @@ export function filters() {
   return given(text.trim() ? { order, text: text.trim() } : { order, ...rest });
 }
 
+$("listed").hidden = !run.can_be_listed;
 for (const [name, value] of Object.entries(JSON.parse(localStorage.getItem(STORED)) ?? {})) {
   $("filters").elements[name].value = value;
 }

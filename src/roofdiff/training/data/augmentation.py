@@ -29,7 +29,9 @@ def shifted(rng: Generator, view: NDArray[np.float64], limit: float) -> NDArray[
     return np.column_stack([view[:, :2], view[:, 2] + offset])
 
 
-def through(image: Image, view: NDArray[np.float64], size: int, interpolation: str = "linear") -> Image:
+def through(
+    image: Image, view: NDArray[np.float64], size: int, interpolation: str = "linear"
+) -> Image:
     """Return the image as the view sees it. Cubic interpolation blurs less than linear."""
     flags = {"linear": cv2.INTER_LINEAR, "cubic": cv2.INTER_CUBIC}[interpolation]
     flags |= cv2.WARP_INVERSE_MAP

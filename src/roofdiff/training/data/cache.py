@@ -45,7 +45,8 @@ class Cache:
         example = pair.open()
         views, label = example.pair.at_most_native(), example.label
         whole = views[0].grid.window
-        before, after = (without_collars(view, whole) for view in views)
+        pixels = [without_collars(view, whole) for view in views]
+        before, after = pixels[0], pixels[-1]
 
         def resized(*layers: Mask) -> NDArray[np.uint8]:
             masks = np.dstack(layers) * np.uint8(255)
@@ -59,5 +60,5 @@ class Cache:
             roofs[..., 2:] *= np.dstack([before.valid, after.valid])
         images = [before.rgb, after.rgb]
         if self.min_max:
-            images = list(map(Extremes.stretched, map(Extremes.of, views), images))
+            images = list(map(Extremes.stretched, map(Extremes.of, (views[0], views[-1])), images))
         return Decoded(np.stack(images), change, roofs)

@@ -12,7 +12,12 @@ from roofdiff.imagery.pixels import Image
 from roofdiff.training.data.crops import Crop, Shares, blended, grown, moved, smooth_noise
 from roofdiff.training.data.retouching import MATERIALS, bare, with_trees
 
-SHINGLES = np.array([(58, 60, 66), (85, 84, 86), (110, 110, 112), (98, 86, 76), (128, 112, 92)])
+SHINGLES = np.array(
+    [
+        *[(58, 60, 66), (85, 84, 86), (110, 110, 112), (80, 84, 74)],
+        *[(98, 86, 76), (128, 112, 92), (150, 122, 84)],
+    ]
+)
 
 Layer = NDArray[np.float32]  # height, width, RGBA
 
@@ -21,7 +26,7 @@ def build_over(rng: Generator, crop: Crop) -> None:
     """Replace the buildings of a footprint tile's one date with drawn ones."""
     size, side = crop.size, math.ceil(1.45 * crop.size)  # large enough to be turned
     image = bare(rng, crop.images[0], grown(crop.roofs[0] > 0.5, 4) > 0)
-    if rng.random() < 0.4:
+    if rng.random() < 0.2:
         image = with_trees(rng, image)
     heights, colours, paving = _plan(rng, side, np.array(cv2.mean(image)[:3]))
     roofs = heights > 0
@@ -32,7 +37,7 @@ def build_over(rng: Generator, crop: Crop) -> None:
     grain = 0.1 * (smooth_noise(rng, side, side // 2) - 0.5) + 0.1 * (
         smooth_noise(rng, side, 20) - 0.5
     )
-    shaded = colours * (1 - rng.uniform(0.05, 0.55) * slopes + grain)[..., None]
+    shaded = colours * (1 - rng.uniform(0.05, 0.7) * slopes + grain)[..., None]
     steps = np.linspace(0.3, 1, 3)[:, None] * -towards * rng.uniform(1, 10)
     shadow = np.max([moved(roofs.view(np.uint8), step) for step in steps], axis=0) * ~roofs
 
@@ -65,9 +70,8 @@ def _plan(rng: Generator, side: int, ground: NDArray[np.float64]) -> tuple[Share
     """The roofs' heights and colours, and the streets, drives and lawns between them."""
     heights = np.zeros((side, side), np.float32)
     colours, paving = np.zeros((side, side, 3), np.float32), np.zeros((side, side, 4), np.float32)
-    scale = (
-        rng.uniform(2, 3.5) if rng.random() < 0.12 else rng.uniform(0.7, 1.25)
-    )  # halls, or houses
+    # Houses, villas or halls.
+    scale = rng.uniform(*[(0.7, 1.25), (1.25, 2), (2, 3.5)][rng.choice(3, p=[0.55, 0.4, 0.05])])
     width, depth = (int(scale * rng.uniform(*span)) for span in ((20, 40), (24, 48)))
     gap, front, back, street = (
         int(rng.uniform(*s)) for s in ((2, rng.choice([7, 20])), (8, 18), (8, 40), (12, 22))
@@ -81,11 +85,14 @@ def _plan(rng: Generator, side: int, ground: NDArray[np.float64]) -> tuple[Share
     if rng.random() < 0.4:  # a field or a yard, which is as flat as a roof
         field = (_rows(*rng.integers((0, 20), (side, 120))) for _ in range(2))
         paving[*field] = *_colour(rng, ground), rng.uniform(0.6, 1)
+    in_town = rng.random() < 0.6  # in the country, houses stand alone on the crop's own ground
+    taken *= 1 if in_town else 0.5
     period = street + 2 * (front + depth) + back
     for top in range(-int(rng.integers(period)), side, period):
-        paving[_rows(top, street + 2 * front)] = lawn
-        paving[_rows(top + front - 2, street + 4)] = *concrete, 1
-        paving[_rows(top + front, street)] = *tarmac, 1
+        if in_town:
+            paving[_rows(top, street + 2 * front)] = lawn
+            paving[_rows(top + front - 2, street + 4)] = *concrete, 1
+        paving[_rows(top + front, street)] = *tarmac, in_town or rng.random() < 0.5
         for house_top, drive_top in (
             (top - depth, top - 4),
             (top + street + 2 * front, top + street + front),
@@ -113,11 +120,13 @@ def _roof(rng: Generator, depth: int, width: int) -> Shares:
     """The height of a few hipped or gabled wings that cross."""
     rows, columns = np.ogrid[:depth, :width]
     roof = np.zeros((depth, width), np.float32)
-    for wing in range(rng.integers(1, 8)):
+    rambling = rng.random() < 0.5  # many small wings, and no large one
+    for wing in range(rng.integers(7, 16) if rambling else rng.integers(1, 8)):
         shares = rng.uniform(0.3, 0.7, 2) if wing else rng.uniform([0.5, 0.7], 1)
+        shares *= 0.75 if rambling else 1
         size = shares * (depth, width)
         top, left = (
-            np.subtract((depth, width), size) * rng.choice([0, rng.random(), 1], 2)
+            np.subtract((depth, width), size) * rng.choice([0, *rng.random(2), 1], 2)
         ).tolist()
         down = np.minimum(rows - top, top + size[0] - 1 - rows) + 1
         across = np.minimum(columns - left, left + size[1] - 1 - columns) + 1

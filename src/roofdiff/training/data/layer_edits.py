@@ -21,7 +21,7 @@ T = TypeVar("T")
 
 MIN_HIDDEN_SHARE = 0.85  # a footprint is hidden if trees or shade cover this share of it
 MAX_VISIBLE_SHARE = 0.65  # and visible up to this share; in between, its finding is not taught
-MIN_LEANING_PIXELS = 1200  # smaller buildings are taken to be low
+MIN_LEANING_PIXELS = 1000  # smaller buildings are taken to be low
 MAX_SMALL_WEIGHT = 4  # in the loss, so that a shed or an addition counts nearly like a house
 
 
@@ -78,10 +78,15 @@ def tree_or_shade(image: Image) -> Mask:
 
 def _missing_roofs(rng: Generator, buildings: Buildings) -> Mask:
     """Choose whole buildings, additions and units of row houses for the layer to lack."""
-    dropped = buildings.at_random(rng, rng.choice([0, 0.1, 0.25, 0.45, 1], p=[0.1, 0.3, 0.35, 0.2, 0.05]))
+    dropped = buildings.at_random(
+        rng, rng.choice([0, 0.1, 0.25, 0.45, 1], p=[0.1, 0.3, 0.35, 0.2, 0.05])
+    )
     missing = buildings.where(dropped)
     for house in buildings.some_houses(rng, ~dropped & buildings.at_random(rng, 0.3), 5):
-        missing |= wing(rng, house) if rng.random() < 0.85 else _row_house(rng, house)
+        part = wing(rng, house) if rng.random() < 0.85 else _row_house(rng, house)
+        # A narrow strip along a large building is far more often its lean than an addition.
+        radius = 7 if house.sum() >= MIN_LEANING_PIXELS else 2
+        missing |= part & cv2.erode(part.view(np.uint8), disc(radius)).any()
     return missing
 
 
@@ -116,9 +121,11 @@ def _absent_building(rng: Generator, built: Mask) -> Mask:
 def _as_surveyed(rng: Generator, roofs: Mask) -> Mask:
     """Return the footprints of these roofs: smaller by their eaves, and displaced if tall."""
     buildings = Buildings(roofs)
-    tall = (buildings.areas >= MIN_LEANING_PIXELS) & buildings.at_random(rng, rng.choice([0, 0.6]))
+    tall = (buildings.areas >= MIN_LEANING_PIXELS) & buildings.at_random(
+        rng, rng.choice([0.1, 0.8])
+    )
     careless = buildings.at_random(rng, 0.3) & ~tall
-    groups = [(~tall & ~careless, 0), (careless, 1.3), (tall, 4)]  # with their spread in pixels
+    groups = [(~tall & ~careless, 0), (careless, 1.3), (tall, 5)]  # with their spread in pixels
     parts = [
         moved(buildings.where(chosen).view(np.uint8), rng.normal(0, spread, 2))
         for chosen, spread in groups

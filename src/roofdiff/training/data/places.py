@@ -15,7 +15,9 @@ from roofdiff.training.data.corpus import Subset
 from roofdiff.training.data.hard_examples import HardExamples
 from roofdiff.training.recipe import Recipe
 
-ENLARGED = 0.15  # the share of footprint crops that are magnified, for roofs as large as warehouses
+ENLARGED = (
+    0.15  # the share of crops with roofs that are magnified, for roofs as large as warehouses
+)
 
 
 class Place(NamedTuple):
@@ -69,7 +71,7 @@ class Places:
     def among(self, rng: Generator, pool: Pool) -> Place:
         index = rng.choice(len(self.pairs), p=pool.chances / pool.chances.sum())
         pair, metres = self.pairs[index], self._metres(rng)
-        if self.subsets[index].footprints and rng.random() < ENLARGED:
+        if pair.has_roofs and rng.random() < ENLARGED:
             metres = max(metres * rng.uniform(0.35, 0.8), pair.pixel_size / 2.5)
         extent = np.array(pair.extent[2:])
         reach = np.minimum(self.recipe.crop * metres / pair.pixel_size, extent) / 2

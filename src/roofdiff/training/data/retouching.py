@@ -57,9 +57,10 @@ def reroofed(rng: Generator, image: Image, roofs: Mask) -> Image:
     if not roofs.any():
         return image
     own = np.array(cv2.mean(image, roofs.view(np.uint8))[:3])
-    colour = MATERIALS[rng.integers(len(MATERIALS))] if rng.random() < 0.6 else own
+    material, ground = MATERIALS[rng.integers(len(MATERIALS))], np.array(cv2.mean(image)[:3])
+    colour = (material, own, ground)[rng.choice(3, p=[0.45, 0.25, 0.3])]
     colour = colour * np.exp(rng.normal(0, 0.2) + rng.normal(0, 0.04, 3))
-    shading = np.full((3, 3), rng.uniform(0.4, 1.2) * (1 if rng.random() < 0.8 else -0.6) / 3)
+    shading = np.full((3, 3), rng.uniform(0.5, 1.6) * (1 if rng.random() < 0.8 else -0.6) / 3)
     painted = cv2.transform(image, np.column_stack([shading, colour - shading @ own]))
     return blended(image, np.asarray(painted, np.uint8), roofs)
 

@@ -95,9 +95,11 @@ class Batches(IterableDataset[Batch]):
         source = self._finish if self._finish and step >= (recipe.finish_step or 0) else self
         places = (source.places.of_crop(rng, number) for number in numbers)
         crops, checks = zip(*(source._example(rng, place) for place in places), strict=True)
-        fields = [_stacked([getattr(crop, f.name) for crop in crops]) for f in dataclasses.fields(Crop)]
+        fields = [
+            _stacked([getattr(crop, f.name) for crop in crops]) for f in dataclasses.fields(Crop)
+        ]
         check = LayerCheck(*map(_stacked, zip(*checks, strict=True))) if all(checks) else None
-        return Batch(*fields, check)
+        return Batch._make([*fields, check])
 
     def _example(self, rng: Generator, place: Place) -> tuple[Crop, LayerCheck[Shares] | None]:
         recipe, has_roofs = self.recipe, self.places.pairs[place.pair].has_roofs
@@ -132,24 +134,26 @@ class Batches(IterableDataset[Batch]):
         return crop, check
 
     def _with_invented_changes(self, rng: Generator, crop: Crop) -> Crop:
-        places, recipe = self.places, self.recipe
+        recipe = self.recipe
         if recipe.restyle and rng.random() < recipe.restyle:
             if rng.random() < 0.6:
-                build_over(rng, crop)
+                build_over(rng, crop := self._open_ground(rng))
             else:
                 crop.images[:] = reroofed(rng, crop.images[0], crop.roofs[0] > 0.5)
-        others = [places.among(rng, places.with_roofs) for _ in range(2)]
-        emptier = min(others, key=lambda other: places.pairs[other.pair].marked_share)
-        synthetic_pairs.from_footprints(
-            rng, crop, self.cut(rng, emptier), recipe.shift, recipe.lean
-        )
+        other = self._open_ground(rng)
+        synthetic_pairs.from_footprints(rng, crop, other, recipe.shift, recipe.lean)
         return crop
+
+    def _open_ground(self, rng: Generator) -> Crop:
+        """Return a crop whose roofs are labelled, and which tends to have few."""
+        places = [self.places.among(rng, self.places.with_roofs) for _ in range(2)]
+        return self.cut(rng, min(places, key=lambda one: self.places.pairs[one.pair].marked_share))
 
     def _from_pair(self, rng: Generator, place: Place) -> Crop:
         places, recipe = self.places, self.recipe
-        if places.pairs[place.pair].has_roofs and rng.random() < recipe.invented:
-            if not (crop := self.cut(rng, place, aligned=True)).changed.any():
-                return self._with_invented_changes(rng, crop)
+        invented = places.pairs[place.pair].has_roofs and rng.random() < recipe.invented
+        if invented and not (crop := self.cut(rng, place, aligned=True)).changed.any():
+            return self._with_invented_changes(rng, crop)
         crop = self.cut(rng, place, same_image=rng.random() < recipe.same_image)
         if crop.roofs.any():
             if rng.random() < recipe.demolitions:

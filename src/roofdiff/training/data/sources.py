@@ -1,25 +1,24 @@
 """Where a run's labels come from."""
 
 from collections.abc import Sequence
-from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 from roofdiff._support.types import StrPath
-from roofdiff.datasets.register import labelled_by_register
+from roofdiff.datasets.footprint_layer import labelled_by_footprints
 from roofdiff.datasets.reviewed import labelled_by_review
 from roofdiff.datasets.vectors import labelled_by_layer
-from roofdiff.errors import NoRoofsError, RoofdiffError
+from roofdiff.errors import RoofdiffError
 from roofdiff.geo.locations import short_name
-from roofdiff.imagery.pair import ImageryOptions
-from roofdiff.inference.model import Model
-from roofdiff.training.data.corpus import Listing, list_folders
+from roofdiff.imagery.single import ImageryOptions
+from roofdiff.training.data.corpus import Listing, list_folders, unchanged_listing
 from roofdiff.training.recipe import Folder, Recipe
 
 
 @dataclass(frozen=True)
 class Sources:
     datasets: Sequence[StrPath] = ()
+    unchanged: Sequence[StrPath] = ()
     before: StrPath | None = None
     after: StrPath | None = None
     labels: StrPath | None = None
@@ -31,9 +30,10 @@ class Sources:
 
     def listings(self, recipe: Recipe, start_from: StrPath | None = None) -> list[Listing]:
         found, anywhere = list_folders(self.datasets, recipe), Folder(path=".")
+        found += [unchanged_listing(Path(folder), anywhere) for folder in self.unchanged]
         imagery = replace(self.imagery, pixel_size=recipe.pixel_size)
         if self.image or self.footprints:
-            found.append(self._register(recipe, imagery, start_from))
+            found.append(self._footprints(recipe, imagery, start_from))
         if self.reviewed and not (self.labels or self.labelled_area):
             blocks = labelled_by_review(self.reviewed, self.before, self.after)
             found.append(
@@ -58,12 +58,11 @@ class Sources:
             raise RoofdiffError("`datasets`", "none was given", fix)
         return found
 
-    def _register(self, recipe: Recipe, imagery: ImageryOptions, model: StrPath | None) -> Listing:
+    def _footprints(
+        self, recipe: Recipe, imagery: ImageryOptions, model: StrPath | None
+    ) -> Listing:
         if not (self.image and self.footprints):
             raise RoofdiffError("`image` and `footprints`", "go together", "Give both.")
-        roofs = None
-        with suppress(NoRoofsError):
-            roofs = Model.load(model, task="roofs") if model else None
         files = self.image, self.footprints, self.labelled_area
-        blocks = labelled_by_register(*files, recipe.pixel_sizes, imagery, roofs)
+        blocks = labelled_by_footprints(*files, recipe.pixel_sizes, imagery, model)
         return Listing(short_name(self.footprints), Folder(path="."), blocks, footprints=True)

@@ -39,7 +39,7 @@ def _outline(rng: Generator, size: int) -> Shares:
     """Return one rectangle, or two that form an L. It may cover the whole crop."""
     shape, angle = np.zeros((size, size), np.uint8), rng.uniform(0, 180)
     for _ in range(rng.integers(1, 3)):
-        box = rng.uniform(0, size, 2).tolist(), np.exp(rng.uniform(*np.log([60, 450]), 2)).tolist()
+        box = rng.uniform(0, size, 2).tolist(), (60 * 7.5 ** rng.random(2)).tolist()
         cv2.fillPoly(shape, [cv2.boxPoints((*box, angle)).round().astype(np.int32)], (1,))
     return shape.astype(np.float32)
 

@@ -16,7 +16,14 @@ from roofdiff.inference.model import Model
 from roofdiff.scoring.counts import PixelCounts
 from roofdiff.training.data.corpus import Subset
 from roofdiff.training.data.sampling import Batches
-from roofdiff.training.export.graphs import calibration_samples, in_float, in_int8, pack, quiet, saved
+from roofdiff.training.export.graphs import (
+    calibration_samples,
+    in_float,
+    in_int8,
+    pack,
+    quiet,
+    saved,
+)
 from roofdiff.training.look import SMALL
 from roofdiff.training.start import joined_terms
 from roofdiff.training.validation import PlaceScore, Validation

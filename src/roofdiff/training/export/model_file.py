@@ -14,7 +14,14 @@ from roofdiff.inference.description import TASK_KEYS, Description
 from roofdiff.inference.model import Model
 from roofdiff.training.data.corpus import Subset
 from roofdiff.training.data.sampling import Batches
-from roofdiff.training.export.graphs import calibration_samples, in_float, in_int8, pack, quiet, saved
+from roofdiff.training.export.graphs import (
+    calibration_samples,
+    in_float,
+    in_int8,
+    pack,
+    quiet,
+    saved,
+)
 from roofdiff.training.export.single_image import single_image_networks
 from roofdiff.training.gain import gain
 from roofdiff.training.recipe import Recipe

@@ -36,7 +36,7 @@ def fit_teacher(batches: Batches, crops: int, hardware: Hardware, reporter: Repo
     """
     recipe, rng = batches.recipe, np.random.default_rng(batches.recipe.seed)
     torch.manual_seed(recipe.seed)
-    teacher = Teacher().to(hardware.device, memory_format=torch.channels_last)
+    teacher = Teacher().to(hardware.device).to(memory_format=torch.channels_last)
     with hardware.autocast():
         numbers = reporter.track(range(crops), "Describing labelled crops", crops)
         described = [_described(teacher, batches, rng, number) for number in numbers]

@@ -1,8 +1,6 @@
 """The stages of labelling: fit the teacher, run it on every pair, and write a dataset."""
 
-import json
 from collections.abc import Sequence
-from dataclasses import replace
 from pathlib import Path
 
 import cv2
@@ -28,7 +26,7 @@ from roofdiff.training.labelling.teacher import BACKBONE, Teacher
 from roofdiff.training.recipe import Recipe
 
 RECIPE = Recipe(crop=CROP, interpolation="cubic", relight=0.7, rate=3e-3)
-RECORD = "labels.json"
+PARTS, RECORD = ("A", "B", "roofs", "preview"), "labels.json"
 PREVIEW_COLOURS = {"standing": (255, 0, 255), "new": (0, 200, 255), "demolished": (255, 90, 30)}
 
 
@@ -56,7 +54,7 @@ def label_pair(
     teacher: Teacher, pair: LabelledPair, pixel_size: float | None, changed: bool, folder: Path
 ) -> None:
     """Write the pair's aligned images, its mask of roof classes and a preview into the folder."""
-    opened = replace(pair, marks="nothing").open(RECIPE.pixel_sizes, pixel_size, True).pair
+    opened = pair.open(RECIPE.pixel_sizes, pixel_size, True).pair
     *images, valid = opened.read(opened.layout.working.window)
     classes = roof_classes(np.stack([teacher.roofs(image) for image in images]), valid, changed)
     write_pair(pair.name, images, classes, folder)
@@ -77,11 +75,10 @@ def write_pair(name: str, images: list[Image], classes: NDArray[np.uint8], folde
         (folder / path).write_bytes(contents)
 
 
-def write_record(roofs: Sequence[StrPath], pairs: int, folder: Path) -> None:
-    record = {
+def record(roofs: Sequence[StrPath], pairs: int) -> dict[str, object]:
+    return {
         "format_version": 1,
         "labels": f"model-labelled by roofdiff, with {BACKBONE}",
         "taught_by": [Path(path).resolve().name for path in roofs],
         "pairs": pairs,
     }
-    (folder / RECORD).write_text(json.dumps(record, indent=2) + "\n", "utf-8")

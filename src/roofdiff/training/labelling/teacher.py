@@ -18,6 +18,7 @@ from roofdiff.networks.resnet import ResNet18
 
 BACKBONE = "vit_small_patch14_reg4_dinov2.lvd142m"  # Apache 2.0
 LAYERS = [4, 7, 11]  # the Transformer blocks whose tokens the head reads, counted from 0
+WIDTH = 384  # features in a token
 TOKEN = 8  # image pixels along the side of one token
 
 
@@ -27,7 +28,7 @@ class Teacher(ImageNetScaling):
         self.backbone: Any = imagenet_model(BACKBONE, True, dynamic_img_size=True)
         self.backbone.requires_grad_(False)
         self.edges = ResNet18(True, blocks=(1,)).requires_grad_(False)
-        features = len(LAYERS) * self.backbone.embed_dim
+        features = len(LAYERS) * WIDTH
         self.coarse = nn.Sequential(nn.Dropout2d(0.2), unit(features, 96, 1), unit(96, 64))
         self.middle = nn.Sequential(unit(64 + self.edges.channels[0], 48), unit(48, 32))
         self.colours = nn.Sequential(nn.PixelUnshuffle(2), unit(12, 16))

@@ -14,6 +14,7 @@ import shapely
 
 from roofdiff._support.types import StrPath
 from roofdiff.errors import RoofdiffError
+from roofdiff.footprint_layers.layer import FootprintLayer
 from roofdiff.geo.grid import parsed
 from roofdiff.geo.locations import split_layer
 from roofdiff.geo.polygons import ENDINGS, polygon_layers
@@ -21,8 +22,9 @@ from roofdiff.imagery import arrays, stac
 from roofdiff.imagery.discovery import locate
 from roofdiff.imagery.scene import Source
 from roofdiff.imagery.tile import Tile
+from roofdiff.runs.baseline import Baseline, EarlierImage, FootprintsOnly
 
-Imagery = Any  # a path or URL, a STAC item, an open dataset, an array, or a list of any of these
+ImageInput = Any  # a path or URL, a STAC item, an open dataset, an array, or a list of any of these
 Polygons = Any  # a path, or an object that has `__geo_interface__`
 LAYER_ENDINGS = *ENDINGS, ".json", ".gml", ".zip"
 
@@ -37,7 +39,33 @@ def temporary_files() -> Iterator["Files"]:
 class Files:
     folder: Path
 
-    def imagery(self, given: Imagery, keyword: str) -> Source:
+    def later_image(self, after: ImageInput) -> Source:
+        if is_layer(after):
+            fix = "Give the footprint layer first, and the image after it."
+            raise RoofdiffError("`after`", "is a polygon layer, and must be imagery", fix)
+        return self.imagery(after, "after")
+
+    def baseline(
+        self,
+        before: ImageInput | Polygons,
+        footprints: Polygons | None,
+        field: str | None,
+        later: Source,
+    ) -> Baseline:
+        """Return what the later image is compared with. `field` identifies the footprints."""
+
+        def layer(given: Polygons, keyword: str) -> FootprintLayer:
+            return FootprintLayer.open(self.polygons(given, keyword, later) or "", field)
+
+        if not is_layer(before):
+            linked = None if footprints is None else layer(footprints, "footprints")
+            return EarlierImage(self.imagery(before, "before"), footprints=linked)
+        if footprints is not None:
+            cause = "goes with two images, and `before` is a footprint layer already"
+            raise RoofdiffError("`footprints`", cause, "Omit it.")
+        return FootprintsOnly(footprints=layer(before, "before"))
+
+    def imagery(self, given: ImageInput, keyword: str) -> Source:
         items = stac.items_of(given)
         if not items and isinstance(given, str | os.PathLike):
             return given
@@ -55,6 +83,9 @@ class Files:
         """
         if given is None or isinstance(given, str | os.PathLike):
             return given
+        if getattr(given, "crs", None) and hasattr(given, "to_file"):  # a GeoDataFrame
+            given.to_file(path := self.folder / f"{keyword}.gpkg")
+            return path
         shapes = getattr(given, "__geo_interface__", given)
         if not isinstance(shapes, Mapping) or "type" not in shapes:
             fix = "Give a file of polygons, a GeoDataFrame or a geometry."
@@ -63,6 +94,8 @@ class Files:
             feature = {"type": "Feature", "geometry": shapes, "properties": {}}
             features = [shapes if shapes["type"] == "Feature" else feature]
             shapes = {"type": "FeatureCollection", "features": features}
+        if hasattr(given, "iloc"):  # a table's row numbers identify nothing
+            shapes = {**shapes, "features": [f | {"id": None} for f in shapes["features"]]}
         crs = getattr(given, "crs", None)
         outlines = [
             shapely.geometry.shape(f["geometry"]) for f in shapes["features"] if f["geometry"]
@@ -78,8 +111,8 @@ class Files:
         return path
 
 
-def is_register(given: Imagery) -> bool:
-    """Whether an earlier date is polygons. A GeoPackage or a zip may hold those, or imagery."""
+def is_layer(given: ImageInput) -> bool:
+    """Return whether an input is polygons. A GeoPackage or a zip may hold those, or imagery."""
     if stac.items_of(given):
         return False
     if not isinstance(given, str | os.PathLike):
@@ -97,7 +130,7 @@ def is_register(given: Imagery) -> bool:
     return False
 
 
-def _image(given: Imagery, stem: Path, keyword: str) -> StrPath:
+def _image(given: ImageInput, stem: Path, keyword: str) -> StrPath:
     if items := stac.items_of(given):
         return stac.image_of(items[0], stem.with_suffix(".vrt"))
     if isinstance(given, str | os.PathLike):

@@ -1,8 +1,7 @@
-"""A user's parcels or building register: a polygon layer, and the field that identifies them."""
+"""A polygon layer with a field that identifies its features, as parcels and footprints have."""
 
 import re
-from dataclasses import dataclass, replace
-from pathlib import Path
+from dataclasses import dataclass
 from typing import Any, ClassVar, NamedTuple, Self
 
 import numpy as np
@@ -15,13 +14,19 @@ from roofdiff.errors import RoofdiffError
 from roofdiff.geo.datums import datum_notes
 from roofdiff.geo.grid import Grid
 from roofdiff.geo.locations import LAYER, short_name, split_layer
-from roofdiff.geo.polygons import SAMPLE, Layer, Shapes, polygon_layers, several_layers
+from roofdiff.geo.polygons import (
+    SAMPLE,
+    Layer,
+    Shapes,
+    parsed_shapes,
+    polygon_layers,
+    several_layers,
+)
 
 FEATURE_ID = "feature id"  # stands for a feature's own number, which is no field
-FOOTPRINTS = "footprints"  # the layer of every register that roofdiff writes
 
 
-class Keyed(NamedTuple):
+class Identified(NamedTuple):
     """Polygons in a grid's pixels."""
 
     shapes: Shapes
@@ -30,7 +35,7 @@ class Keyed(NamedTuple):
 
 
 @dataclass(frozen=True)
-class KeyedLayer:
+class IdentifiedLayer:
     layer: Layer
     field: str
     path: str  # finds this layer again
@@ -81,40 +86,25 @@ class KeyedLayer:
             )
         return notes + datum_notes(layer.info["crs"], grid)
 
-    def within(self, box: shapely.Polygon, grid: Grid, **query: Any) -> Keyed:
-        """The polygons near a box of the grid's pixels."""
+    def within(self, box: shapely.Polygon, grid: Grid, **query: Any) -> Identified:
+        """Return the polygons near a box of the grid's pixels."""
+        wkb, names, numbers = self.read_near(box, grid, **query)
+        shapes = parsed_shapes(wkb)
+        kept = np.flatnonzero(shapely.area(shapes) > 0)
+        names = [names[index] for index in kept]
+        return Identified(self.layer.in_pixels(shapes[kept], grid), names, numbers[kept])
+
+    def read_near(self, box: shapely.Polygon, grid: Grid, **query: Any) -> Identified:
+        """Do the same, but leave the shapes as WKB in the layer's own CRS."""
         edge = shapely.get_coordinates(box.buffer(8).segmentize(box.length / 64 + 1))
         points = self.layer.seen_from(grid).to_map(edge, self.layer.info["crs"])
         if np.isfinite(points).all():
             query["bbox"] = (*points.min(axis=0), *points.max(axis=0))
-        shapes, names, numbers = _read(self.layer, self.field, **query)
-        kept = np.flatnonzero(shapely.area(shapes) > 0)
-        return Keyed(
-            self.layer.in_pixels(shapes[kept], grid), [names[i] for i in kept], numbers[kept]
-        )
+        return _read(self.layer, self.field, **query)
 
 
-class Parcels(KeyedLayer):
-    NOUN = "parcel"
-    LAYER_NAMES = r"parcel|cadast|kadast|catast|flurst|percel|tax.?lot|(^|_)lots?($|_)"
-    IDENTIFIERS = r"parcel(id|no|nr|num|number|numb)?", r"apn|pin|pid|(tax|prop|lot)id", r"id"
-
-
-class Register(KeyedLayer):
-    NOUN = "footprint"
-    LAYER_NAMES = r"footprint|building|bldg|structure|geb[aä]e?ude|b[aâ]ti|edific|pand|bygg?n"
-    IDENTIFIERS = (
-        r"(building|bldg?|build|footprint|struct(ure)?)(id|no|nr|num|number)",
-        r"bin|ubid|egid|toid|osm(way)?id|identificatie|cleabs",
-        r"id",
-        r"globalid|g?uu?id|objectid|ref",
-    )
-    FALLBACK = FEATURE_ID
-
-    def copied(self, path: Path) -> Self:
-        """The same register in a GeoPackage of our own, whose index keeps every query quick."""
-        self.layer.copy(path, FOOTPRINTS, self.layer.info["layer_metadata"] or {})
-        return replace(self, layer=Layer(str(path), str(path), FOOTPRINTS))
+def is_usual_name(name: str, patterns: tuple[str, ...]) -> bool:
+    return any(re.fullmatch(pattern, re.sub("[^a-z]", "", name.lower())) for pattern in patterns)
 
 
 def _fields(layer: Layer) -> list[str]:
@@ -135,24 +125,18 @@ def _identifier(layer: Layer, patterns: tuple[str, ...]) -> str | None:
 
 
 def _usual_identifier(layer: Layer, patterns: tuple[str, ...]) -> str | None:
-    names = _fields(layer)
-    for pattern in patterns:
-        for name in names:
-            if re.fullmatch(pattern, re.sub("[^a-z]", "", name.lower())) and _tells_apart(
-                layer, name
-            ):
-                return name
-    return None
+    usual = (name for one in patterns for name in _fields(layer) if is_usual_name(name, (one,)))
+    return next((name for name in usual if _tells_apart(layer, name)), None)
 
 
 def _tells_apart(layer: Layer, field: str) -> bool:
-    """Real layers have a few polygons with no number, and a few in several pieces."""
+    """Return whether a field can be an ID: most sampled features have a value, and 70% differ."""
     values = _read(layer, field, max_features=SAMPLE).names
     filled = [value for value in values if value and value.strip()]
     return 2 * len(filled) > len(values) and len(set(filled)) >= 0.7 * len(filled)
 
 
-def _read(layer: Layer, field: str, **query: Any) -> Keyed:
+def _read(layer: Layer, field: str, **query: Any) -> Identified:
     types = dict(zip(layer.info["fields"], layer.info["dtypes"], strict=True))
     if types.get(field, "").startswith("int"):
         # With one null among them, integers would arrive as floats, and lose digits.
@@ -160,8 +144,8 @@ def _read(layer: Layer, field: str, **query: Any) -> Keyed:
         query["sql_dialect"] = "OGRSQL"
     else:
         query["columns"] = [field] if field in types else []
-    shapes, numbers, columns = layer.read(**query)
-    return Keyed(shapes, [*map(as_text, columns[0] if len(columns) else numbers)], numbers)
+    shapes, numbers, columns = layer.read_wkb(**query)
+    return Identified(shapes, [*map(as_text, columns[0] if len(columns) else numbers)], numbers)
 
 
 def _quoted(name: str) -> str:

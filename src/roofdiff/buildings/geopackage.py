@@ -9,22 +9,23 @@ from typing import NamedTuple
 import shapely
 
 from roofdiff.errors import RoofdiffError
-from roofdiff.geo.gpkg import BATCH, Table, connected, from_blobs
+from roofdiff.geo.gpkg import BATCH, Table, connected, from_blobs, has_table
 from roofdiff.geo.grid import Grid
 from roofdiff.kinds import Kind, Scope
 
-FORMAT_VERSION = 2
+FORMAT_VERSION = 3
 BOXES_MEET = "maxx >= ? AND maxy >= ? AND minx <= ? AND miny <= ?"  # in the spatial index
-ADDED = (
-    "footprint",
-    "note",
-    "reviewer",
-    "reviewed_at",
-)  # text fields that version 1 gains on a write
+ADDED = {  # the fields that earlier format versions may lack, with their types
+    **dict.fromkeys(["footprint", "note", "reviewer", "reviewed_at"], "TEXT"),
+    **{"parcel_share": "REAL", "already_listed": "BOOLEAN"},
+    **{"footprint_keys": "TEXT", "parcel_row": "INTEGER"},
+}
 FIELDS = {
     *("fid", "geom", "id", "change", "area_m2", "confidence", "status", "source", "detected"),
     *("parcel", "scope", *ADDED),
 }
+# The columns that a user had made before roofdiff took their names. They stay the user's.
+USERS_COLUMNS = "gpkgext_roofdiff_users_columns"
 # A copy of the outlines, by which edits in a GIS are noticed. GDAL lists no table with this prefix.
 AS_WRITTEN = "gpkgext_roofdiff_as_written"
 
@@ -35,6 +36,7 @@ STATUS = f"""coalesce(nullif(lower(trim(status)), ''),
 CHANGE = """CASE WHEN lower(trim(change)) IN ('new', 'demolished') THEN lower(trim(change))
     ELSE 'changed' END"""
 NOT_REJECTED = f"{STATUS} != 'rejected'"
+UNLISTED = f"{CHANGE} = 'new' AND scope IS NOT 'part' AND already_listed IS NOT 1"
 COLUMNS = (
     f"fid, geom, {CHANGE}, coalesce(area_m2, 0), confidence, {STATUS}, {SOURCE}, detected, parcel"
 )
@@ -57,6 +59,15 @@ class Feature(NamedTuple):
     note: str | None
     reviewer: str | None
     reviewed_at: str | None
+    parcel_share: float | None
+    already_listed: int | None  # 1 for a new building that the footprint layer has already
+    footprint_keys: str | None
+    parcel_row: int | None  # the feature ID of its row in the layer `parcels`
+
+    @property
+    def named(self) -> list[str]:
+        """The keys, in the inventory, of the footprints that it concerns."""
+        return (self.footprint_keys or "").split()
 
 
 class GeoPackage:
@@ -64,18 +75,36 @@ class GeoPackage:
 
     def __init__(self, database: sqlite3.Connection, grid: Grid) -> None:
         self.database, self.table = database, Table(database, "buildings")
-        present = {name.lower() for name in self.table.columns()}
+        self.users_columns = set[str]()
+        if has_table(database, USERS_COLUMNS):
+            self.users_columns = {
+                name for (name,) in database.execute(f"SELECT * FROM {USERS_COLUMNS}")
+            }
+        self._present = {name.lower() for name in self.table.columns()}
         # Version 1 had no `scope`, and its y pointed down over plain images.
-        self.grid = grid.for_gis() if "scope" in present else grid
-        self._optional = ", ".join(
-            name if name in present else "NULL" for name in ("scope", *ADDED)
-        )
+        self.grid = grid.for_gis() if "scope" in self._present else grid
+
+    @property
+    def is_current(self) -> bool:
+        return "footprint_keys" in self._present
+
+    def add_current_columns(self) -> None:
+        """Add the fields of the current format version to a file of an earlier one."""
+        self.leave_to_user(self._present & {"parcel_share"})
+        self.table.add_columns(ADDED)
+        self._present |= ADDED.keys()
+
+    def leave_to_user(self, names: set[str]) -> None:
+        """Record that these columns are the user's, so that roofdiff never writes to them."""
+        self.database.execute(f"CREATE TABLE IF NOT EXISTS {USERS_COLUMNS} (name TEXT)")
+        self.database.executemany(f"INSERT INTO {USERS_COLUMNS} VALUES (?)", zip(names))
+        self.users_columns |= names
 
     def batches(self, where: str = "1", values: Sequence[object] = ()) -> Iterator[list[Feature]]:
         """The buildings that an SQL condition selects, apart from any with no outline."""
-        query = (
-            f"SELECT {COLUMNS}, {self._optional} FROM buildings WHERE geom NOT NULL AND ({where})"
-        )
+        ours = self._present - self.users_columns
+        optional = ", ".join(name if name in ours else "NULL" for name in ("scope", *ADDED))
+        query = f"SELECT {COLUMNS}, {optional} FROM buildings WHERE geom NOT NULL AND ({where})"
         cursor = self.database.execute(query, values)
         while rows := cursor.fetchmany(BATCH):
             shapes = self.in_pixels([row[1] for row in rows])
@@ -103,9 +132,10 @@ class GeoPackage:
 
     def assessed(self, around: shapely.Geometry) -> shapely.Geometry:
         """The ground near a shape that the run assessed."""
-        pieces = Table(self.database, "assessed").near(shapely.transform(around, self.grid.to_map))
+        near = shapely.transform(around, self.grid.to_map)
+        blobs = [blob for (blob,) in Table(self.database, "assessed").rows_near(near, "geom")]
         box = shapely.box(*around.bounds).buffer(1, join_style="mitre")
-        return shapely.union_all(shapely.transform([*pieces.values()], self.grid.to_pixels)) & box
+        return shapely.union_all(self.in_pixels(blobs)) & box
 
     def insert(self, layer: str, outline: shapely.Polygon, fields: Mapping[str, object]) -> int:
         number = Table(self.database, layer).insert(self.on_the_map(outline), fields)
@@ -116,6 +146,10 @@ class GeoPackage:
     def update(
         self, number: int, fields: Mapping[str, object], outline: shapely.Polygon | None = None
     ) -> None:
+        ours = self._present - self.users_columns
+        fields = {
+            name: value for name, value in fields.items() if name in ours or name not in FIELDS
+        }
         self.table.update(number, fields, outline and self.on_the_map(outline))
 
     def delete(self, layer: str, number: int) -> None:
@@ -148,8 +182,6 @@ class GeoPackage:
 def opened(path: Path, grid: Grid, writing: bool = False) -> Iterator[GeoPackage]:
     """Open the file for one transaction, which is on disk when the `with` block ends."""
     with connected(path, writing) as database:
-        if writing:
-            Table(database, "buildings").add_columns(dict.fromkeys(ADDED, "TEXT"))
         yield GeoPackage(database, grid)
 
 

@@ -28,7 +28,7 @@ def test_each_building_gets_its_parcel_with_the_identifier_intact(
     assert list(run.layer()["parcel"]) == [first, first, third, None]
     with (run.folder / "parcels.csv").open(encoding="utf-8-sig") as file:
         table = {row.pop("parcel"): row for row in csv.DictReader(file)}
-    assert set(table) == {first, "'" * third.startswith("=") + third}
+    assert set(table) == {"", first, "'" * third.startswith("=") + third}
     assert [table[first][key] for key in ("new", "new_m2", "building_ids")] == ["2", "384.0", "1 2"]
 
 

@@ -1,0 +1,159 @@
+"""The one pipeline behind `detect`, `footprints` and `inspect`: prepare a job, and run it."""
+
+import os
+import time
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager, suppress
+from dataclasses import dataclass, field, replace
+from typing import TypeVar
+
+from roofdiff._support.parallel import usable_cores
+from roofdiff._support.reporting import Reporter
+from roofdiff._support.types import Device, StrPath
+from roofdiff._support.workspace import Results, Workspace, claim
+from roofdiff.api.inputs import Files, temporary_files
+from roofdiff.api.results import Result
+from roofdiff.buildings.tracing import Rules
+from roofdiff.errors import NoRoofsError, require_range
+from roofdiff.footprint_layers.alignment import measure_offset, offset_note
+from roofdiff.footprint_layers.layer import FootprintLayer
+from roofdiff.footprint_layers.placed import PlacedFootprints
+from roofdiff.geo.locations import public
+from roofdiff.imagery.pixels import Image
+from roofdiff.imagery.registration import NOT_MEASURED
+from roofdiff.imagery.scene import Source
+from roofdiff.imagery.single import ImageryOptions
+from roofdiff.inference.blocks import Plan
+from roofdiff.inference.model import Model
+from roofdiff.kinds import DEFAULT_MIN_AREA
+from roofdiff.parcels.layer import Parcels
+from roofdiff.runs import names
+from roofdiff.runs.baseline import Baseline
+from roofdiff.runs.job import Job
+from roofdiff.runs.predictions import Predictions
+from roofdiff.runs.provenance import new_record
+from roofdiff.runs.record import FootprintFacts, Record, Settings, StoredCorrection
+
+R = TypeVar("R", bound=Result)
+# Stages a job's files from its maps, and from those of any second plan. Returns the overview.
+Writer = Callable[[Workspace, Job, Predictions, Predictions], Image]
+
+
+@dataclass(frozen=True)
+class Options:
+    """The settings of a run. `roofdiff.detect` documents each."""
+
+    model: StrPath
+    imagery: ImageryOptions
+    threshold: float | None = None
+    min_area: float = DEFAULT_MIN_AREA
+    dates: tuple[str | None, str | None] = None, None
+    parcels: Parcels | None = None
+    square: bool = True
+    first_look: bool = True
+    device: Device = "auto"
+    threads: int | None = None
+    scheduler: str | None = None
+    block_size: int | None = None
+    notes: Sequence[str] = ()
+    started: float = field(default_factory=time.perf_counter)
+
+
+@contextmanager
+def workspace(
+    output: StrPath | None, results: Results, overwrite: bool
+) -> Iterator[tuple[Files, Workspace]]:
+    """Hold a folder for temporary inputs, and the output folder, which is temporary if None."""
+    with (
+        temporary_files() as files,
+        claim(output or files.folder / "run", results, overwrite) as space,
+    ):
+        yield files, space
+
+
+def prepare(baseline: Baseline, image: Source, options: Options, space: Workspace) -> Job:
+    """Open, check and align all inputs. A footprint layer is copied into the workspace."""
+    require_range("threads", options.threads, 1, 1024)
+    threads, parcels = options.threads or usable_cores(), options.parcels
+    model = Model.load(options.model, options.device, options.first_look, baseline.task)
+    rules = Rules.of(model.description, options.threshold, options.min_area, options.square)
+    plan = baseline.plan(image, model, options.imagery, options.block_size, threads)
+    imagery, aoi = plan.imagery, options.imagery.aoi
+    settings = Settings(
+        threshold=rules.threshold,
+        min_area_m2=rules.min_area,
+        pixel_size_m=options.imagery.pixel_size,
+        aoi=os.fspath(aoi) if aoi else None,
+        parcels=parcels.path if parcels else None,
+        parcel_field=parcels.field if parcels else None,
+        square=options.square,
+        register=options.imagery.register,
+        block_size=plan.block_size,
+        threads=threads,
+        scheduler=options.scheduler,
+    )
+    notes = [
+        *options.notes,
+        *model.notes,
+        *(parcels.checked_on(imagery.layout.output) if parcels else []),
+    ]
+    earlier = baseline.origin(imagery, options.dates[0])
+    record = new_record(earlier, imagery, options.dates[1], model, settings, notes)
+    footprints, layer_plan = None, None
+    if baseline.footprints:
+        record.notes += baseline.footprints.checked_on(imagery.layout.output)
+        copy = baseline.footprints.copied(space.staging / names.LAYER_COPY)
+        baseline, footprints = replace(baseline, footprints=copy), _placed(copy, plan, record)
+        plan, layer_plan = baseline.with_footprints(plan, footprints)
+    record.timings_s = {"alignment": time.perf_counter() - options.started}
+    return Job(baseline, plan, rules, record, parcels, footprints, layer_plan)
+
+
+def run(
+    job: Job, space: Workspace, write: Writer, result: type[R], keep: bool, reporter: Reporter
+) -> R:
+    """Run the model, write and publish the files, and return them. Without `keep`, in memory."""
+    record, started = job.record, time.perf_counter()
+
+    def predicted(plan: Plan, rasters: dict[str, str]) -> Predictions:
+        maps, computed = Predictions.of(space, plan, rasters, record.settings, reporter)
+        record.blocks_computed += computed
+        return maps
+
+    maps = predicted(job.plan, job.baseline.rasters)
+    of_layer = predicted(job.layer_plan, names.LAYER_RASTERS) if job.layer_plan else maps
+    reporter.note("Tracing buildings and writing the files")
+    writing, overview = time.perf_counter(), write(space, job, maps, of_layer)
+    timings = record.timings_s | {
+        "blocks": writing - started,
+        "outputs": time.perf_counter() - writing,
+    }
+    timings["total"] = sum(timings.values())
+    record.timings_s = {stage: round(seconds, 2) for stage, seconds in timings.items()}
+    record.files = [*space.staged, space.results.record]
+    stored = result.stored(record)
+    space.publish(stored)
+    layers = space.folder / result.FILE
+    return result(
+        space.folder if keep else None, stored, layers if keep else layers.read_bytes(), overview
+    )
+
+
+def _placed(layer: FootprintLayer, plan: Plan, record: Record) -> PlacedFootprints:
+    """Bring the layer onto the later image, and note in the record how that was done."""
+    footprints = PlacedFootprints.read(layer, plan.imagery.layout)
+    offset, correction, location = NOT_MEASURED, None, public(layer.path)
+    if record.settings.register_:
+        with suppress(NoRoofsError):
+            offset, correction = measure_offset(footprints, plan, location, record.settings.threads)
+    record.notes.append(offset_note(offset))
+    record.footprints = FootprintFacts(
+        location=location,
+        field=layer.field,
+        sha256=layer.digest(),
+        offset=offset,
+        correction=StoredCorrection.of(correction),
+    )
+    if not record.inputs.has_earlier_image:
+        record.registration = offset
+    return footprints.aligned(record.layer_correction)

@@ -1,0 +1,106 @@
+"""What the image shows on each footprint, read from a model's maps."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+from functools import partial
+from typing import Any
+
+import numpy as np
+import shapely
+from affine import Affine
+from numpy.typing import NDArray
+from rasterio.features import rasterize
+
+from roofdiff._support.parallel import on_threads
+from roofdiff.buildings.building import Building, Evidence
+from roofdiff.buildings.confidence import confidence
+from roofdiff.buildings.tracing import BLOCK, Reader, Rules
+from roofdiff.footprint_layers.placed import PlacedFootprints
+from roofdiff.geo.box import PixelBox
+from roofdiff.geo.layout import Layout
+from roofdiff.inference.maps import NOT_ASSESSED, Maps, Percent
+
+MIN_SEEN_STANDING, MIN_SEEN_GONE = 0.5, 0.8  # the share of a footprint that each finding needs
+
+
+@dataclass(frozen=True)
+class Observations:
+    """The model's finding for each footprint, and a demolition for each that is gone."""
+
+    footprints: PlacedFootprints
+    findings: NDArray[Any]
+    demolitions: list[Building]
+
+
+def observe(
+    read: Reader, footprints: PlacedFootprints, layout: Layout, rules: Rules, threads: int
+) -> Observations:
+    """Decide whether each footprint is standing, gone, hidden or not assessed."""
+    sums = np.zeros((4, len(footprints)))
+    blocks = filter(layout.covers, layout.output.window.blocks(BLOCK))
+    for indices, own in on_threads(partial(_in_block, read, footprints), blocks, threads):
+        sums[:, indices] += own
+    imaged, seen, pixels, total = sums
+    gone = total / pixels.clip(1) / 100
+    findings = np.where(imaged >= MIN_SEEN_STANDING, "hidden", "not assessed").astype(object)
+    # A footprint on which the model sees neither a roof nor clear ground stays hidden.
+    findings[(seen >= MIN_SEEN_STANDING) & (gone < 0.5)] = "standing"
+    suspects = np.flatnonzero((seen >= MIN_SEEN_GONE) & (gone >= rules.threshold))
+    demolitions = []
+    for index, outline in zip(suspects, footprints.outlines(suspects), strict=True):
+        building = as_demolition(outline, gone[index], layout.area_m2(outline))
+        chance = confidence(building, rules.gone_calibration)
+        if chance >= rules.min_confidence:
+            findings[index] = "gone"
+            demolitions.append(
+                replace(building, confidence=chance, footprint=footprints.key(index))
+            )
+    return Observations(footprints, findings, list(filter(rules.is_large, demolitions)))
+
+
+def as_demolition(outline: shapely.Polygon, probability: float, area_m2: float) -> Building:
+    """Return a whole footprint as a demolished building, given its mean probability of that."""
+    pixels = max(round(outline.area), 1)
+    percent, squared = (round(pixels * (100 * probability) ** power) for power in (1, 2))
+    return Building(
+        outline, area_m2, Evidence(pixels, pixels, 0, pixels, percent, squared, 0, 0, 1)
+    )
+
+
+def without_demolitions(percent: Percent) -> Percent:
+    """Return the maps with new roofs alone. Demolition is decided by footprint, not by pixel."""
+    new = percent.change[0]
+    return Maps(np.stack([new, np.where(new == NOT_ASSESSED, new, 0)]), percent.roofs)
+
+
+def _in_block(
+    read: Reader, footprints: PlacedFootprints, block: PixelBox
+) -> tuple[NDArray[np.intp], NDArray[np.float64]]:
+    """Return the block's footprints, and four sums for each.
+
+    They are its share that has imagery, its share that is visible, its visible pixels, and their
+    percentages of demolition.
+    """
+    if not len(indices := footprints.near(block)):
+        return indices, np.zeros((4, 0))
+    percent, outlines = read(block), footprints.outlines(indices)
+    visible = percent.change[-1] != NOT_ASSESSED
+    imaged = visible if percent.roofs is None else percent.roofs[0] != NOT_ASSESSED
+    sums = np.zeros((4, len(indices)))
+    for numbers in _numbered(outlines, block):
+        at = np.flatnonzero(numbers)
+        owners, shown = numbers.take(at) - 1, visible.take(at)
+        values = None, imaged.take(at), shown, shown * percent.change[-1].take(at)
+        sums += [np.bincount(owners, weights, len(indices)) for weights in values]
+    inside = shapely.area(shapely.clip_by_rect(outlines, *block)) / shapely.area(outlines)
+    return indices, np.vstack([sums[1:3] * inside / sums[0].clip(1), sums[2:]])
+
+
+def _numbered(outlines: NDArray[Any], block: PixelBox) -> Iterator[NDArray[np.int32]]:
+    """Yield rasters of the outlines' numbers, from 1, until none is lost under another."""
+    left, corner = np.argsort(-shapely.area(outlines)), Affine.translation(*block[:2])
+    while len(left):
+        shapes = zip(outlines[left], (left + 1).tolist(), strict=True)
+        yield (numbers := rasterize(shapes, block.shape, transform=corner, dtype="int32"))
+        lost = np.bincount(numbers.ravel(), minlength=len(outlines) + 1)[left + 1] == 0
+        left = left[:0] if lost.all() else left[lost]

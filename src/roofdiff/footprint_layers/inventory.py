@@ -1,0 +1,109 @@
+"""The layer `inventory`: every footprint on the imagery, with a finding that follows the review."""
+
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import get_args
+
+import numpy as np
+import shapely
+
+from roofdiff.buildings.geopackage import FORMAT_VERSION, Feature, GeoPackage
+from roofdiff.footprint_layers.findings import Observations
+from roofdiff.footprint_layers.links import EAVES_M, Footprint, link
+from roofdiff.footprint_layers.placed import BATCH
+from roofdiff.geo.gpkg import Table, has_table
+from roofdiff.geo.grid import Grid
+from roofdiff.geo.layer_files import write_layer
+from roofdiff.kinds import Finding
+
+LAYER = "inventory"
+
+
+def write_inventory(observations: Observations, grid: Grid, path: Path) -> None:
+    """Write the layer. `observed` is the finding for as long as no change names the footprint."""
+    footprints = observations.footprints
+    on_grid, demolished = (
+        footprints.near(grid.window),
+        {b.footprint for b in observations.demolitions},
+    )
+    for start in range(0, len(on_grid) or 1, BATCH):
+        indices = on_grid[start : start + BATCH]
+        keys, findings = (
+            np.array([*map(footprints.key, indices)], object),
+            observations.findings[indices],
+        )
+        # A footprint that has a demolition stands if the analyst rejects or deletes that.
+        observed = np.where([key in demolished for key in keys], "standing", findings)
+        labels = footprints.labels[indices]
+        fields = {"footprint": labels, "finding": findings, "observed": observed, "key": keys}
+        write_layer(
+            path, LAYER, footprints.outlines(indices), fields, grid, start > 0, FORMAT_VERSION
+        )
+
+
+@dataclass(frozen=True)
+class Inventory:
+    """The inventory of an open file. Shapes are in the pixels of the run's grid."""
+
+    layers: GeoPackage
+    pixel_size: float
+
+    @classmethod
+    def of(cls, layers: GeoPackage, pixel_size: float) -> "Inventory | None":
+        return cls(layers, pixel_size) if has_table(layers.database, LAYER) else None
+
+    def near(self, shape: shapely.Geometry, limit: int = -1) -> list[Footprint]:
+        """Return the footprints within the reach of eaves from a shape's bounds."""
+        reach = EAVES_M / self.pixel_size * np.array([-1, -1, 1, 1])
+        box = self.layers.on_the_map(shapely.box(*(shape.bounds + reach)))
+        table = Table(self.layers.database, LAYER)
+        rows = table.rows_near(box, "geom, key, footprint, finding", limit)
+        outlines = self.layers.in_pixels([row[0] for row in rows])
+        both = zip(rows, outlines, strict=True)
+        return [Footprint(row[1], row[2], outline, row[3]) for row, outline in both if outline.area]
+
+    def counts(self) -> dict[str, int]:
+        query = f"SELECT finding, count(*) FROM {LAYER} GROUP BY 1"
+        return dict.fromkeys(get_args(Finding), 0) | dict(self.layers.database.execute(query))
+
+    def follow_all(self) -> None:
+        """Link every change to its footprints, and bring every finding up to date."""
+        self._execute(f"CREATE INDEX IF NOT EXISTS inventory_key ON {LAYER} (key)")
+        self._execute(f"UPDATE {LAYER} SET finding = observed WHERE finding != observed")
+        self._follow(list(self.layers.buildings()))
+
+    def follow(self, shape: shapely.Geometry) -> None:
+        """Do the same around a shape, such as the outline of a building that was edited."""
+        if not (footprints := self.near(shape)):
+            return self._follow(list(self.layers.buildings(*self.layers.near(shape))))
+        for footprint in footprints:
+            self._execute(f"UPDATE {LAYER} SET finding = observed WHERE key = ?", footprint.key)
+        reach = shapely.GeometryCollection([shape, *(f.outline for f in footprints)]).envelope
+        around = self.layers.near(reach.buffer(EAVES_M / self.pixel_size))
+        self._follow(list(self.layers.buildings(*around)))
+
+    def _follow(self, changes: Sequence[Feature]) -> None:
+        # Demolitions go first, because a building on the site of a gone footprint is a new one.
+        demolitions = [self._linked(one) for one in changes if one.change == "demolished"]
+        wholes = [one for one in demolitions if one.scope != "part"]
+        self._find("standing", (one for one in wholes if one.status == "rejected"), "gone")
+        self._find("gone", (one for one in wholes if one.status != "rejected"))
+        others = [self._linked(one) for one in changes if one.change != "demolished"]
+        additions = (one for one in others if one.change == "new" and not one.already_listed)
+        self._find("extended", (one for one in additions if one.status != "rejected"))
+
+    def _linked(self, change: Feature) -> Feature:
+        fields = link(change, self.near(change.outline), self.pixel_size)
+        if any(getattr(change, name) != value for name, value in fields.items()):
+            self.layers.update(change.id, fields)
+        return change._replace(**fields)  # type: ignore[arg-type]
+
+    def _find(self, finding: Finding, changes: Iterable[Feature], observed: str = "%") -> None:
+        """Give a finding to the footprints that the changes name, if they were so `observed`."""
+        for key in (key for change in changes for key in change.named):
+            query = f"UPDATE {LAYER} SET finding = ? WHERE key = ? AND observed LIKE ?"
+            self._execute(query, finding, key, observed)
+
+    def _execute(self, query: str, *values: object) -> None:
+        self.layers.database.execute(query, values)

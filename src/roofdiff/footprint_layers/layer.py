@@ -1,0 +1,44 @@
+"""A user's footprint layer."""
+
+import hashlib
+from dataclasses import replace
+from pathlib import Path
+from typing import Self
+
+from roofdiff.geo.gpkg import Table, connected, quoted
+from roofdiff.geo.identifiers import FEATURE_ID, IdentifiedLayer
+from roofdiff.geo.layer_files import copy_layer
+from roofdiff.geo.polygons import Layer
+
+LAYER = "footprints"  # its name in every GeoPackage that roofdiff writes
+
+
+class FootprintLayer(IdentifiedLayer):
+    NOUN = "footprint"
+    LAYER_NAMES = r"footprint|building|bldg|structure|geb[aä]e?ude|b[aâ]ti|edific|pand|bygg?n"
+    IDENTIFIERS = (
+        r"(building|bldg?|build|footprint|struct(ure)?)(id|no|nr|num|number)",
+        r"bin|ubid|egid|toid|osm(way)?id|identificatie|cleabs",
+        r"id",
+        r"globalid|g?uu?id|objectid|ref",
+    )
+    FALLBACK = FEATURE_ID
+
+    @classmethod
+    def of_copy(cls, copy: Path, field: str, path: str) -> Self:
+        """Open a run's own copy of the layer that the user has at `path`."""
+        return cls(Layer(str(copy), str(copy), LAYER), field, path)
+
+    def copied(self, copy: Path) -> Self:
+        """Copy the layer into a GeoPackage, whose rows then identify its features for good."""
+        copy_layer(self.layer, copy, LAYER)
+        return replace(self, layer=Layer(str(copy), str(copy), LAYER))
+
+    def digest(self) -> str:
+        """Return the SHA-256 of a copied layer's outlines."""
+        digest = hashlib.sha256()
+        with connected(Path(self.layer.location)) as database:
+            geometry = quoted(Table(database, LAYER).geometry)
+            for (blob,) in database.execute(f"SELECT {geometry} FROM {LAYER}"):
+                digest.update(blob or b"")
+        return digest.hexdigest()

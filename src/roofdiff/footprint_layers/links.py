@@ -1,0 +1,110 @@
+"""Deciding by overlap which footprints a change concerns. Export then applies it to those alone."""
+
+from collections.abc import Collection, Iterable, Iterator, Sequence
+from dataclasses import replace
+from typing import NamedTuple
+
+import shapely
+
+from roofdiff.buildings.building import Building
+from roofdiff.buildings.geopackage import Feature
+from roofdiff.buildings.tracing import Strip
+from roofdiff.footprint_layers.placed import PlacedFootprints
+from roofdiff.geo.box import PixelBox
+from roofdiff.geo.layout import Layout
+from roofdiff.geo.polygons import without_slivers
+
+EAVES_M = 2  # how far a roof may reach past its footprint, with the offset that is left
+MIN_WHOLE_SHARE = 0.75  # of a footprint that a demolition must cover to take all of it
+MIN_PART_SHARE = 0.25  # and to take a part
+MIN_NEIGHBOUR_M2 = 40  # what a demolition covers beside its footprints is a building from this size
+
+
+class Footprint(NamedTuple):
+    key: str
+    label: str | None
+    outline: shapely.Polygon
+    finding: str | None = None
+
+
+def link(change: Feature, near: Sequence[Footprint], pixel_size: float) -> dict[str, object]:
+    """Return the fields with which a change names the nearby footprints that it concerns."""
+    outline, eaves = shapely.make_valid(change.outline), EAVES_M / pixel_size
+    scope, listed = change.scope, False
+
+    def shared(footprint: Footprint, reach: float = 0) -> float:
+        return float((footprint.outline & (outline.buffer(reach) if reach else outline)).area)
+
+    if change.change == "demolished":
+        wholes = _wholly_covered(outline, near, change.named, eaves, MIN_WHOLE_SHARE)
+        named = wholes or [
+            f for f in near if shared(f) >= min(MIN_PART_SHARE * f.outline.area, outline.area / 2)
+        ]
+        scope = "whole" if wholes else "part" if named else scope
+    else:
+        standing = [footprint for footprint in near if footprint.finding != "gone"]
+        named = sorted(standing, key=lambda f: (shared(f), shared(f, eaves)))[-1:]
+        lies_on_layer = sum(map(shared, standing)) >= outline.area / 2
+        if change.change == "changed":
+            named = [f for f in named if lies_on_layer or shared(f) >= f.outline.area / 2]
+        elif not (listed := lies_on_layer):
+            named = [f for f in named if scope == "part" and shared(f, eaves)]
+    return {
+        "footprint": named[0].label if named else None,
+        "footprint_keys": " ".join(footprint.key for footprint in named) or None,
+        "already_listed": listed,
+        "scope": scope,
+    }
+
+
+def with_footprint_outlines(
+    strips: Iterable[Strip], footprints: PlacedFootprints, layout: Layout
+) -> Iterator[Strip]:
+    """Replace each demolition that two images show with the footprints that it takes away."""
+    eaves, taken = EAVES_M / layout.pixel_size, set[str]()
+
+    def replaced(building: Building) -> list[Building]:
+        indices = footprints.near(PixelBox.around(*building.outline.bounds))
+        outlines = footprints.outlines(indices)
+        near = [
+            Footprint(footprints.key(i), None, o) for i, o in zip(indices, outlines, strict=True)
+        ]
+        share = MIN_WHOLE_SHARE if building.scope == "part" else 0.5
+        if not (gone := _wholly_covered(building.outline, near, (), eaves, share)):
+            return [building]
+        whole = replace(building, evidence=building.evidence._replace(attached_pixels=0))
+        found = [
+            replace(whole, outline=f.outline, footprint=f.key) for f in gone if f.key not in taken
+        ]
+        taken.update(footprint.key for footprint in gone)
+        listed = shapely.union_all([f.outline for f in gone]).buffer(eaves, join_style="mitre")
+        for part in shapely.get_parts(without_slivers(building.outline - listed, eaves)):
+            if part.area * layout.pixel_size**2 >= MIN_NEIGHBOUR_M2:
+                found.append(replace(building, outline=part))
+        return [replace(one, area_m2=layout.area_m2(one.outline)) for one in found]
+
+    for strip in strips:
+        each = (replaced(b) if b.change == "demolished" else [b] for b in strip.buildings)
+        yield strip._replace(buildings=[building for own in each for building in own])
+
+
+def _wholly_covered(
+    outline: shapely.Geometry,
+    near: Sequence[Footprint],
+    named: Collection[str],
+    eaves: float,
+    min_share: float,
+) -> list[Footprint]:
+    """Return the footprints that an outline takes away, beginning with those that it `named`.
+
+    Each uses up its part of the outline, so a hall does not take the cellar inside it along.
+    """
+    found, wider = [], outline.buffer(eaves / 2, join_style="mitre")
+    for footprint in sorted(near, key=lambda f: (f.key not in named, -f.outline.area)):
+        shares = [
+            (footprint.outline & one).area / footprint.outline.area for one in (outline, wider)
+        ]
+        if shares[0] >= min_share / 2 and shares[1] >= min_share:
+            found.append(footprint)
+            outline, wider = outline - footprint.outline, wider - footprint.outline
+    return found

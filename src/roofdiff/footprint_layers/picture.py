@@ -1,0 +1,35 @@
+"""A run's footprints drawn as a map, to be shown in place of an earlier image."""
+
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+import shapely
+
+from roofdiff.buildings.geopackage import opened
+from roofdiff.buildings.outlines import covered, draw_lines
+from roofdiff.footprint_layers.inventory import Inventory
+from roofdiff.geo.box import PixelBox
+from roofdiff.geo.grid import Grid, apply
+from roofdiff.geo.layout import Layout
+from roofdiff.imagery.pixels import Pixels
+
+PAPER, FILL, LINE = (236, 233, 226), (176, 168, 158), (84, 78, 72)
+
+
+@dataclass(frozen=True)
+class FootprintMap:
+    layers: Path  # the GeoPackage that holds the inventory
+    layout: Layout  # of its run
+    grid: Grid  # of the map
+
+    def read(self, window: PixelBox) -> Pixels:
+        to_run = ~self.layout.output.transform @ self.grid.transform
+        box = shapely.transform(shapely.box(*window), lambda points: apply(to_run, points))
+        with opened(self.layers, self.layout.output) as layers:
+            outlines = [f.outline for f in Inventory(layers, self.layout.pixel_size).near(box)]
+        shapes = shapely.transform(outlines, lambda points: apply(~to_run, points))
+        picture = np.full((*window.shape, 3), PAPER, np.uint8)
+        picture[covered(shapes, window)] = FILL
+        draw_lines(picture, shapes, window, LINE, 1)
+        return Pixels(picture, np.ones(window.shape, bool))

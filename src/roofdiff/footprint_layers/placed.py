@@ -1,0 +1,97 @@
+"""The footprints of a layer as they lie on the later image, in the pixels of the output grid."""
+
+import hashlib
+from dataclasses import dataclass, replace
+from typing import Any, Self
+
+import numpy as np
+import shapely
+from numpy.typing import NDArray
+
+from roofdiff.footprint_layers.layer import FootprintLayer
+from roofdiff.geo.box import PixelBox
+from roofdiff.geo.grid import Points
+from roofdiff.geo.layout import Layout
+from roofdiff.geo.polygons import Shapes, largest_polygons, moved, valid
+from roofdiff.imagery.registration import REACH_M, Correction
+
+BATCH = 20_000  # features that are held as shapely objects at once
+
+
+@dataclass(frozen=True)
+class PlacedFootprints:
+    """One footprint for each polygon of each feature. WKB keeps a million of them small."""
+
+    wkb: NDArray[Any]
+    bounds: NDArray[np.float64]  # on the image
+    shifts: Points  # from where the layer has each footprint to where the image does
+    rows: NDArray[np.int64]  # of the features in the run's copy of the layer
+    parts: NDArray[np.int64]  # the place of each polygon in its feature
+    labels: NDArray[Any]  # the features' identifiers, which may repeat or be missing
+
+    @classmethod
+    def read(cls, layer: FootprintLayer, layout: Layout) -> Self:
+        """Read the footprints that lie on the grid, or that an offset could bring onto it."""
+        grid = layout.output
+        box = shapely.box(*grid.window.grown(round(2 * REACH_M / layout.pixel_size)))
+        wkb, labels, rows = layer.read_near(box, grid)
+        batches = []
+        for start in range(0, len(wkb) or 1, BATCH):
+            features = shapely.from_wkb(wkb[start : start + BATCH], on_invalid="fix")
+            polygons, owners = shapely.get_parts(features, return_index=True)
+            parts = np.arange(len(owners)) - np.searchsorted(owners, owners)
+            polygons = largest_polygons(layer.layer.in_pixels(valid(polygons), grid))
+            kept = shapely.area(polygons) > 0
+            polygons, owners = polygons[kept], start + owners[kept]
+            bounds = shapely.bounds(polygons).reshape(-1, 4)
+            batches.append((shapely.to_wkb(polygons), bounds, owners, parts[kept]))
+        wkb, bounds, owners, parts = map(np.concatenate, zip(*batches, strict=True))
+        labelled = np.array(labels, object)[owners]
+        return cls(wkb, bounds, np.zeros((len(wkb), 2)), rows[owners], parts, labelled)
+
+    def __len__(self) -> int:
+        return len(self.wkb)
+
+    @property
+    def centres(self) -> Points:
+        return np.asarray((self.bounds[:, :2] + self.bounds[:, 2:]) / 2)
+
+    def aligned(self, correction: Correction | None) -> Self:
+        """Return the footprints with the layer's offset removed. Each moves as a whole."""
+        shifts = onto_image(self.centres, correction)
+        return replace(self, bounds=self.bounds + np.tile(shifts, 2), shifts=shifts)
+
+    def near(self, window: PixelBox) -> NDArray[np.intp]:
+        """Return the indices of the footprints whose bounds meet a window."""
+        left, top, right, bottom = self.bounds.T
+        across = np.flatnonzero((right > window.left) & (left < window.right))
+        return np.asarray(across[(bottom[across] > window.top) & (top[across] < window.bottom)])
+
+    def outlines(self, indices: NDArray[np.intp]) -> Shapes:
+        return moved(shapely.from_wkb(self.wkb[indices]), self.shifts[indices])
+
+    def within(self, window: PixelBox) -> Shapes:
+        return self.outlines(self.near(window))
+
+    def key(self, index: int | np.integer) -> str:
+        """Return the text by which a change names a footprint: its feature's row, and its part."""
+        return f"{self.rows[index]}:{self.parts[index]}"
+
+    def digest(self) -> str:
+        digest = hashlib.sha256(self.shifts.round(2).tobytes())
+        for wkb in self.wkb:
+            digest.update(wkb)
+        return digest.hexdigest()
+
+
+def onto_image(centres: Points, correction: Correction | None) -> Points:
+    """Return the shifts that bring shapes at these places in the layer onto the image."""
+    if correction is None:
+        return np.zeros_like(centres)
+    # The correction is a function of the place on the image, which is first estimated.
+    return -onto_layer(centres - onto_layer(centres, correction), correction)
+
+
+def onto_layer(centres: Points, correction: Correction | None) -> Points:
+    """Return the shifts that bring shapes at these places on the image back to the layer."""
+    return np.zeros_like(centres) if correction is None else correction(centres) - centres

@@ -1,0 +1,1 @@
+"""Parcels: assigning changes to them, and the totals of each."""

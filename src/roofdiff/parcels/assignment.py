@@ -1,0 +1,156 @@
+"""Giving each change one parcel. A parcel is a feature, and its number is only a label."""
+
+import re
+from collections import defaultdict
+from pathlib import Path
+from typing import NamedTuple
+
+import shapely
+
+from roofdiff.buildings.geopackage import GeoPackage, opened
+from roofdiff.footprint_layers.inventory import Inventory
+from roofdiff.geo.gpkg import Table, connected, quoted
+from roofdiff.geo.grid import parsed
+from roofdiff.geo.identifiers import FEATURE_ID
+from roofdiff.geo.layer_files import copy_layer, reproject_layers
+from roofdiff.geo.layout import Layout
+from roofdiff.imagery.registration import Correction
+from roofdiff.parcels.layer import Parcels, overlaps
+from roofdiff.parcels.totals import LAYER, add_totals_columns
+
+MIN_SHARE = 0.1  # of a building that must lie on a parcel
+MIN_STACKED_SHARE = 0.9  # of its ground on its own parcel that another parcel must hold too
+PIECES_WITHIN_M = 500  # how far around the changes further pieces of their parcels are sought
+AT_ONCE = 4000  # GDAL's limit on a list of feature IDs is a little higher
+OF_A_PIECE = r"(?i)(object|ogc_f|f)id|shape_*(st)?_?(area|len).*"  # columns that differ by piece
+
+
+class Parcel(NamedTuple):
+    row: int  # in the user's layer, and in the run's copy of it
+    label: str | None
+    outline: shapely.Geometry  # on the image
+
+
+class Match(NamedTuple):
+    """A building, and the rows of the parcel layer that it overlaps."""
+
+    id: int
+    outline: shapely.Geometry
+    rows: list[int]
+
+
+def assign_parcels(
+    path: Path, parcels: Parcels, layout: Layout, correction: Correction | None
+) -> list[str]:
+    """Fill in the buildings' parcels, and copy those parcels into the file. Returns notes.
+
+    `correction` is the offset of the run's footprint layer, which the parcels may share.
+    """
+    grid = layout.output
+    with opened(path, grid) as layers:
+        inventory = Inventory.of(layers, layout.pixel_size)
+        correction = parcels.shared_offset(inventory, grid, correction)
+        matches, pieces = _candidates(layers, parcels, layout, correction)
+    _copy(parcels, sorted(pieces), path, grid.crs)
+    with opened(path, grid, writing=True) as layers:
+        table = Table(layers.database, LAYER)
+        wholes, by_piece = _pieces_of_each(table, parcels.field, pieces), dict[int, Parcel]()
+        add_totals_columns(table)
+        for row, *others in wholes:
+            outline = shapely.union_all([pieces[one].outline for one in (row, *others)])
+            by_piece |= dict.fromkeys([row, *others], Parcel(row, pieces[row].label, outline))
+            redrawn = table.conforming(layers.on_the_map(outline)) if others or correction else None
+            table.update(row, {"parcel": pieces[row].label}, redrawn)
+        stacks = defaultdict[int, set[str]](set)
+        for building, outline, rows in matches:
+            parcel, share, stacked = _best(outline, {by_piece[row] for row in rows})
+            fields = {"parcel": parcel and parcel.label, "parcel_row": parcel and parcel.row}
+            layers.update(building, fields | {"parcel_share": share})
+            if parcel and stacked:
+                stacks[parcel.row].update(other.label or "no number" for other in stacked)
+        for row, labels in stacks.items():
+            table.update(row, {"stacked_with": ", ".join(sorted(labels))})
+        if parcels.layer.info["geometry_type"] != "Unknown":
+            table.declare_type()
+    notes = ["The parcels share the footprints' offset, and were moved too."] if correction else []
+    if stacks:
+        notes.append(f"{len(stacks):,} parcel(s) lie in a stack; `stacked_with` lists the others.")
+    return notes
+
+
+def _candidates(
+    layers: GeoPackage, parcels: Parcels, layout: Layout, correction: Correction | None
+) -> tuple[list[Match], dict[int, Parcel]]:
+    """Return what each building overlaps, and those parcels with any others of the same label."""
+    matches, pieces = [], {}
+    for batch in layers.batches():
+        outlines = shapely.make_valid([feature.outline for feature in batch])
+        box = shapely.box(*shapely.total_bounds(outlines)).buffer(
+            PIECES_WITHIN_M / layout.pixel_size
+        )
+        shapes, labels, numbers = parcels.on_image(box.envelope, layout.output, correction)
+        own = [Match(f.id, outline, []) for f, outline in zip(batch, outlines, strict=True)]
+        met = set()
+        for building, parcel, _ in overlaps(outlines, shapes):
+            own[building].rows.append(int(numbers[parcel]))
+            met.add(parcel)
+        named = {labels[parcel] for parcel in met} - {None}
+        for parcel in met.union(i for i, label in enumerate(labels) if label in named):
+            row = int(numbers[parcel])
+            pieces[row] = Parcel(row, labels[parcel], shapes[parcel])
+        matches += own
+    return matches, pieces
+
+
+def _copy(parcels: Parcels, rows: list[int], path: Path, crs: str | None) -> None:
+    """Write the layer of parcels anew, with these rows of the user's layer, in the run's CRS."""
+    layer, copied = parcels.layer, list[int]()
+    for start in range(0, len(rows) or 1, AT_ONCE):
+        chosen = ", ".join(map(str, rows[start : start + AT_ONCE]))
+        key = quoted(layer.key) if layer.info["driver"] == "GPKG" else "FID"
+        where = f"{key} IN ({chosen})" if rows else "0 = 1"
+        copy_layer(layer, path, LAYER, append=start > 0, where=where)
+        if layer.has_field(layer.key):
+            copied += layer.read_wkb(columns=[], where=where).numbers.tolist()
+    if copied:  # a field had the name of the feature IDs, so the copy is numbered from 1
+        with connected(path, writing=True) as database:
+            database.execute(f"UPDATE {LAYER} SET rowid = -rowid - 1")
+            query = f"UPDATE {LAYER} SET rowid = ?2 WHERE rowid = -?1 - 1"
+            database.executemany(query, enumerate(copied, start=1))
+    if crs and parsed(crs) != parsed(parcels.layer.info["crs"]):
+        reproject_layers(path, {LAYER}, crs)
+
+
+def _pieces_of_each(table: Table, field: str, pieces: dict[int, Parcel]) -> list[list[int]]:
+    """Group the rows that are pieces of one parcel: they have one label and the same attributes."""
+    skipped = {table.key, table.geometry, field, FEATURE_ID}
+    columns = [n for n in table.columns() if n not in skipped and not re.fullmatch(OF_A_PIECE, n)]
+    groups = defaultdict(list)
+    query = f"SELECT {', '.join(['rowid', *map(quoted, columns)])} FROM {LAYER}"
+    for row, *attributes in table.database.execute(query):
+        label = pieces[row].label or ""
+        # Without attributes to compare, a label such as UNKNOWN or 0 says nothing.
+        says_enough = re.search(r"\S" if any(attributes) else "[1-9]", label)
+        groups[(label, *attributes) if says_enough else (row,)].append(row)
+    return list(groups.values())
+
+
+def _best(
+    outline: shapely.Geometry, parcels: set[Parcel]
+) -> tuple[Parcel | None, float | None, list[Parcel]]:
+    """Return the parcel that holds most of an outline, that share, and the parcels stacked on it.
+
+    Of parcels that hold as much, the smallest wins, and then the first label.
+    """
+
+    def share(parcel: Parcel) -> float:
+        return round(float((outline & parcel.outline).area / outline.area), 3)
+
+    ranked = sorted(parcels, key=lambda p: (-share(p), round(p.outline.area), p.label or "", p.row))
+    if not ranked or share(ranked[0]) < MIN_SHARE:
+        return None, None, []
+    best, ground = ranked[0], outline & ranked[0].outline
+    stacked = [
+        p for p in ranked[1:] if (ground & p.outline).area >= MIN_STACKED_SHARE * ground.area
+    ]
+    return best, share(best), stacked

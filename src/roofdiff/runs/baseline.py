@@ -1,0 +1,169 @@
+"""What the later image is compared with: an earlier image, a footprint layer, or nothing."""
+
+from collections.abc import Iterator
+from contextlib import suppress
+from dataclasses import dataclass, replace
+from itertools import chain
+from pathlib import Path
+from typing import ClassVar, Protocol
+
+from roofdiff.buildings.tracing import Reader, Rules, Strip, trace
+from roofdiff.errors import NoRoofsError
+from roofdiff.footprint_layers.coverage import check_coverage
+from roofdiff.footprint_layers.findings import Observations, without_demolitions
+from roofdiff.footprint_layers.inventory import Inventory
+from roofdiff.footprint_layers.layer import FootprintLayer
+from roofdiff.footprint_layers.links import with_footprint_outlines
+from roofdiff.footprint_layers.picture import FootprintMap
+from roofdiff.footprint_layers.placed import PlacedFootprints
+from roofdiff.geo.box import PixelBox
+from roofdiff.geo.grid import Grid
+from roofdiff.geo.layout import Layout, PixelSizes
+from roofdiff.geo.locations import public
+from roofdiff.imagery.pair import Pair, open_pair, unrelated
+from roofdiff.imagery.pixels import Pixels
+from roofdiff.imagery.scene import Source
+from roofdiff.imagery.single import Imagery, ImageryOptions, open_image
+from roofdiff.inference.blocks import Plan
+from roofdiff.inference.description import Task
+from roofdiff.inference.maps import Percent, all_new
+from roofdiff.inference.model import Model
+from roofdiff.inference.same_place import share_no_roofs
+from roofdiff.runs import names
+from roofdiff.runs.provenance import crs_name, describe_scene
+from roofdiff.runs.record import Origin, Record
+
+
+class Picture(Protocol):
+    def read(self, window: PixelBox) -> Pixels: ...
+
+
+@dataclass(frozen=True, kw_only=True)
+class Baseline:
+    """The behaviour that the three kinds share, which is that of a single image."""
+
+    footprints: FootprintLayer | None = None
+
+    task: ClassVar[Task]  # of the network that it needs
+    rasters: ClassVar[dict[str, str]] = {"change": names.PROBABILITY, "roofs": names.ROOFS}
+
+    def plan(
+        self, image: Source, model: Model, options: ImageryOptions, block: int | None, threads: int
+    ) -> Plan:
+        """Open the imagery, and return what a worker needs to run the model on it."""
+        return Plan.of(
+            self.open(image, model.description.pixel_sizes, options, threads), model, block
+        )
+
+    def open(
+        self, image: Source, sizes: PixelSizes, options: ImageryOptions, threads: int
+    ) -> Imagery:
+        return open_image(image, sizes, options, threads)
+
+    def with_footprints(self, plan: Plan, footprints: PlacedFootprints) -> tuple[Plan, Plan | None]:
+        """Return the plan for the changes, and any second plan that checks the footprints."""
+        return replace(plan, layer=footprints), None
+
+    def origin(self, imagery: Imagery, date: str | None) -> Origin | None:
+        """Return what the run's record says about the baseline."""
+        return None
+
+    def changes(
+        self, read: Reader, layout: Layout, rules: Rules, seen: Observations | None, threads: int
+    ) -> Iterator[Strip]:
+        """Yield the changed buildings, given the maps and what was seen on any footprints."""
+        raise NotImplementedError
+
+    def check_findings(self, inventory: Inventory, layout: Layout, record: Record) -> list[str]:
+        """Stop a run whose findings would mislead. Returns notes for the user."""
+        return []
+
+    def pictures(self, imagery: Imagery, layers: Path, grid: Grid) -> tuple[Picture, ...]:
+        """Return the baseline and the later image on a grid. `layers` is the run's GeoPackage."""
+        return imagery.on(grid)
+
+
+@dataclass(frozen=True)
+class EarlierImage(Baseline):
+    source: Source
+
+    task = "change"
+
+    def plan(
+        self, image: Source, model: Model, options: ImageryOptions, block: int | None, threads: int
+    ) -> Plan:
+        plan = super().plan(image, model, options, block, threads)
+        if share_no_roofs(plan):
+            raise unrelated(plan.imagery)
+        return plan
+
+    def open(self, image: Source, sizes: PixelSizes, options: ImageryOptions, threads: int) -> Pair:
+        return open_pair(self.source, image, sizes, options, threads)
+
+    def with_footprints(self, plan: Plan, footprints: PlacedFootprints) -> tuple[Plan, Plan | None]:
+        with suppress(NoRoofsError):  # the findings then come from the maps of change
+            later = Imagery(plan.imagery.later, plan.imagery.layout)
+            return plan, replace(plan.for_task("layer", later), layer=footprints)
+        return plan, None
+
+    def origin(self, imagery: Imagery, date: str | None) -> Origin:
+        return describe_scene(imagery.scenes[0], date)
+
+    def changes(
+        self, read: Reader, layout: Layout, rules: Rules, seen: Observations | None, threads: int
+    ) -> Iterator[Strip]:
+        strips = trace(read, layout, rules, threads)
+        return with_footprint_outlines(strips, seen.footprints, layout) if seen else strips
+
+
+@dataclass(frozen=True, kw_only=True)
+class FootprintsOnly(Baseline):
+    footprints: FootprintLayer
+
+    task = "layer"
+
+    def origin(self, imagery: Imagery, date: str | None) -> Origin:
+        layer, location = self.footprints.layer, public(self.footprints.path)
+        crs = crs_name(layer.info["crs"])
+        return Origin(source=public(layer.source), location=location, date=date, crs=crs)
+
+    def changes(
+        self, read: Reader, layout: Layout, rules: Rules, seen: Observations | None, threads: int
+    ) -> Iterator[Strip]:
+        assert seen
+        new = trace(lambda window: without_demolitions(read(window)), layout, rules, threads)
+        return chain(new, [Strip(seen.demolitions, [], 0)])
+
+    def check_findings(self, inventory: Inventory, layout: Layout, record: Record) -> list[str]:
+        return check_coverage(inventory, self.footprints, layout, record.registration)
+
+    def pictures(self, imagery: Imagery, layers: Path, grid: Grid) -> tuple[Picture, ...]:
+        return FootprintMap(layers, imagery.layout, grid), *imagery.on(grid)
+
+
+class NoBaseline(Baseline):
+    """Every roof is new, so the one map of change is the map of roofs."""
+
+    task = "roofs"
+    rasters: ClassVar[dict[str, str]] = {"change": names.ROOFS}
+
+    def changes(
+        self, read: Reader, layout: Layout, rules: Rules, seen: Observations | None, threads: int
+    ) -> Iterator[Strip]:
+        def maps(window: PixelBox) -> Percent:
+            return all_new(read(window).change[0])
+
+        return trace(maps, layout, rules, threads)
+
+
+@dataclass(frozen=True)
+class Comparison:
+    """A run's baseline and later image, as pictures."""
+
+    baseline: Baseline
+    imagery: Imagery
+    layers: Path
+
+    def on(self, grid: Grid) -> tuple[Picture, ...]:
+        """Return both, aligned, on any grid of the run's CRS."""
+        return self.baseline.pictures(self.imagery, self.layers, grid)

@@ -1,0 +1,91 @@
+"""Bringing buildings.gpkg from an earlier format version to the current one."""
+
+from dataclasses import replace
+from pathlib import Path
+
+import numpy as np
+import shapely
+
+from roofdiff.buildings import geopackage
+from roofdiff.buildings.geopackage import AS_WRITTEN, CHANGE, opened
+from roofdiff.buildings.tracing import Rules
+from roofdiff.footprint_layers.findings import observe
+from roofdiff.footprint_layers.inventory import Inventory, write_inventory
+from roofdiff.footprint_layers.layer import FootprintLayer
+from roofdiff.footprint_layers.placed import PlacedFootprints, onto_image
+from roofdiff.geo.gpkg import Table, has_table
+from roofdiff.geo.layer_files import VERSION_KEY, write_layer
+from roofdiff.geo.layout import Layout
+from roofdiff.geo.polygons import centres, moved
+from roofdiff.imagery.registration import Correction
+from roofdiff.parcels import totals
+from roofdiff.runs import names
+from roofdiff.runs.predictions import Predictions
+from roofdiff.runs.record import Record
+
+
+def upgrade(path: Path, folder: Path, record: Record, layout: Layout) -> None:
+    """Upgrade the file of the run in `folder`, or a copy of it. A kill leaves it usable."""
+    with opened(path, layout.output) as layers:
+        if layers.is_current:
+            return
+        has_parcels = has_table(layers.database, totals.LAYER)
+    if record.footprints:
+        _add_inventory(path, folder, record, layout)
+    if record.settings.parcels and not has_parcels:  # version 1 kept no layer of them
+        write_layer(path, totals.LAYER, [], {}, layout.output)
+    with opened(path, layout.output, writing=True) as layers:
+        layers.add_current_columns()
+        if record.settings.parcels:
+            Table(layers.database, totals.LAYER).add_columns(totals.TOTALS | totals.DETAILS)
+        if inventory := Inventory.of(layers, layout.pixel_size):
+            _onto_image(inventory, record.layer_correction)
+            inventory.follow_all()
+        for version in range(1, geopackage.FORMAT_VERSION):
+            old, new = (f'"{VERSION_KEY}">{n}<' for n in (version, geopackage.FORMAT_VERSION))
+            layers.database.execute(
+                "UPDATE gpkg_metadata SET metadata = replace(metadata, ?, ?)", (old, new)
+            )
+
+
+def _add_inventory(path: Path, folder: Path, record: Record, layout: Layout) -> None:
+    """Version 2 had no inventory, so it is read from the stored maps."""
+    assert record.footprints
+    layer = FootprintLayer.of_copy(folder / names.LAYER_COPY, record.footprints.field, "")
+    footprints = PlacedFootprints.read(layer, layout).aligned(record.layer_correction)
+    rasters = {"change": folder / names.PROBABILITY, "roofs": folder / names.ROOFS}
+    with Predictions({name: p for name, p in rasters.items() if p.exists()}).reader() as read:
+        # Its demolitions are in the file already, so no further footprint is called gone.
+        seen = observe(read, footprints, layout, Rules(0.5, 0, min_confidence=np.inf), threads=1)
+    with opened(path, layout.output) as layers:
+        labels = {one.footprint for one in layers.buildings(f"{CHANGE} = 'demolished'")} - {None}
+    rejectable = np.array([label in labels for label in footprints.labels], bool)
+    findings = np.where(rejectable, "standing", seen.findings)
+    write_inventory(replace(seen, findings=findings), layout.output, path)
+
+
+def _onto_image(inventory: Inventory, correction: Correction | None) -> None:
+    """In version 2, a demolished footprint lay where the layer has it, unless review had edited it.
+
+    So each goes wherever it fits the footprint that it names.
+    """
+    layers, remembered = inventory.layers, has_table(inventory.layers.database, AS_WRITTEN)
+    for building in list(layers.buildings("detected = 'demolished' AND footprint NOT NULL")):
+        given = shapely.make_valid([building.outline])
+        places = given[0], moved(given, onto_image(centres(given), correction))[0]
+        _, outline, key = max(
+            (
+                ((place & f.outline).area / (place | f.outline).area, place, f.key)
+                for place in places
+                for f in inventory.near(place)
+                if (f.label or "") == building.footprint
+            ),
+            key=lambda fit: fit[0],
+            default=(0, places[0], None),
+        )
+        if remembered:  # or the move would count as an edit in a GIS
+            query = f"UPDATE {AS_WRITTEN} SET geom = ?1 WHERE id = ?2 AND geom = (SELECT geom FROM buildings WHERE fid = ?2)"
+            layers.database.execute(
+                query, (layers.table.as_blob(layers.on_the_map(outline)), building.id)
+            )
+        layers.update(building.id, {"footprint_keys": key}, outline)
