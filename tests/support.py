@@ -60,7 +60,7 @@ def toy_model(path, directions=("new", "demolished"), blind=False, roofs=True, *
         gained = Conv (difference, redness)
         lost = Neg (gained)
         both = {joined} (gained, lost)
-        least = Constant <value_float = {99.0 if blind else 8.2}> ()
+        least = Constant <value = float {{{99 if blind else 8.2}}}> ()
         logits = Sub (both, least)
         probabilities = Sigmoid (logits)
         roofs = Concat <axis = 1> (roof_b, roof_a)

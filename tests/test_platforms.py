@@ -32,7 +32,7 @@ def test_a_folder_that_would_be_no_file_uri(pair, detect, tmp_path):
 def test_scripts_are_served_as_scripts_whatever_the_registry_says(pair, detect):
     run = SavedRun.open(detect(*pair).folder)
     mimetypes.add_type("text/plain", ".js")
-    application(Session(run, run.compared(), "", print))
+    application(Session(run, run.comparison(), "", print))
     assert mimetypes.guess_type("main.js")[0] == "text/javascript"
 
 
@@ -60,7 +60,7 @@ def test_a_gpu_gets_one_call_at_a_time(toy, device, at_once):
             time.sleep(0.01)
         most.append(len(running))
         running.remove(threading.get_ident())
-        return [np.zeros((1, 2, 1, 1))]
+        return [np.zeros((1, 2, 1, 1))] * 3
 
     model._session.append(SimpleNamespace(run=run))
     with ThreadPoolExecutor(3) as pool:

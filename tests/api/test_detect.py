@@ -25,7 +25,7 @@ def test_rasters_and_layers_hold_the_same_buildings(detect, pair):
     assert set(layer["status"]) == {"unreviewed"}
     assert list(layer["area_m2"]) == list(shapely.area(layer["geometry"])) == [192] * 4
     assert all(layer["confidence"] > 0.9)
-    assert list(layer["scope"]) == [None] * 4
+    assert list(layer["scope"]) == ["whole"] * 4
     shapes = zip(layer["geometry"], 1 + (layer["change"] == "demolished"), strict=True)
     assert np.array_equal(rasterize(shapes, (256, 320), transform=ORIGIN), classes())
     assert [shape.area for shape in run.layer("assessed")["geometry"]] == [128 * 160]

@@ -89,10 +89,11 @@ def test_parcels_are_totalled_even_when_their_layer_is_gone(pair, detect, tmp_pa
     lots.unlink()
     with gis(run.folder) as database:  # as a run of version 1, with one parcel typed in
         database.execute("UPDATE buildings SET parcel = '08' WHERE id = 2")
+        database.execute("ALTER TABLE buildings DROP COLUMN footprint_keys")
         database.execute("DROP TABLE parcels")
         database.execute("DROP TABLE rtree_parcels_geom")
         for table in ("contents", "geometry_columns", "extensions", "ogr_contents"):
             database.execute(f"DELETE FROM gpkg_{table} WHERE table_name = 'parcels'")
     out = Run(roofdiff.export(run.folder, tmp_path / "out").folder)
-    assert sorted(out.layer("parcels")["parcel"]) == ["07", "08"]
+    assert list(out.layer("parcels")["parcel"]) == ["07", "08", None]
     assert (out.folder / "parcels.html").read_text("utf-8").count("<article>") == 2

@@ -17,7 +17,7 @@ def test_it_foretells_the_run(toy, detect, pair, tmp_path):
 
 def test_its_time_is_shared_among_more_cores_than_the_sample_has_blocks(toy, pair, monkeypatch):
     module, hour = import_module("roofdiff.api.inspect"), 3600
-    monkeypatch.setattr(module, "usable_cores", lambda: 16)
+    monkeypatch.setattr("roofdiff.api.pipeline.usable_cores", lambda: 16)
     monkeypatch.setattr(module, "_timed", lambda *_: (None, 16 * hour))
     estimates = roofdiff.inspect(*pair, model=toy)["estimates"]
     assert (estimates["blocks_sampled"], estimates["seconds"] // hour) == (1, 1)

@@ -83,11 +83,11 @@ def test_a_model_with_no_network_for_layers_uses_the_general_rule(
 
 def test_a_layer_that_covers_part_of_the_imagery_asks_for_an_area(later, detect, tmp_path):
     part, folder = save_layer(tmp_path / "a.gpkg", footprints()[:4]), tmp_path / "out"
-    with pytest.raises(RoofdiffError, match=r"10 of the 14 roofs lie outside .* `aoi`"):
+    with pytest.raises(RoofdiffError, match=r"9 of the 14 roofs lie outside .* `aoi`"):
         detect(part, later, folder)
     run = detect(part, later, folder, aoi=box_on_map((-10, -10, 500, 500)))
     assert run.record["blocks_computed"] == 0
-    assert any("10 of the 14 roofs lie outside" in note for note in run.record["notes"])
+    assert any("9 of the 14 roofs lie outside" in note for note in run.record["notes"])
 
 
 def test_a_few_footprints_do_not_slide_onto_their_neighbours(detect, tmp_path):

@@ -50,7 +50,7 @@ def test_unmatched_decisions_are_kept_and_a_drawing_stands_for_its_detection(
 ):
     first = detect(*pair)
     decide(first.folder, DECISIONS, drawn=[(10, 250, 20, 20)])
-    before = save(tmp_path / "b.tif", built(ground(), NEW[:1]))  # that ground is already decided
+    before = save(tmp_path / "b.tif", built(ground(), DEMOLISHED))
     after = save(tmp_path / "a.tif", built(ground(), [(11, 250, 20, 20), *DEMOLISHED]))
     assert rows(detect(before, after, first.folder, overwrite=True)) == [
         ("changed", "unreviewed", "earlier run"),

@@ -64,9 +64,12 @@ def test_any_edits_are_undone_and_redone_exactly_and_count_no_ground_twice(revie
             assert review.state() == states[-1]
             continue
         states.append(review.state())
-        counted = [f for f in states[-1].values() if f.status != "rejected"]
-        ground = shapely.union_all([f.outline for f in counted]).area / 4
-        assert sum(f.area_m2 for f in counted) == pytest.approx(ground, abs=0.1)
+        for other in ("new", "demolished"):  # those two may share ground
+            counted = [
+                f for f in states[-1].values() if f.status != "rejected" and f.change != other
+            ]
+            ground = shapely.union_all([f.outline for f in counted]).area / 4
+            assert sum(f.area_m2 for f in counted) == pytest.approx(ground, abs=0.1)
     undone = []
     for step, state in zip(steps[::-1], states[-2::-1], strict=True):
         undone.append(review.undo(step))

@@ -13,7 +13,7 @@ from roofdiff.geo.box import PixelBox
 from roofdiff.imagery.pixels import NEAR, Colour, Mask, Pixels, dilated, label_patches
 from roofdiff.imagery.scene import View
 
-CONTEXT = 216  # pixels read around a window: more than the largest square that a rule needs
+CONTEXT = 316  # pixels read around a window: more than the largest square that a rule needs
 FRINGE = 2
 STEP = 4  # pixels between those that are searched for a flat colour
 
@@ -29,9 +29,12 @@ class Fill(NamedTuple):
 
 
 BLACK = Fill((0, 0, 0), 48, 40)
-WHITE = Fill((255, 255, 255), 128, 100)  # white roofs are larger than solid shadows
+WHITE = Fill((255, 255, 255), 128, 150)  # an overexposed warehouse is larger than any shadow
 # Less is needed where a file declares the colour as its nodata value.
-DECLARED = {0: BLACK._replace(edge_contact=8, solid_radius=8), 255: WHITE._replace(edge_contact=8)}
+DECLARED = {
+    0: BLACK._replace(edge_contact=8, solid_radius=8),
+    255: WHITE._replace(edge_contact=8, solid_radius=100),
+}
 
 
 def without_collars(view: View, window: PixelBox) -> Pixels:

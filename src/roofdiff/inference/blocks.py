@@ -20,7 +20,7 @@ from roofdiff.inference.layer_check import Footprints, check_layer, drawn, for_l
 from roofdiff.inference.maps import NOT_ASSESSED, Maps, Percent, in_percent
 from roofdiff.inference.model import Model, Predictor
 from roofdiff.inference.preview import preview
-from roofdiff.inference.screening import screened
+from roofdiff.inference.screening import add_second_pass, screened
 from roofdiff.inference.store import encode, stacked
 
 
@@ -135,6 +135,8 @@ def _run(plan: Plan, before: Image, after: Image, wanted: PixelBox) -> Percent:
         maps = screened(model, model.look, *images, wanted)
     else:
         maps = in_percent(model(*images))
+    if model.description.second_pass:
+        add_second_pass(model, maps, *images, wanted)
     return maps.part((slice(height), slice(width)))
 
 

@@ -65,6 +65,7 @@ class Description(BaseModel):
     stride: Literal[16, 32] = 32  # it also takes sides that are multiples of this
     input_size: int | None = None  # the one size that its graph takes, if there is only one
     features: bool = False  # its graph has an output of this name, which review learns from
+    second_pass: bool = False  # doubtful changes are run again on flipped images, and averaged
     min_max: bool = False  # each date is first stretched to its own extremes
     precision: Literal["float32", "int8"] = "float32"
     data: tuple[str, ...] = ()

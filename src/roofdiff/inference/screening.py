@@ -15,6 +15,8 @@ from roofdiff.inference.model import Predictor
 
 CELL = 16  # pixels; candidates are kept in squares of this side
 CONTEXT = 2  # cells that the network sees around them; with one, results would depend on the blocks
+DOUBTFUL = np.array(20), np.array(85)  # the range of percentages that gets a second pass
+MIN_DOUBTFUL_WIDTH = 5  # pixels
 FOLLOWED = 0.1  # the network's probability that makes the ground beside it a candidate
 
 
@@ -44,14 +46,14 @@ def examined(
 ) -> Percent:
     """Runs the wanted cells that lie in `limit`, and those that their roofs lead on to."""
     whole = PixelBox(0, 0, *wanted.shape[::-1])
-    percent, stride = model.description.blank(before.shape[:2]), model.description.stride // CELL
+    percent = model.description.blank(before.shape[:2])
     done = np.ones_like(wanted)
     done[limit.within(whole)] = False
     while (left := wanted & ~done).any():
         wanted = np.zeros_like(wanted)
         for cells in cover(left, whole):
-            context = cells.grown(CONTEXT).snapped(stride).clipped(whole)
-            kept, seen = cells.scaled(CELL), context.scaled(CELL)
+            kept, seen = _with_context(model, cells, whole)
+            context = PixelBox.around(*np.divide(seen, CELL))
             result = model(before[seen.within(whole)], after[seen.within(whole)])
             result = result.part(kept.within(seen))
             percent.part(kept.within(whole)).fill_from(in_percent(result))
@@ -60,6 +62,38 @@ def examined(
             roofs[kept.within(seen)] = _interest(result) >= FOLLOWED
             wanted[context.within(whole)] |= _cells(dilated(roofs, 1), seen.shape[::-1])
     return percent
+
+
+def add_second_pass(
+    model: Predictor, percent: Percent, before: Image, after: Image, wanted: PixelBox
+) -> None:
+    """Where change is doubtful, average `percent` in place with a run on images rotated by 180°.
+
+    That flips both axes, and the network then makes partly different mistakes.
+    """
+    doubtful = cv2.inRange(percent.change.max(axis=0), *DOUBTFUL)
+    if not doubtful.any():
+        return
+    # The edge of every sure building is doubtful too, but narrow.
+    wide = cv2.morphologyEx(doubtful, cv2.MORPH_OPEN, np.ones((MIN_DOUBTFUL_WIDTH,) * 2, np.uint8))
+    cells = _cells(dilated(wide > 0, CELL // 2), before.shape[1::-1])
+    whole, limit = PixelBox(0, 0, *cells.shape[::-1]), PixelBox.around(*np.divide(wanted, CELL))
+    for box in cover(cells, limit) if cells[limit.within(whole)].any() else []:
+        kept, seen = _with_context(model, box, whole)
+        flipped = (
+            np.asarray(cv2.flip(one[seen.within(whole)], -1), np.uint8) for one in (before, after)
+        )
+        second = in_percent(model(*flipped)).map(lambda bands: bands[:, ::-1, ::-1])
+        chosen = cells[box.within(whole)].repeat(CELL, axis=0).repeat(CELL, axis=1)
+        for name, first in percent.part(kept.within(whole)).named().items():
+            other = getattr(second.part(kept.within(seen)), name)
+            np.copyto(first, (first + other) // 2, where=chosen)
+
+
+def _with_context(model: Predictor, cells: PixelBox, whole: PixelBox) -> tuple[PixelBox, PixelBox]:
+    """Return a box of cells in pixels, and the larger box that the network must see for it."""
+    context = cells.grown(CONTEXT).snapped(model.description.stride // CELL).clipped(whole)
+    return cells.scaled(CELL), context.scaled(CELL)
 
 
 def cover(wanted: Mask, window: PixelBox) -> list[PixelBox]:

@@ -25,7 +25,7 @@ ASSETS = {
 
 
 def write_item(record: Record, grid: Grid, path: Path) -> None:
-    earlier, later = (*(one.date for one in record.inputs.given),)
+    earlier, later = (one.date for one in record.inputs.given)
     if not (earlier and later and grid.crs):
         return
     footprint, box = _footprint(grid)

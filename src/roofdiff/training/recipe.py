@@ -115,6 +115,7 @@ class Recipe(Strict):
     weight_decay: Annotated[float, Field(ge=0)] = 0.05
 
     keep_one_date: bool = False  # the start's network for single images, in place of a new one
+    second_pass: bool = False
     look_steps: Annotated[int, Field(ge=0)] = 0
     look_options: dict[str, Any] = {}  # narrower options, to which the prescreening model is pruned
 
