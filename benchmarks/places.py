@@ -17,11 +17,11 @@ from common import conclude
 from roofdiff._support.parallel import on_threads, usable_cores
 from roofdiff.buildings.building import Building
 from roofdiff.buildings.outlines import painted
-from roofdiff.buildings.tracing import Rules
+from roofdiff.buildings.polygonisation import Rules
 from roofdiff.datasets.dataset import Dataset
 from roofdiff.datasets.examples import Label
 from roofdiff.datasets.pairs import LabelledPair
-from roofdiff.imagery.pixels import label_patches
+from roofdiff.imagery.pixels import label_components
 from roofdiff.inference.maps import NOT_ASSESSED, Percent
 from roofdiff.inference.model import Model
 from roofdiff.scoring.counts import Counts, PixelCounts, count_objects, count_pixels
@@ -86,7 +86,7 @@ def with_additions(
 ) -> tuple[LabelledPair, list[np.ndarray]]:
     """Paste each new house into the earlier date, but for a corner or a strip. Returns those."""
     before, after = (cv2.imread(path) for path in (pair.before, pair.after))
-    (houses, count), ends = label_patches(pair.read_label().changed), []
+    (houses, count), ends = label_components(pair.read_label().changed), []
     for number in range(1, count):
         places = np.argwhere(houses == number)
         if len(places) >= HOUSE and places.min() > 0 and places.max() < len(houses) - 1:
@@ -103,7 +103,7 @@ def with_additions(
 
 def found_as_parts(scene: Scene, ends: list[np.ndarray]) -> Iterator[bool]:
     """By a detection that is new and a part, at an IoU of 0.5."""
-    parts, _ = label_patches(scene.found == 2)
+    parts, _ = label_components(scene.found == 2)
     areas = np.bincount(parts.ravel())
     for end in ends:
         shared = np.bincount(parts[*end.T], minlength=len(areas))
@@ -128,7 +128,9 @@ def main() -> None:
         pairs[place] = Dataset.open(options.data / folder).pairs(split)
         scenes = run(model, pairs[place], pixel_size)
         unscreened = (
-            run(replace(model, look=None), pairs[place], pixel_size) if model.look else scenes
+            run(replace(model, prescreen=None), pairs[place], pixel_size)
+            if model.prescreen
+            else scenes
         )
         (pixels, buildings), (_, without_look) = counted(scenes), counted(unscreened)
         f1[place], cost = 100 * pixels.f1, 100 * (without_look.recall - buildings.recall)

@@ -10,7 +10,7 @@ from pathlib import Path
 import numpy as np
 from common import conclude
 
-from roofdiff.buildings.tracing import Rules
+from roofdiff.buildings.polygonisation import Rules
 from roofdiff.datasets.dataset import Dataset
 from roofdiff.inference.model import Model
 from roofdiff.reviewing.descriptors import describer, descriptor

@@ -18,7 +18,7 @@ from rasterio.vrt import WarpedVRT
 
 import roofdiff
 from roofdiff.datasets.dataset import Dataset
-from roofdiff.imagery.pixels import label_patches
+from roofdiff.imagery.pixels import label_components
 from roofdiff.scoring.counts import count_pixels
 
 
@@ -82,7 +82,7 @@ def false_changes(
     dates = list(scenes[index])
     dates[date] = hide(dates[date], scenes[index - 1][date])
     try:
-        patches, count = label_patches(changed(classes(dates)))
+        patches, count = label_components(changed(classes(dates)))
     except roofdiff.RoofdiffError:
         return "refused"
     return count - 1 - int(np.count_nonzero(np.unique(patches[changed(clean)])))

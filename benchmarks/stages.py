@@ -43,7 +43,7 @@ def timed(
 
 
 def which_network(loaded: model.Model, before: np.ndarray, _: object) -> str:
-    name = "network" if loaded.look else "first look"
+    name = "network" if loaded.prescreen else "first look"
     pixels[name] += before[..., 0].size
     return name
 

@@ -7,7 +7,7 @@ import numpy as np
 import pytest
 from support import SIZES, built
 
-from roofdiff.buildings import tracing
+from roofdiff.buildings import polygonisation
 from roofdiff.buildings.confidence import PRIOR, calibrate, confidence
 from roofdiff.geo.box import PixelBox
 from roofdiff.inference.description import Description
@@ -15,7 +15,7 @@ from roofdiff.inference.maps import Maps
 
 NOTHING = np.zeros((120, 160), np.uint8)
 HOUSE, WEST, EAST = (20, 20, 30, 60), (20, 20, 30, 40), (20, 60, 30, 20)
-PLAIN = tracing.Rules(0.5, 10)
+PLAIN = polygonisation.Rules(0.5, 10)
 
 
 def traced(new, before=(), after=(HOUSE,), rules=PLAIN, block=1024, swapped=False):
@@ -28,8 +28,10 @@ def traced(new, before=(), after=(HOUSE,), rules=PLAIN, block=1024, swapped=Fals
     layout = SimpleNamespace(
         output=SimpleNamespace(window=whole), pixel_area=lambda _: 0.25, covers=bool
     )
-    with patch.object(tracing, "BLOCK", block):
-        strips = list(tracing.trace(lambda window: maps.part(window.within(whole)), layout, rules))
+    with patch.object(polygonisation, "BLOCK", block):
+        strips = list(
+            polygonisation.trace(lambda window: maps.part(window.within(whole)), layout, rules)
+        )
     return sorted((b for strip in strips for b in strip.buildings), key=lambda b: b.outline.bounds)
 
 
@@ -69,9 +71,9 @@ def test_a_weak_patch_is_dropped_until_the_threshold_is_lowered():
     facts = {"network": "", "directions": (), "pixel_sizes": SIZES}
     model = Description(**facts, calibration=PRIOR, min_confidence=0.5)
     weak = built(NOTHING, [HOUSE], 55)
-    found = [len(traced(weak, rules=tracing.Rules.of(model, t))) for t in (None, 0.2)]
+    found = [len(traced(weak, rules=polygonisation.Rules.of(model, t))) for t in (None, 0.2)]
     assert found == [0, 1]
-    assert len(traced(built(NOTHING, [HOUSE], 95), rules=tracing.Rules.of(model))) == 1
+    assert len(traced(built(NOTHING, [HOUSE], 95), rules=polygonisation.Rules.of(model))) == 1
 
 
 def test_calibrated_confidence_is_the_share_that_is_real():

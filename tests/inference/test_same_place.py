@@ -18,7 +18,7 @@ OTHER_STREET = [(500, *box[1:]) for box in STREET]
 
 @dataclass(frozen=True)
 class RedRoofs:
-    look: None = None
+    prescreen: None = None
     description = Description(
         network="toy", directions=("changed",), outputs=("change", "roofs"), pixel_sizes=SIZES
     )

@@ -10,7 +10,7 @@ from support import box_on_map, built, classes, ground, save, save_dataset, save
 import roofdiff
 from roofdiff import RoofdiffError
 from roofdiff.scoring.counts import Counts, PixelCounts
-from roofdiff.training.gain import gain
+from roofdiff.training.improvement import gain
 from roofdiff.training.validation import PlaceScore
 
 CODE = """

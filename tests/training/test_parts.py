@@ -10,10 +10,10 @@ from roofdiff.geo.layout import PixelSizes
 from roofdiff.training.data.cache import Cache
 from roofdiff.training.data.corpus import gather, list_folders
 from roofdiff.training.data.sampling import Batch, Batches
+from roofdiff.training.initialisation import keeps_single_image_networks, starting_point
 from roofdiff.training.loss import Loss
 from roofdiff.training.optimiser import optimiser_for, set_rate
 from roofdiff.training.recipe import RECIPES, Folder, Recipe, load_recipe
-from roofdiff.training.start import keeps_single_image_networks, starting_point
 
 
 def parts_of(folder, recipe):

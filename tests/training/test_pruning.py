@@ -7,9 +7,9 @@ from roofdiff import RoofdiffError
 from roofdiff.networks.registry import build, cost
 from roofdiff.training.distillation import imitation_loss
 from roofdiff.training.export.weights import load_weights
+from roofdiff.training.initialisation import starting_point
 from roofdiff.training.pruning import _most_useful, is_narrower, prune
 from roofdiff.training.recipe import load_recipe
-from roofdiff.training.start import starting_point
 
 NARROW = load_recipe("default", {}).options
 

@@ -152,7 +152,7 @@ def test_tuning_the_bundled_model_keeps_its_terms_and_its_networks_for_single_im
     record = json.loads((tmp_path / "training.json").read_text())
     assert "research and evaluation only" in record["terms"]
     assert record["data"][-1] == "data"
-    assert record["training"]["first_look"]["kept"] == bool(Model.load(tmp_path).look)
+    assert record["training"]["first_look"]["kept"] == bool(Model.load(tmp_path).prescreen)
     assert record["training"]["recipe"]["budget"] == {"minutes": 0.02}
 
 
@@ -169,7 +169,7 @@ def test_a_first_look_is_kept_only_if_it_costs_no_recall(setup, trained, tmp_pat
     assert alone > 0.5
     assert tuned.description.training["first_look"]["recall_cost"] == alone - screened * kept
     assert ("Its own." in tuned.description.terms) == kept
-    assert bool(Model.load(tuned.model).look) == kept
+    assert bool(Model.load(tuned.model).prescreen) == kept
 
 
 def test_a_first_look_that_would_save_nothing_is_refused_before_training(setup, toy, tmp_path):
@@ -183,7 +183,7 @@ def test_one_command_distils_a_first_look_from_the_model(setup, trained, tmp_pat
         setup[0], tmp_path / "m", recipe=recipe, start_from=trained.model, steps=1
     )
     assert tuned.description.training["first_look"]["training"]["steps"] == 12
-    look = Model.load(tuned.model).look.description
+    look = Model.load(tuned.model).prescreen.description
     assert (look.outputs, look.precision) == (("change", "hidden"), "int8")
     assert look.candidate == tuned.description.training["first_look"]["candidate"]
     assert look.pixel_sizes.preferred == pytest.approx(1.333)

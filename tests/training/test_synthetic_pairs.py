@@ -9,9 +9,9 @@ from roofdiff.training.data import retouching, synthetic_pairs, weather
 from roofdiff.training.data.cache import Cache
 from roofdiff.training.data.corpus import gather, list_folders
 from roofdiff.training.data.crops import Crop, grown
-from roofdiff.training.data.drawn_houses import build_over
-from roofdiff.training.data.emphasis import gaps, small_patches
+from roofdiff.training.data.emphasis import gaps, small_components
 from roofdiff.training.data.sampling import Batches
+from roofdiff.training.data.synthetic_houses import build_over
 from roofdiff.training.data.white_halls import add_hall
 from roofdiff.training.recipe import Recipe
 
@@ -199,7 +199,7 @@ def test_a_hall_is_a_change_only_if_one_date_has_it():
 
 def test_small_changes_weigh_more_unless_the_crop_cuts_them():
     changed = built(NOTHING, [(50, 50, 10, 15), (100, 100, 30, 30), (0, 200, 5, 5)], 1)
-    factors = small_patches(changed, most=3)
+    factors = small_components(changed, most=3)
     assert [factors[place] for place in ((55, 55), (48, 55), (110, 110), (2, 202), (200, 20))] == [
         3,
         3,

@@ -12,8 +12,8 @@ from roofdiff._support.types import Device, SplitBy, StrPath
 from roofdiff.datasets.dataset import Dataset
 from roofdiff.datasets.pairs import LabelledPair
 from roofdiff.inference.model import MODEL_FILE, bundled_names
-from roofdiff.scoring.contenders import Masks, ModelRun
 from roofdiff.scoring.counts import PixelCounts, count_pixels
+from roofdiff.scoring.predictors import Masks, ModelRun
 from roofdiff.scoring.significance import Bootstrap, McNemar, paired_bootstrap
 
 

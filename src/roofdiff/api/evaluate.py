@@ -21,7 +21,6 @@ from roofdiff.datasets.pairs import LabelledPair
 from roofdiff.inference.maps import NOT_ASSESSED
 from roofdiff.kinds import DEFAULT_MIN_AREA
 from roofdiff.scoring import figures
-from roofdiff.scoring.contenders import Masks, ModelRun
 from roofdiff.scoring.counts import (
     MATCH_IOU,
     Counts,
@@ -31,6 +30,7 @@ from roofdiff.scoring.counts import (
     curve,
     histogram,
 )
+from roofdiff.scoring.predictors import Masks, ModelRun
 
 MASKS = "predicted-masks"
 ERRORS = "error-maps"

@@ -77,7 +77,7 @@ def inspect(
         later = files.later_image(after)
         job = pipeline.prepare(files.baseline(before, None, None, later), later, options, space)
     plan, layout, threads, loaded = job.plan, job.layout, job.threads, cast(Model, job.plan.model)
-    for network in filter(None, (loaded, loaded.look)):
+    for network in filter(None, (loaded, loaded.prescreen)):
         network.session()  # once a run, so its time must not be scaled up with the sample's
     aligned = time.perf_counter()
 

@@ -13,7 +13,7 @@ from roofdiff._support.types import Device, StrPath
 from roofdiff._support.workspace import Results, Workspace, claim
 from roofdiff.api.inputs import Files, temporary_files
 from roofdiff.api.results import Result
-from roofdiff.buildings.tracing import Rules
+from roofdiff.buildings.polygonisation import Rules
 from roofdiff.errors import NoRoofsError, require_range
 from roofdiff.footprint_layers.alignment import measure_offset, offset_note
 from roofdiff.footprint_layers.layer import FootprintLayer

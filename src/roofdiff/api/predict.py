@@ -14,8 +14,8 @@ from roofdiff.datasets.dataset import Dataset, require_files
 from roofdiff.datasets.folders import unlabelled_in
 from roofdiff.datasets.pairs import LabelledPair
 from roofdiff.kinds import DEFAULT_MIN_AREA
-from roofdiff.scoring.contenders import ModelRun
 from roofdiff.scoring.figures import save_png
+from roofdiff.scoring.predictors import ModelRun
 
 RECORD = "predictions.json"
 

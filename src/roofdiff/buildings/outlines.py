@@ -10,16 +10,18 @@ from numpy.typing import NDArray
 from rasterio import features
 
 from roofdiff.geo.box import PixelBox
-from roofdiff.imagery.pixels import Colour, Image, Mask, Patches
+from roofdiff.imagery.pixels import Colour, Components, Image, Mask
 
 
 def outlines(mask: Mask, window: PixelBox) -> list[shapely.Polygon]:
     """The outline of each patch of pixels that share edges."""
-    patches = Patches.of(mask)
+    patches = Components.of(mask)
     return outlines_of(patches, range(1, patches.total), window)
 
 
-def outlines_of(patches: Patches, labels: Sequence[int], window: PixelBox) -> list[shapely.Polygon]:
+def outlines_of(
+    patches: Components, labels: Sequence[int], window: PixelBox
+) -> list[shapely.Polygon]:
     boxes, shapes = patches.boxes(), np.empty(len(labels), object)
     for index, label in enumerate(labels):
         left, top, right, bottom = boxes[label]

@@ -5,7 +5,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from roofdiff.geo.box import PixelBox
-from roofdiff.imagery.pixels import Mask, Patches, disc, label_patches
+from roofdiff.imagery.pixels import Components, Mask, disc, label_components
 from roofdiff.inference.maps import NOT_ASSESSED, ROOF
 
 WIDE = 3  # the radius in pixels of a part of a roof that needs only a hint of change
@@ -40,7 +40,7 @@ def separated(changed: Mask) -> Mask:
     The model's probability dips along a boundary between roofs, which leaves only such a neck.
     """
     bodies = cv2.morphologyEx(changed.view(np.uint8), cv2.MORPH_OPEN, disc(BODY))
-    patches, (numbers, count) = Patches.of(changed), label_patches(bodies.view(bool))
+    patches, (numbers, count) = Components.of(changed), label_components(bodies.view(bool))
     owners = np.zeros(count, np.intp)  # the patch of each body
     owners[numbers.ravel()[patches.places]] = patches.owners
     joined = np.flatnonzero(np.bincount(owners[1:]) > 1)

@@ -7,7 +7,7 @@ from pathlib import Path
 
 from roofdiff._support.types import SplitBy, StrPath
 from roofdiff.datasets import folders, large_rasters
-from roofdiff.datasets.examples import PIECE
+from roofdiff.datasets.examples import PIECE_SIZE
 from roofdiff.datasets.pairs import LabelledPair
 from roofdiff.datasets.xbd import xbd_splits
 from roofdiff.errors import RoofdiffError
@@ -24,7 +24,7 @@ INNER = (
     "*/*two-period*",
     "*Binary/images",
 )
-LARGE = 4 * PIECE  # a pair with a longer side is read in pieces
+LARGE = 4 * PIECE_SIZE  # a pair with a longer side is read in pieces
 
 
 @dataclass(frozen=True)

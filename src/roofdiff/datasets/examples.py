@@ -16,7 +16,7 @@ from roofdiff.kinds import CODES
 CHANGED, UNKNOWN = CODES["changed"], 255
 # Labels drawn apart from any model; or a review, with a checked area or with verdicts alone.
 Origin = Literal["labels", "checked", "verdicts"]
-PIECE = 1024  # larger ground is read in windows of this size
+PIECE_SIZE = 1024  # larger ground is read in windows of this size
 
 
 @dataclass(frozen=True)

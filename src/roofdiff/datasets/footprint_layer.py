@@ -10,8 +10,8 @@ import shapely
 
 from roofdiff._support.parallel import usable_cores
 from roofdiff._support.types import StrPath
-from roofdiff.datasets.examples import CHANGED, PIECE
-from roofdiff.datasets.vectors import REACH_M, Block, blocks
+from roofdiff.datasets.examples import CHANGED, PIECE_SIZE
+from roofdiff.datasets.vectors import HULL_MARGIN_M, Block, blocks
 from roofdiff.errors import NoRoofsError, RoofdiffError
 from roofdiff.footprint_layers.alignment import measure_offset
 from roofdiff.footprint_layers.layer import FootprintLayer
@@ -55,11 +55,11 @@ def _blocks(
 ) -> Iterator[Block]:
     """Without an area, a block is labelled around the hull of its footprints."""
     layout = imagery.layout
-    windows = list(filter(layout.covers, layout.output.window.blocks(PIECE)))
+    windows = list(filter(layout.covers, layout.output.window.blocks(PIECE_SIZE)))
     for index in np.random.default_rng(0).permutation(len(windows)):
         shapes = placed.within(windows[index])
         hull = shapely.GeometryCollection(list(shapes)).convex_hull.buffer(
-            REACH_M / layout.pixel_size
+            HULL_MARGIN_M / layout.pixel_size
         )
         known = (hull if area is None else area) & shapely.box(*windows[index]) & layout.overlap
         shapes = shapely.intersection(shapes, known)

@@ -6,7 +6,7 @@ from pathlib import Path
 
 import numpy as np
 
-from roofdiff.datasets.examples import PIECE
+from roofdiff.datasets.examples import PIECE_SIZE
 from roofdiff.datasets.folders import AFTER, BEFORE, LABEL, SPLITS, child
 from roofdiff.datasets.pairs import LabelledPair
 from roofdiff.geo.box import PixelBox
@@ -37,7 +37,7 @@ def find_official_split(root: Path) -> dict[str, LabelledPair]:
 
 
 def pieces(pair: LabelledPair, area: PixelBox | None = None) -> list[LabelledPair]:
-    return [pair.piece(window) for window in (area or pair.extent).blocks(PIECE)]
+    return [pair.piece(window) for window in (area or pair.extent).blocks(PIECE_SIZE)]
 
 
 def split_by_area(pair: LabelledPair) -> dict[str, list[LabelledPair]]:

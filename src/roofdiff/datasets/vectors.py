@@ -8,7 +8,7 @@ from numpy.typing import NDArray
 
 from roofdiff._support.types import StrPath
 from roofdiff.buildings.outlines import painted
-from roofdiff.datasets.examples import CHANGED, PIECE, UNKNOWN, Example, Label, Origin
+from roofdiff.datasets.examples import CHANGED, PIECE_SIZE, UNKNOWN, Example, Label, Origin
 from roofdiff.errors import RoofdiffError
 from roofdiff.geo.box import PixelBox
 from roofdiff.geo.layout import PixelSizes
@@ -16,7 +16,9 @@ from roofdiff.geo.polygons import Shapes, read_area, read_polygons
 from roofdiff.imagery.pair import open_pair
 from roofdiff.imagery.single import Imagery, ImageryOptions
 
-REACH_M = 20  # without a labelled area, labels are taken to cover their hull and this much more
+HULL_MARGIN_M = (
+    20  # without a labelled area, labels are taken to cover their hull and this much more
+)
 CONTEXT = 96  # pixels read around the labelled ground of a block
 
 
@@ -52,8 +54,10 @@ class Block:
 def blocks(pair: Imagery, shapes: Shapes, classes: NDArray[np.uint8]) -> list[Block]:
     """Cut labelled shapes into blocks. Later shapes cover earlier ones; the rest is unknown."""
     whole, index, found = pair.layout.output.window, shapely.STRtree(shapes), []
-    touched = PixelBox.around(*np.divide(shapely.total_bounds(shapes), PIECE))
-    for window in PixelBox(*(PIECE * edge for edge in touched)).clipped(whole).blocks(PIECE):
+    touched = PixelBox.around(*np.divide(shapely.total_bounds(shapes), PIECE_SIZE))
+    for window in (
+        PixelBox(*(PIECE_SIZE * edge for edge in touched)).clipped(whole).blocks(PIECE_SIZE)
+    ):
         here = np.sort(index.query(box := shapely.box(*window)))
         parts = shapely.intersection(
             shapely.make_valid(shapes[here[classes[here] != UNKNOWN]]), box
@@ -79,7 +83,7 @@ def labelled_by_layer(
     changes = read_polygons(labels, grid)
     if labelled_area is None:
         area = shapely.GeometryCollection(list(changes)).convex_hull
-        area = area.buffer(REACH_M / pair.layout.pixel_size)
+        area = area.buffer(HULL_MARGIN_M / pair.layout.pixel_size)
     else:
         area = read_area(labelled_area, grid)
     changes = shapely.intersection(changes, area & pair.layout.overlap)

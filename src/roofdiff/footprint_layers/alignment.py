@@ -15,8 +15,8 @@ from roofdiff.errors import RoofdiffError
 from roofdiff.footprint_layers.placed import PlacedFootprints
 from roofdiff.geo.box import PixelBox
 from roofdiff.geo.grid import Points, apply
-from roofdiff.imagery.matching import summit
-from roofdiff.imagery.registration import REACH_M, Correction, Offset
+from roofdiff.imagery.matching import subpixel_peak
+from roofdiff.imagery.registration import MAX_OFFSET_M, Correction, Offset
 from roofdiff.imagery.single import Imagery
 from roofdiff.inference.blocks import Plan, predict_block
 from roofdiff.inference.maps import NOT_ASSESSED
@@ -85,7 +85,7 @@ def _measured(
 
     total = Sample._make(map(sum, zip(*taken, strict=True)))
     spread, middle = math.sqrt(total.roof_variance * total.footprint_variance) or 1, np.zeros(2)
-    overall, height = _peak(total.covariance, middle, REACH_M / size)
+    overall, height = _peak(total.covariance, middle, MAX_OFFSET_M / size)
     best = fit = round(height / spread, 2)
     if total.footprints < MIN_FOOTPRINTS:
         overall, height = _peak(total.covariance, middle, SMALL_OFFSET_M / size)
@@ -123,7 +123,7 @@ def _sample(footprints: PlacedFootprints, plan: Plan, cell: PixelBox) -> Sample 
     block = PixelBox.around(*corners.ravel()).clipped(layout.working.window)
     if (percent := predict_block(plan, block)) is None:
         return None
-    window, reach = imagery.output_window(block), math.ceil(REACH_M / layout.pixel_size)
+    window, reach = imagery.output_window(block), math.ceil(MAX_OFFSET_M / layout.pixel_size)
     seen = percent.change[0] != NOT_ASSESSED
     roofs = ((percent.change[0] - percent.change[0][seen].mean()) * seen / 100).astype(np.float32)
     wide = window.grown(reach)
@@ -141,6 +141,8 @@ def _peak(surface: Surface, around: Points, radius: float) -> tuple[Points, floa
     scores = np.where(distance <= 1, surface - 0.1 * distance**2 * np.abs(surface), -np.inf)
     y, x = map(int, np.unravel_index(scores.argmax(), scores.shape))
     exact = np.clip(
-        [summit(surface[y], x), summit(surface[:, x], y)], [x - 1, y - 1], [x + 1, y + 1]
+        [subpixel_peak(surface[y], x), subpixel_peak(surface[:, x], y)],
+        [x - 1, y - 1],
+        [x + 1, y + 1],
     )
     return exact - middle, float(surface[y, x])

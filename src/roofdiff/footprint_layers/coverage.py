@@ -11,7 +11,7 @@ from roofdiff.footprint_layers.inventory import Inventory
 from roofdiff.footprint_layers.layer import FootprintLayer
 from roofdiff.geo.layout import Layout
 from roofdiff.geo.locations import public
-from roofdiff.imagery.registration import REACH_M, Offset
+from roofdiff.imagery.registration import MAX_OFFSET_M, Offset
 
 HULL_MARGIN_M = 20
 MAX_OUTSIDE_SHARE = 0.2  # of all roofs
@@ -26,7 +26,7 @@ def check_coverage(
     fits_nowhere = offset.outcome == "unreliable" and (offset.confidence or 0) < MIN_CORRELATION
     if fits_nowhere and gone >= max(standing + 1, MIN_FOOTPRINTS):
         cause = (
-            f"fits the imagery's roofs nowhere within {REACH_M} m, and {gone:,} of its "
+            f"fits the imagery's roofs nowhere within {MAX_OFFSET_M} m, and {gone:,} of its "
             f"{gone + standing:,} visible footprints show no building"
         )
         fix = "Check its CRS and its layer. If most were destroyed, give `register=False`."

@@ -14,7 +14,7 @@ from rasterio.features import rasterize
 from roofdiff._support.parallel import on_threads
 from roofdiff.buildings.building import Building, Evidence
 from roofdiff.buildings.confidence import confidence
-from roofdiff.buildings.tracing import BLOCK, Reader, Rules
+from roofdiff.buildings.polygonisation import BLOCK, Reader, Rules
 from roofdiff.footprint_layers.placed import PlacedFootprints
 from roofdiff.geo.box import PixelBox
 from roofdiff.geo.layout import Layout

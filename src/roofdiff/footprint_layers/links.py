@@ -8,7 +8,7 @@ import shapely
 
 from roofdiff.buildings.building import Building
 from roofdiff.buildings.geopackage import Feature
-from roofdiff.buildings.tracing import Strip
+from roofdiff.buildings.polygonisation import Strip
 from roofdiff.footprint_layers.placed import PlacedFootprints
 from roofdiff.geo.box import PixelBox
 from roofdiff.geo.layout import Layout

@@ -13,7 +13,7 @@ from roofdiff.geo.box import PixelBox
 from roofdiff.geo.grid import Points
 from roofdiff.geo.layout import Layout
 from roofdiff.geo.polygons import Shapes, largest_polygons, moved, valid
-from roofdiff.imagery.registration import REACH_M, Correction
+from roofdiff.imagery.registration import MAX_OFFSET_M, Correction
 
 BATCH = 20_000  # features that are held as shapely objects at once
 
@@ -33,7 +33,7 @@ class PlacedFootprints:
     def read(cls, layer: FootprintLayer, layout: Layout) -> Self:
         """Read the footprints that lie on the grid, or that an offset could bring onto it."""
         grid = layout.output
-        box = shapely.box(*grid.window.grown(round(2 * REACH_M / layout.pixel_size)))
+        box = shapely.box(*grid.window.grown(round(2 * MAX_OFFSET_M / layout.pixel_size)))
         wkb, labels, rows = layer.read_near(box, grid)
         batches = []
         for start in range(0, len(wkb) or 1, BATCH):

@@ -15,7 +15,7 @@ from roofdiff.geo.datums import datum_notes
 from roofdiff.geo.grid import Grid
 from roofdiff.geo.locations import LAYER, short_name, split_layer
 from roofdiff.geo.polygons import (
-    SAMPLE,
+    SAMPLED_FEATURES,
     Layer,
     Shapes,
     parsed_shapes,
@@ -111,7 +111,7 @@ def _fields(layer: Layer) -> list[str]:
     """With the primary key, if it has a name; or a GeoJSON's ids, unless they only count."""
     key = layer.info["fid_column"]
     if not key and layer.info["driver"] == "GeoJSON":
-        numbers = layer.read(columns=[], max_features=SAMPLE).numbers
+        numbers = layer.read(columns=[], max_features=SAMPLED_FEATURES).numbers
         key = FEATURE_ID if (numbers != np.arange(len(numbers))).any() else None
     return list(dict.fromkeys([*layer.info["fields"], *filter(None, [key])]))
 
@@ -131,7 +131,7 @@ def _usual_identifier(layer: Layer, patterns: tuple[str, ...]) -> str | None:
 
 def _tells_apart(layer: Layer, field: str) -> bool:
     """Return whether a field can be an ID: most sampled features have a value, and 70% differ."""
-    values = _read(layer, field, max_features=SAMPLE).names
+    values = _read(layer, field, max_features=SAMPLED_FEATURES).names
     filled = [value for value in values if value and value.strip()]
     return 2 * len(filled) > len(values) and len(set(filled)) >= 0.7 * len(filled)
 

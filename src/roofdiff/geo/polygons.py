@@ -21,7 +21,7 @@ from roofdiff.geo.locations import LAYER, archive_members, short_name, split_lay
 Shapes = NDArray[Any]
 
 ENDINGS = ".shp", ".gdb", ".gpkg", ".geojson", ".kml", ".fgb"  # looked for in an archive
-SAMPLE = 1000  # features that a layer is judged by
+SAMPLED_FEATURES = 1000  # features that a layer is judged by
 
 
 class Features(NamedTuple):
@@ -77,7 +77,9 @@ class Layer:
 
     @cached_property
     def _lies_below_zero(self) -> bool:
-        _, south, _, north = shapely.total_bounds(self.read(columns=[], max_features=SAMPLE).shapes)
+        _, south, _, north = shapely.total_bounds(
+            self.read(columns=[], max_features=SAMPLED_FEATURES).shapes
+        )
         return bool(south + north < 0)
 
     def in_pixels(self, shapes: Shapes, grid: Grid) -> Shapes:
@@ -141,7 +143,9 @@ def read_area(source: StrPath, grid: Grid) -> shapely.Geometry:
 
 
 def _holds_polygons(layer: Layer) -> bool:
-    return bool((shapely.area(layer.read(columns=[], max_features=SAMPLE).shapes) > 0).any())
+    return bool(
+        (shapely.area(layer.read(columns=[], max_features=SAMPLED_FEATURES).shapes) > 0).any()
+    )
 
 
 def valid(shapes: Shapes) -> Shapes:

@@ -29,7 +29,7 @@ NO_RANGES = "Range downloading not supported"  # in GDAL's message
 _reading = threading.local()  # its `complaints` are those of the read that this thread is in
 
 
-def expect_plain_images() -> None:
+def allow_missing_georeference() -> None:
     """Silence rasterio's warning about images with no georeference, which roofdiff handles.
 
     The filter stays once an image was opened: one around each call is not safe across threads.
@@ -112,7 +112,7 @@ class Handles:
 
 
 def _open(location: str, overview: int | None) -> DatasetReader:
-    expect_plain_images()
+    allow_missing_georeference()
     options: dict[str, object] = {} if overview is None else {"overview_level": overview}
     dataset = rasterio.open(location, sharing=False, **options)
     # A photograph is turned as a viewer turns it. A world file refers to the stored pixels.

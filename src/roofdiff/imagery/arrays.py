@@ -11,7 +11,7 @@ from rasterio.io import DatasetReader, DatasetWriter
 from rasterio.vrt import WarpedVRT
 
 from roofdiff.errors import RoofdiffError
-from roofdiff.imagery.access import expect_plain_images
+from roofdiff.imagery.access import allow_missing_georeference
 
 MOST_BANDS = 16
 AXES = ("x", "y"), ("lon", "lat"), ("longitude", "latitude")
@@ -19,7 +19,7 @@ AXES = ("x", "y"), ("lon", "lat"), ("longitude", "latitude")
 
 def as_file(image: Any, path: Path, keyword: str) -> str | Path:
     """The file of a rasterio dataset; or `path`, written from a NumPy or xarray array."""
-    expect_plain_images()
+    allow_missing_georeference()
     if isinstance(image, DatasetReader) and not (image.name.startswith("/vsi") or image.options):
         return str(image.name)
     if isinstance(image, DatasetReader | DatasetWriter | WarpedVRT):

@@ -13,13 +13,13 @@ from numpy.typing import NDArray
 
 from roofdiff.geo.box import PixelBox
 from roofdiff.imagery.collars import without_collars
-from roofdiff.imagery.matching import edges, summit
+from roofdiff.imagery.matching import edges, subpixel_peak
 from roofdiff.imagery.pixels import Pixels, warped
 from roofdiff.imagery.resample import averaged
 from roofdiff.imagery.scene import View
 
 PIXEL_M = 3
-REACH_M = 270
+MAX_SEARCH_M = 270
 SIDE = 512  # coarse pixels of a map that are searched at once
 PLAIN_SIDE = 192  # coarse pixels of a whole plain image
 ZOOM_STEP, ZOOM_STEPS = 1.04, 6  # each way
@@ -31,7 +31,7 @@ CHIP_M = 170
 # A match's strength is its height over the other offsets, in standard deviations. Unrelated real
 # scenes reach 3.8 near no offset, and 5 somewhere in a wide search.
 SHARED, FOUND, FITTED, BEYOND_DOUBT = 4.0, 6.5, 7.5, 12
-LEAST_M2 = 400**2  # on less ground, a true pair may fail to match
+MIN_SEARCH_M2 = 400**2  # on less ground, a true pair may fail to match
 BARE = 0.1  # the share of strong edges under which ground is an open field
 
 
@@ -52,7 +52,7 @@ def search(before: View, after: View, overlap: shapely.Geometry, pixel_size: flo
     factor = min(PLAIN_SIDE / max(after.grid.window.shape) if plain else pixel_size / PIXEL_M, 1)
     grid = after.grid.resized(factor)
     to_fine, metres = ~after.grid.transform @ grid.transform, pixel_size / factor
-    reach = PLAIN_SIDE // 5 if plain else math.ceil(REACH_M / metres)
+    reach = PLAIN_SIDE // 5 if plain else math.ceil(MAX_SEARCH_M / metres)
     largest = max(shapely.get_parts(overlap), key=lambda part: part.area)
     x, y = (int(value * factor) for value in largest.representative_point().coords[0])
     window = grid.window if plain else PixelBox(x, y, x, y).grown(SIDE // 2).clipped(grid.window)
@@ -73,7 +73,7 @@ def search(before: View, after: View, overlap: shapely.Geometry, pixel_size: flo
         corner = to_fine @ Affine.translation(*window[:2])
         return Search(corner @ Affine.translation(-reach, -reach) @ best.move @ ~corner)
     shared = later.valid & earlier.valid[reach:-reach, reach:-reach]
-    telling = shared.sum() * metres**2 >= LEAST_M2 and not _is_bare(earlier)
+    telling = shared.sum() * metres**2 >= MIN_SEARCH_M2 and not _is_bare(earlier)
     return Search(None, unrelated=bool(telling and unturned.nearby < SHARED))
 
 
@@ -111,7 +111,7 @@ def _peak(earlier: Pixels, template: NDArray[np.float32], zoom: float, turn: flo
     spread = 1.4826 * float(np.median(np.abs(inner - level))) + 1e-6
     _, peak, _, (x, y) = cv2.minMaxLoc(scores)
     nearby = float(scores[reach - 10 : reach + 11, reach - 10 : reach + 11].max())
-    place = Affine.translation(summit(scores[y], x), summit(scores[:, x], y))
+    place = Affine.translation(subpixel_peak(scores[y], x), subpixel_peak(scores[:, x], y))
     return _Peak((peak - level) / spread, (nearby - level) / spread, warp @ place)
 
 

@@ -10,7 +10,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from roofdiff.geo.box import PixelBox
-from roofdiff.imagery.pixels import NEAR, Colour, Mask, Pixels, dilated, label_patches
+from roofdiff.imagery.pixels import NEAR, Colour, Mask, Pixels, dilated, label_components
 from roofdiff.imagery.scene import View
 
 CONTEXT = 316  # pixels read around a window: more than the largest square that a rule needs
@@ -82,7 +82,7 @@ def _may_fill(pixels: Pixels, fill: Fill) -> bool:
 
 def _filled(pixels: Pixels, fill: Fill) -> Mask:
     blank = pixels.near(fill.colour, fill.halo)
-    patches, count = label_patches(blank)
+    patches, count = label_components(blank)
 
     def per_patch(mask: Mask) -> NDArray[np.intp]:
         return np.bincount(patches[mask & blank], minlength=count)

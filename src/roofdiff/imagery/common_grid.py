@@ -19,7 +19,7 @@ from roofdiff.imagery.scene import Scene
 
 MAX_PIXELS = 50 * 10**9
 OTHER_SIZE = 1.3  # times; plain images that differ by more are refused
-COARSEST = 3  # times the model's pixel size; coarser pixels show no house
+MAX_PIXEL_SIZE_RATIO = 3  # times the model's pixel size; coarser pixels show no house
 
 
 def lay_out(
@@ -105,7 +105,7 @@ def _ground_size(scene: Scene) -> tuple[float, float]:
 
 
 def _check_sharp(scene: Scene, size: float, sizes: PixelSizes) -> None:
-    if size > (limit := COARSEST * sizes.preferred) * 1.001:
+    if size > (limit := MAX_PIXEL_SIZE_RATIO * sizes.preferred) * 1.001:
         raise RoofdiffError(
             scene.name,
             f"its {round(size, 2):,g} m pixels are too coarse for a {sizes.preferred:g} m model",
@@ -121,7 +121,7 @@ def _assumed_size(scene: Scene, sizes: PixelSizes, notes: list[str]) -> float:
     counts_pixels = size == 1 and np.abs(grid.to_map(np.zeros(2))).max() <= max(grid.window)
     if counts_pixels:
         size, reason = sizes.preferred, "the model's size"
-    elif not 0.02 <= size <= COARSEST * sizes.preferred:
+    elif not 0.02 <= size <= MAX_PIXEL_SIZE_RATIO * sizes.preferred:
         cause = f"has no CRS, and its pixels of {size:g} units are too coarse or fine to be metres"
         raise RoofdiffError(scene.name, cause, "Assign its CRS, or give `pixel_size`.")
     notes.append(

@@ -28,8 +28,8 @@ def match(wide: Pixels, patch: Pixels) -> Match | None:
     rows, columns = np.ogrid[: scores.shape[0], : scores.shape[1]]
     rival = scores[np.hypot(columns - x, rows - y) > PEAK_RADIUS].max()
     return Match(
-        summit(scores[y], x) - scores.shape[1] // 2,
-        summit(scores[:, x], y) - scores.shape[0] // 2,
+        subpixel_peak(scores[y], x) - scores.shape[1] // 2,
+        subpixel_peak(scores[:, x], y) - scores.shape[0] // 2,
         peak / max(float(rival), peak / 100),
     )
 
@@ -45,7 +45,7 @@ def edges(pixels: Pixels) -> NDArray[np.float32]:
     return np.asarray(cv2.merge([part - cv2.blur(part, (17, 17)) for part in doubled]), np.float32)
 
 
-def summit(profile: cv2.typing.MatLike, index: int) -> float:
+def subpixel_peak(profile: cv2.typing.MatLike, index: int) -> float:
     """The top of a parabola through a peak and its neighbours."""
     if not 0 < index < len(profile) - 1:
         return index

@@ -11,9 +11,14 @@ from roofdiff.errors import RoofdiffError
 from roofdiff.geo.box import PixelBox
 from roofdiff.geo.grid import Grid, Points, apply
 from roofdiff.geo.layout import PixelSizes
-from roofdiff.imagery.coarse_search import REACH_M
+from roofdiff.imagery.coarse_search import MAX_SEARCH_M
 from roofdiff.imagery.collars import without_collars
-from roofdiff.imagery.common_grid import COARSEST, different_sizes, lay_out, on_common_ground
+from roofdiff.imagery.common_grid import (
+    MAX_PIXEL_SIZE_RATIO,
+    different_sizes,
+    lay_out,
+    on_common_ground,
+)
 from roofdiff.imagery.pixels import Image, Mask, mirror_into_gaps
 from roofdiff.imagery.registration import register
 from roofdiff.imagery.scene import Scene, Source, View
@@ -28,7 +33,7 @@ def open_pair(
     threads: int | None = None,
 ) -> "Pair":
     """Open two dates, choose their grid for a model of these pixel sizes, and align them."""
-    coarsest, threads = COARSEST * sizes.preferred, threads or usable_cores()
+    coarsest, threads = MAX_PIXEL_SIZE_RATIO * sizes.preferred, threads or usable_cores()
     earlier = Scene.open(before, options.before_bands or options.bands, coarsest, threads)
     later = Scene.open(after, options.after_bands or options.bands, coarsest, threads)
     pair = Pair.of(earlier, later, sizes, options.pixel_size, options.aoi)
@@ -43,7 +48,7 @@ def open_pair(
 
 
 def unrelated(pair: Imagery) -> RoofdiffError:
-    cause = f"has nothing in common with {pair.scenes[0].name}, even {REACH_M} m away"
+    cause = f"has nothing in common with {pair.scenes[0].name}, even {MAX_SEARCH_M} m away"
     fix = "Check that both show one place. If they do, and line up, give `register=False`."
     return RoofdiffError(pair.later.name, cause, fix)
 

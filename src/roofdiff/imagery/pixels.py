@@ -97,7 +97,7 @@ def disc(radius: int) -> NDArray[np.uint8]:
     return np.asarray(cv2.getStructuringElement(cv2.MORPH_ELLIPSE, (2 * radius + 1,) * 2), np.uint8)
 
 
-def label_patches(mask: Mask) -> tuple[NDArray[np.int32], int]:
+def label_components(mask: Mask) -> tuple[NDArray[np.int32], int]:
     """Connected patches numbered from 1, and the number of labels with the background's 0.
 
     Pixels that meet only at a corner are not connected: their outline would be no valid polygon.
@@ -118,17 +118,17 @@ def islands(mask: Mask, margin: int) -> Iterator[PixelBox]:
             yield PixelBox(left, top, right, bottom)
 
 
-class Patches(NamedTuple):
+class Components(NamedTuple):
     """A mask's patches, by their pixels: for a sparse mask, quicker than OpenCV's statistics."""
 
-    labels: NDArray[np.int32]  # as from `label_patches`
+    labels: NDArray[np.int32]  # as from `label_components`
     total: int
     places: NDArray[np.intp]  # of the mask's pixels, in the flattened array
     owners: NDArray[np.int32]  # the patch of each
 
     @classmethod
-    def of(cls, mask: Mask) -> "Patches":
-        (labels, count), places = label_patches(mask), np.flatnonzero(mask)
+    def of(cls, mask: Mask) -> "Components":
+        (labels, count), places = label_components(mask), np.flatnonzero(mask)
         return cls(labels, count, places, labels.ravel()[places])
 
     def boxes(self) -> list[PixelBox]:

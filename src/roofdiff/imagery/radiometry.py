@@ -9,7 +9,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from roofdiff.geo.locations import short_name
-from roofdiff.imagery.stretch import BULK, Stretch
+from roofdiff.imagery.stretch import BULK_PERCENTILES, Stretch
 from roofdiff.imagery.tile import Tile
 
 PROBES = (256, 4096, 65536)  # small windows to sample; more, while they find too few valid pixels
@@ -62,7 +62,9 @@ def _by_range(tiles: list[Tile]) -> list[list[Tile]]:
     if len(tiles) == 1:
         return [tiles]
     samples = (np.nan_to_num(tile.sample(per_side=3)) for tile in tiles)
-    levels = np.array([np.percentile(s, BULK[1]) if len(s) else np.nan for s in samples])
+    levels = np.array(
+        [np.percentile(s, BULK_PERCENTILES[1]) if len(s) else np.nan for s in samples]
+    )
     if np.isnan(levels).all():
         return [tiles]
     levels[np.isnan(levels)] = np.nanmedian(levels)  # a tile that is nearly empty

@@ -16,7 +16,7 @@ from roofdiff.imagery.coarse_search import search
 from roofdiff.imagery.matching import Match, match
 from roofdiff.imagery.scene import View
 
-REACH_M = 28
+MAX_OFFSET_M = 28
 ALIGNED_M = 4.5  # training pairs differ by up to this much, so models overlook it
 PATCH = 256
 CLEAR, UNMISTAKABLE = 1.25, 2.0  # times as strong as the second-best match
@@ -121,7 +121,7 @@ def _by_windows(
     guess: Affine,
 ) -> tuple[Offset, Correction | None]:
     """Measure what is left once each later pixel is looked for at its `guess`."""
-    whole, reach = after.grid.window, math.ceil(REACH_M / pixel_size)
+    whole, reach = after.grid.window, math.ceil(MAX_OFFSET_M / pixel_size)
     if not guess.is_identity:
         before = before.scene.on(before.grid, partial(apply, guess))
 

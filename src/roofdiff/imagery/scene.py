@@ -14,8 +14,8 @@ from roofdiff.geo.box import PixelBox
 from roofdiff.geo.grid import Grid, Points
 from roofdiff.geo.locations import absolute, public
 from roofdiff.imagery.access import Handles
-from roofdiff.imagery.delivery import imagery_among, rank
 from roofdiff.imagery.discovery import locate
+from roofdiff.imagery.file_selection import imagery_among, rank
 from roofdiff.imagery.pixels import Pixels, mosaic
 from roofdiff.imagery.radiometry import with_band_order, with_stretches
 from roofdiff.imagery.resample import Resampler

@@ -16,7 +16,7 @@ from roofdiff.geo.box import PixelBox
 from roofdiff.geo.grid import Grid, apply
 from roofdiff.geo.layout import Layout, PixelSizes
 from roofdiff.imagery.collars import without_collars
-from roofdiff.imagery.common_grid import COARSEST, lay_out
+from roofdiff.imagery.common_grid import MAX_PIXEL_SIZE_RATIO, lay_out
 from roofdiff.imagery.pixels import Image, Mask, mirror_into_gaps
 from roofdiff.imagery.registration import NOT_MEASURED, Correction, Offset
 from roofdiff.imagery.scene import Scene, Source, View
@@ -38,7 +38,7 @@ def open_image(
     image: Source, sizes: PixelSizes, options: ImageryOptions, threads: int | None = None
 ) -> "Imagery":
     """Open one image, and choose its grid for a model of these pixel sizes."""
-    bands, coarsest = options.after_bands or options.bands, COARSEST * sizes.preferred
+    bands, coarsest = options.after_bands or options.bands, MAX_PIXEL_SIZE_RATIO * sizes.preferred
     scene = Scene.open(image, bands, coarsest, threads or usable_cores())
     notes = list(scene.notes)
     layout = lay_out([scene], sizes, options.pixel_size, options.aoi, notes)

@@ -7,7 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 PERCENTILES = (0.1, 99.9)
-BULK = (3, 97)  # the percentiles that glint and dead pixels cannot move
+BULK_PERCENTILES = (3, 97)  # the percentiles that glint and dead pixels cannot move
 OUTLIER = 3  # times the width of that bulk, beyond it
 DARKEST, BRIGHTEST = 10, 245  # pure black and white are left to blank pixels
 
@@ -32,7 +32,7 @@ class Stretch:
             fill = (bands == extreme(bands)).all(axis=0)
             if 0.03 < fill.mean() < 1:
                 bands = bands.compress(~fill, axis=1)
-        dark, bright = np.percentile(bands, BULK)
+        dark, bright = np.percentile(bands, BULK_PERCENTILES)
         reach = OUTLIER * (bright - dark)
         usual = ((bands >= dark - reach) & (bands <= bright + reach)).all(axis=0)
         bands = bands.compress(usual, axis=1) if usual.any() else bands

@@ -19,8 +19,8 @@ from roofdiff.inference.description import STRIDE, Description, Task
 from roofdiff.inference.layer_check import Footprints, check_layer, drawn, for_layers
 from roofdiff.inference.maps import NOT_ASSESSED, Maps, Percent, in_percent
 from roofdiff.inference.model import Model, Predictor
+from roofdiff.inference.prescreening import add_second_pass, screened
 from roofdiff.inference.preview import preview
-from roofdiff.inference.screening import add_second_pass, screened
 from roofdiff.inference.store import encode, stacked
 
 
@@ -131,8 +131,8 @@ def _run(plan: Plan, before: Image, after: Image, wanted: PixelBox) -> Percent:
     images = _padded(before, unit), _padded(after, unit)
     if plan.layer is not None:
         maps = in_percent(check_layer(model, *images))
-    elif model.look:
-        maps = screened(model, model.look, *images, wanted)
+    elif model.prescreen:
+        maps = screened(model, model.prescreen, *images, wanted)
     else:
         maps = in_percent(model(*images))
     if model.description.second_pass:

@@ -46,7 +46,7 @@ class Predictor(Protocol):
     def description(self) -> Description: ...
 
     @property
-    def look(self) -> "Predictor | None": ...
+    def prescreen(self) -> "Predictor | None": ...
 
     def __call__(self, before: Image, after: Image) -> Probabilities: ...
 
@@ -77,7 +77,7 @@ class Model:
     sha256: str
     device: Literal["cpu", "cuda"]
     graph: bytes = field(repr=False)
-    look: "Model | None" = None  # the first look, which says where the network need run
+    prescreen: "Model | None" = None  # the first look, which says where the network need run
     threads: int = 1  # inside one call
     notes: tuple[str, ...] = ()  # for the user
     _session: list[Any] = field(default_factory=list, init=False, repr=False, compare=False)
@@ -107,7 +107,7 @@ class Model:
         if device == "cpu":
             return loaded
         try:  # with no first look: many small calls would leave a GPU idle
-            return replace(loaded, device="cuda", graph=_for_cuda(loaded.graph), look=None)
+            return replace(loaded, device="cuda", graph=_for_cuda(loaded.graph), prescreen=None)
         except RoofdiffError as error:
             if device == "cuda":
                 raise
@@ -138,7 +138,9 @@ class Model:
         return cls(name, description, digest.hexdigest(), "cpu", graph, look)
 
     def on_threads(self, threads: int) -> "Model":
-        return replace(self, threads=threads, look=self.look and self.look.on_threads(threads))
+        return replace(
+            self, threads=threads, prescreen=self.prescreen and self.prescreen.on_threads(threads)
+        )
 
     def __call__(self, before: Image, after: Image) -> Probabilities:
         outputs = self.description.outputs

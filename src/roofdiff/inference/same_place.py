@@ -5,7 +5,7 @@ from typing import cast
 
 import numpy as np
 
-from roofdiff.imagery.coarse_search import LEAST_M2
+from roofdiff.imagery.coarse_search import MIN_SEARCH_M2
 from roofdiff.inference.blocks import Plan, predict_block
 from roofdiff.inference.maps import NOT_ASSESSED, ROOF
 from roofdiff.inference.model import Model
@@ -23,11 +23,15 @@ def share_no_roofs(plan: Plan) -> bool:
     pair, model = plan.imagery, cast(Model, plan.model)
     pixel_m2 = pair.layout.pixel_size**2
     unmatched = pair.offset.outcome == "unreliable" and not pair.offset.confidence
-    if not unmatched or pair.layout.overlap.area * pixel_m2 < LEAST_M2:
+    if not unmatched or pair.layout.overlap.area * pixel_m2 < MIN_SEARCH_M2:
         return False
     if "roofs" not in model.description.outputs:
         return False
-    plan, blocks, areas = replace(plan, model=replace(model, look=None)), plan.blocks(), np.zeros(3)
+    plan, blocks, areas = (
+        replace(plan, model=replace(model, prescreen=None)),
+        plan.blocks(),
+        np.zeros(3),
+    )
     for index in np.random.default_rng(0).permutation(len(blocks))[:SAMPLED_BLOCKS]:
         if (percent := predict_block(plan, blocks[index])) and percent.roofs is not None:
             before, after = (percent.roofs >= ROOF) & (percent.roofs != NOT_ASSESSED)

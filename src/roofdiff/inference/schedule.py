@@ -26,7 +26,7 @@ def fingerprint(plan: Plan) -> str:
     # An area of interest that holds the whole grid changes no pixel.
     aoi = None if shapely.covers(layout.aoi, shapely.box(*layout.output.window)) else layout.aoi
     place = layout.output, layout.working, shapely.to_wkb(aoi), imagery.offset.corrected
-    network = model.sha256, model.device, bool(model.look), model.description.task
+    network = model.sha256, model.device, bool(model.prescreen), model.description.task
     layer = None if plan.layer is None else plan.layer.digest()
     facts = version("roofdiff"), scenes, layer, place, network, plan.block_size
     return hashlib.sha256(repr(facts).encode()).hexdigest()[:32]

@@ -13,7 +13,7 @@ from rasterio.io import MemoryFile
 
 from roofdiff.geo.box import PixelBox
 from roofdiff.geo.grid import Grid
-from roofdiff.imagery.access import expect_plain_images, read_file
+from roofdiff.imagery.access import allow_missing_georeference, read_file
 from roofdiff.inference.maps import NOT_ASSESSED, Percent
 
 
@@ -27,7 +27,7 @@ def encode(bands: NDArray[np.uint8] | None, preview: str = "") -> bytes:
     if bands is None:
         return b""
     count, height, width = bands.shape
-    expect_plain_images()
+    allow_missing_georeference()
     layout = {"compress": "zstd", "zstd_level": 1, "interleave": "band", "tiled": True}
     layout["sparse_ok"] = True  # a tile of zeros, as most are, is neither stored nor decoded
     with MemoryFile() as memory:

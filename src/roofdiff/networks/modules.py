@@ -11,7 +11,7 @@ from torch.nn.functional import interpolate
 
 from roofdiff.errors import RoofdiffError
 
-RARE = -3.0  # the logit that a new network gives to change
+INITIAL_LOGIT = -3.0  # the logit that a new network gives to change
 
 
 def imagenet_model(name: str, pretrained: bool, **options: Any) -> nn.Module:
@@ -70,7 +70,7 @@ class TwoClasses(nn.Conv2d):
 
     def __init__(self, inputs: int, kernel: int) -> None:
         super().__init__(inputs, 2, kernel, padding=kernel // 2)
-        self.bias = nn.Parameter(torch.tensor([0.0, RARE]))
+        self.bias = nn.Parameter(torch.tensor([0.0, INITIAL_LOGIT]))
 
     def forward(self, maps: Tensor) -> Tensor:
         logits = super().forward(maps)

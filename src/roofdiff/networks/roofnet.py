@@ -7,7 +7,7 @@ from pydantic import PositiveInt
 from torch import Tensor, nn
 from torch.nn.functional import interpolate, max_pool2d
 
-from roofdiff.networks.modules import RARE, dates, unit
+from roofdiff.networks.modules import INITIAL_LOGIT, dates, unit
 from roofdiff.networks.resnet import ResNet18
 
 Levels = tuple[PositiveInt, PositiveInt, PositiveInt]  # at a 4th, an 8th and a 16th of the size
@@ -204,5 +204,5 @@ def _starting_at_zero(inputs: int, outputs: int) -> nn.Sequential:
 def _head(inputs: int, outputs: int) -> nn.Sequential:
     """Logits at twice the size of its input."""
     logits = nn.Conv2d(inputs, 4 * outputs, 3, padding=1)
-    logits.bias = nn.Parameter(torch.full((4 * outputs,), RARE))
+    logits.bias = nn.Parameter(torch.full((4 * outputs,), INITIAL_LOGIT))
     return nn.Sequential(logits, nn.PixelShuffle(2))

@@ -14,7 +14,7 @@ from rasterio.vrt import WarpedVRT
 from roofdiff._support.parallel import on_threads
 from roofdiff.buildings.geopackage import opened
 from roofdiff.buildings.outlines import painted
-from roofdiff.buildings.tracing import Reader
+from roofdiff.buildings.polygonisation import Reader
 from roofdiff.geo.box import PixelBox
 from roofdiff.geo.grid import Grid
 from roofdiff.imagery.access import gdal_settings

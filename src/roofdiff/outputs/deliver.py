@@ -11,7 +11,7 @@ from pyogrio.errors import DataLayerError, DataSourceError
 from roofdiff._support.memory import trimming
 from roofdiff._support.workspace import Workspace, cannot_write
 from roofdiff.buildings.geopackage import NOT_REJECTED, opened
-from roofdiff.buildings.tracing import BLOCK, Rules
+from roofdiff.buildings.polygonisation import BLOCK, Rules
 from roofdiff.footprint_layers.findings import observe
 from roofdiff.footprint_layers.inventory import Inventory, write_inventory
 from roofdiff.imagery.access import GDAL_ERRORS, gdal_settings

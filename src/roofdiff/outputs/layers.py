@@ -13,7 +13,7 @@ from numpy.typing import NDArray
 from roofdiff._support.spreadsheet import write_csv
 from roofdiff.buildings.building import Building
 from roofdiff.buildings.geopackage import ADDED, FORMAT_VERSION, GeoPackage
-from roofdiff.buildings.tracing import Strip
+from roofdiff.buildings.polygonisation import Strip
 from roofdiff.geo.grid import LONGITUDE_LATITUDE, Grid
 from roofdiff.geo.layer_files import write_layer
 from roofdiff.outputs.style import qgis_styles

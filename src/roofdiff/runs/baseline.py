@@ -7,7 +7,7 @@ from itertools import chain
 from pathlib import Path
 from typing import ClassVar, Protocol
 
-from roofdiff.buildings.tracing import Reader, Rules, Strip, trace
+from roofdiff.buildings.polygonisation import Reader, Rules, Strip, trace
 from roofdiff.errors import NoRoofsError
 from roofdiff.footprint_layers.coverage import check_coverage
 from roofdiff.footprint_layers.findings import Observations, without_demolitions

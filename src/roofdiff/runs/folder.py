@@ -16,7 +16,7 @@ from roofdiff.errors import RoofdiffError
 from roofdiff.footprint_layers.layer import FootprintLayer
 from roofdiff.geo.grid import Grid
 from roofdiff.geo.layout import Layout
-from roofdiff.imagery.common_grid import COARSEST, on_common_ground
+from roofdiff.imagery.common_grid import MAX_PIXEL_SIZE_RATIO, on_common_ground
 from roofdiff.imagery.pair import Pair
 from roofdiff.imagery.scene import Scene, Source
 from roofdiff.imagery.single import Imagery
@@ -99,7 +99,7 @@ class SavedRun:
 
     def _scene(self, facts: Input, source: Source | None) -> Scene:
         bands = facts.rgb_bands if facts.bands_chosen_by == "option" else None
-        coarsest = COARSEST * self.record.grid.model_pixel_size_m
+        coarsest = MAX_PIXEL_SIZE_RATIO * self.record.grid.model_pixel_size_m
         try:
             return Scene.open(source or facts.location, bands, coarsest, usable_cores())
         except RoofdiffError as error:

@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 
-from roofdiff.buildings.tracing import Rules
+from roofdiff.buildings.polygonisation import Rules
 from roofdiff.footprint_layers.placed import PlacedFootprints
 from roofdiff.geo.layout import Layout
 from roofdiff.inference.blocks import Plan

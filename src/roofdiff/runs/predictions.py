@@ -12,7 +12,7 @@ from numpy.typing import NDArray
 
 from roofdiff._support.reporting import Reporter
 from roofdiff._support.workspace import Workspace
-from roofdiff.buildings.tracing import Reader
+from roofdiff.buildings.polygonisation import Reader
 from roofdiff.errors import RoofdiffError
 from roofdiff.geo.box import PixelBox
 from roofdiff.imagery.access import Handles, gdal_settings, read_file

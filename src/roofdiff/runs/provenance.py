@@ -68,7 +68,7 @@ def describe_model(model: Model) -> ModelFacts:
         name=model.name,
         sha256=model.sha256,
         device=model.device,
-        first_look=model.look is not None,
+        first_look=model.prescreen is not None,
         **model.description.model_dump(include={"network", "precision", "terms"}),
     )
 

@@ -8,7 +8,7 @@ import shapely
 
 from roofdiff.buildings import geopackage
 from roofdiff.buildings.geopackage import AS_WRITTEN, CHANGE, opened
-from roofdiff.buildings.tracing import Rules
+from roofdiff.buildings.polygonisation import Rules
 from roofdiff.footprint_layers.findings import observe
 from roofdiff.footprint_layers.inventory import Inventory, write_inventory
 from roofdiff.footprint_layers.layer import FootprintLayer

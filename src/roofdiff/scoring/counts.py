@@ -6,7 +6,7 @@ from typing import Self
 import numpy as np
 from numpy.typing import NDArray
 
-from roofdiff.imagery.pixels import Mask, label_patches
+from roofdiff.imagery.pixels import Mask, label_components
 from roofdiff.inference.maps import Percent
 
 MATCH_IOU = 0.5
@@ -62,7 +62,7 @@ def count_pixels(found: Mask, truth: Mask, known: Mask | None = None) -> PixelCo
 
 def count_objects(found: Mask, truth: Mask) -> Counts:
     """Connected patches, matched one to one at `MATCH_IOU`."""
-    (ours, our_labels), (theirs, their_labels) = label_patches(found), label_patches(truth)
+    (ours, our_labels), (theirs, their_labels) = label_components(found), label_components(truth)
     both, shape = found & truth, (our_labels, their_labels)
     # One number for each pair of labels: NumPy sorts numbers many times quicker than pairs.
     pairs, shared = np.unique(

@@ -8,7 +8,7 @@ import numpy as np
 from roofdiff._support.parallel import on_threads, sharing
 from roofdiff.buildings.building import Building
 from roofdiff.buildings.outlines import covered
-from roofdiff.buildings.tracing import Rules, trace
+from roofdiff.buildings.polygonisation import Rules, trace
 from roofdiff.datasets.examples import Label
 from roofdiff.geo.box import PixelBox
 from roofdiff.geo.layout import Layout

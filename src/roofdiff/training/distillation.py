@@ -18,12 +18,12 @@ from roofdiff.training.recipe import Recipe
 TEMPERATURE = 2  # softens both sides, so that how sure the teacher is counts too
 
 
-class Taught(NamedTuple):
+class DistilledBatch(NamedTuple):
     batch: Batch
     wanted: dict[str, Tensor]
 
 
-class TaughtBatches(Batches):
+class DistilledBatches(Batches):
     """Batches with what a teacher finds in them."""
 
     def __init__(
@@ -37,8 +37,8 @@ class TaughtBatches(Batches):
         super().__init__(subsets, recipe, cache, hard)
         self.teacher = teacher
 
-    def lesson(self, step: int) -> Taught:
-        return Taught(batch := self.batch(step), taught(self.teacher, batch))
+    def lesson(self, step: int) -> DistilledBatch:
+        return DistilledBatch(batch := self.batch(step), taught(self.teacher, batch))
 
 
 def taught(teacher: Model, batch: Batch) -> dict[str, Tensor]:

@@ -6,9 +6,9 @@ from dataclasses import replace
 import numpy as np
 
 from roofdiff.buildings.building import Building
+from roofdiff.buildings.components import patches
 from roofdiff.buildings.confidence import calibrate
 from roofdiff.buildings.outlines import covered, outlines
-from roofdiff.buildings.patches import patches
 from roofdiff.footprint_layers.findings import as_demolition, without_demolitions
 from roofdiff.geo.box import PixelBox
 from roofdiff.inference.description import Description

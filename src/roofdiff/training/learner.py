@@ -16,13 +16,13 @@ from roofdiff.inference.description import Description
 from roofdiff.networks.contract import Outputs, named
 from roofdiff.training.data.corpus import Subset
 from roofdiff.training.data.sampling import Batch, Batches
-from roofdiff.training.distillation import Taught, imitation_loss
+from roofdiff.training.distillation import DistilledBatch, imitation_loss
 from roofdiff.training.export.deployed import TorchPredictor
 from roofdiff.training.hardware import Hardware
+from roofdiff.training.initialisation import custom_loss
 from roofdiff.training.loss import Loss, Reading
 from roofdiff.training.optimiser import optimiser_for, set_rate
-from roofdiff.training.start import custom_loss
-from roofdiff.training.validation import Validation, merit, pixel_f1
+from roofdiff.training.validation import Validation, pixel_f1, validation_score
 
 DIRECTION_STEPS = 500  # after these, a new network has learned which way a change goes
 LOSS_STEPS = 10  # the loss is recorded as a mean over this many
@@ -148,8 +148,8 @@ class Learner(Budgeted):
         self.first_weights = self.weights() if self.recipe.keep else {}
         self.validated: Validation | None = None  # of the best weights, if this process made it
 
-    def loss_of(self, lesson: Batch | Taught) -> Tensor:
-        batch, wanted = lesson if isinstance(lesson, Taught) else (lesson, None)
+    def loss_of(self, lesson: Batch | DistilledBatch) -> Tensor:
+        batch, wanted = lesson if isinstance(lesson, DistilledBatch) else (lesson, None)
         outputs = self.network(*batch.inputs())
         loss = self._against_labels(outputs, batch)
         if wanted is None:
@@ -185,7 +185,7 @@ class Learner(Budgeted):
         validation = Validation.of(TorchPredictor(self.network, self.description), self.subsets)
         self.network.train().load_state_dict(trained)
         scores = validation.scores(rules := validation.best_rules(self.recipe))
-        facts = {"f1": pixel_f1(scores), "merit": merit(scores, self.recipe)}
+        facts = {"f1": pixel_f1(scores), "merit": validation_score(scores, self.recipe)}
         state.history.append({"step": state.steps, "threshold": rules.threshold} | facts)
         if state.best is state.history[-1]:
             state.best_weights, self.validated = blended, validation

@@ -12,7 +12,10 @@ from roofdiff.geo.layout import PixelSizes
 
 RECIPES = Path(__file__).with_name("recipes")
 DESCRIPTIVE = {"terms", "known_failures"}  # settings that describe a model, and do not shape it
-WING = 0.18, 0.45  # the least and the most of a building's length that a synthetic part takes
+ADDITION_DEPTH = (
+    0.18,
+    0.45,
+)  # the least and the most of a building's length that a synthetic part takes
 THRESHOLDS = (0.5, 0.4, 0.6, 0.3, 0.7, 0.2, 0.8)
 LOSSES = "cross-entropy+dice", "cross-entropy", "weighted-cross-entropy", "own"
 CROP_SETTINGS = {
@@ -88,7 +91,7 @@ class Recipe(Strict):
     interpolation: Literal["linear", "cubic"] = "linear"
     paste: Share = 0
     additions: Share = 0
-    addition_depth: tuple[Share, Share] = WING
+    addition_depth: tuple[Share, Share] = ADDITION_DEPTH
     demolitions: Share = 0
     invented: Share = 0
     lean: Share = 0.25

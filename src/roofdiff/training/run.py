@@ -21,22 +21,27 @@ from roofdiff.training.data.corpus import Listing, Subset, gather
 from roofdiff.training.data.hard_examples import find_hard_examples
 from roofdiff.training.data.sampling import Batches
 from roofdiff.training.data.sources import Sources
-from roofdiff.training.distillation import TaughtBatches
-from roofdiff.training.export.first_look import export_look, load_look, require_local, with_look
+from roofdiff.training.distillation import DistilledBatches
 from roofdiff.training.export.model_file import export
+from roofdiff.training.export.prescreen import (
+    export_prescreen,
+    load_prescreen,
+    require_local,
+    with_prescreen,
+)
 from roofdiff.training.export.weights import WEIGHTS_FILE, save_weights
 from roofdiff.training.hardware import Hardware
-from roofdiff.training.learner import Learner
-from roofdiff.training.look import Lessons, LookLearner
-from roofdiff.training.loop import fit
-from roofdiff.training.pruning import PRUNING_BATCHES, prune
-from roofdiff.training.recipe import DESCRIPTIVE, Recipe
-from roofdiff.training.start import (
+from roofdiff.training.initialisation import (
     describe,
     for_roofs_alone,
     keeps_single_image_networks,
     starting_point,
 )
+from roofdiff.training.learner import Learner
+from roofdiff.training.loop import fit
+from roofdiff.training.prescreen import PrescreenBatches, PrescreenLearner
+from roofdiff.training.pruning import PRUNING_BATCHES, prune
+from roofdiff.training.recipe import DESCRIPTIVE, Recipe
 
 RECORD_FILE = "training.json"
 RESULTS = Results((WEIGHTS_FILE, MODEL_FILE, metrics.PLOT), RECORD_FILE, mark='"known_failures"')
@@ -72,7 +77,7 @@ def run(
         description = describe(network, recipe, subsets, parent.data if parent else ())
         if all(subset.footprints for subset in subsets if subset.val):
             description = for_roofs_alone(description, parent)
-        look = None if first_look is None else load_look(first_look, description)
+        look = None if first_look is None else load_prescreen(first_look, description)
         if recipe.look_steps:
             require_local(description)
 
@@ -86,7 +91,7 @@ def run(
             hard = find_hard_examples(start_from, subsets, checkpoint.with_suffix(".npz"), reporter)
         earlier = Model.load(start_from) if start_from else None
         data = subsets, recipe, cache, hard
-        batches = TaughtBatches(earlier, *data) if earlier and recipe.distil else Batches(*data)
+        batches = DistilledBatches(earlier, *data) if earlier and recipe.distil else Batches(*data)
         if wider:
             reporter.note("Pruning")
             prune(wider, network, [batches.batch(n).inputs() for n in range(PRUNING_BATCHES)])
@@ -103,12 +108,12 @@ def run(
             network, description, batches, subsets, path, earlier, int8, learner.validated
         )
         if recipe.look_steps and not look:
-            lessons = Lessons(subsets, recipe, cache, model)
-            student = LookLearner(network, lessons, hardware)
+            lessons = PrescreenBatches(subsets, recipe, cache, model)
+            student = PrescreenLearner(network, lessons, hardware)
             fit(student, checkpoint.with_suffix(".look"), "Training the first look", reporter)
-            look = export_look(student.network, student.describe(description), lessons, path)
+            look = export_prescreen(student.network, student.describe(description), lessons, path)
         if look:
-            model = with_look(model, scores, look, subsets, path)
+            model = with_prescreen(model, scores, look, subsets, path)
         save_weights(network, model.description, space.staging / WEIGHTS_FILE)
         _write_record(model.description, subsets, space.staging / RECORD_FILE)
         space.publish()

@@ -12,7 +12,7 @@ import numpy as np
 
 from roofdiff._support.parallel import sharing, usable_cores
 from roofdiff.buildings.confidence import calibrate
-from roofdiff.buildings.tracing import Rules
+from roofdiff.buildings.polygonisation import Rules
 from roofdiff.datasets.examples import Label
 from roofdiff.datasets.survey import SurveyedPair
 from roofdiff.geo.layout import Layout
@@ -52,7 +52,7 @@ class PlaceScore:
     def has_change(self) -> bool:
         return self.pixels.tp + self.pixels.fn > 0
 
-    def merit(self, by_buildings: bool) -> float:
+    def validation_score(self, by_buildings: bool) -> float:
         """From 0 to 1: F1 or, if nothing changed, how free of false alarms it is."""
         if not self.has_change:
             return 1 / (1 + self.buildings.fp / self.area_km2 / FALSE_ALARMS)
@@ -92,7 +92,7 @@ class Validation:
         """The recipe's best threshold; with a calibration and its best cut, if there are roofs."""
 
         def best(choices: Iterable[Rules]) -> Rules:
-            return max(choices, key=lambda rules: merit(self.scores(rules), recipe))
+            return max(choices, key=lambda rules: validation_score(self.scores(rules), recipe))
 
         if all(place[0].label.roofs_only for place in self.places):  # they show no change
             return Rules.of(self.model, square=False)
@@ -114,9 +114,9 @@ class Validation:
         return calibrate([building for building, _ in found], [real for _, real in found])
 
 
-def merit(scores: Sequence[PlaceScore], recipe: Recipe) -> float:
+def validation_score(scores: Sequence[PlaceScore], recipe: Recipe) -> float:
     """The mean merit of the places, each of which counts the same whatever its size."""
-    return mean(score.merit(recipe.choose_by == "buildings") for score in scores)
+    return mean(score.validation_score(recipe.choose_by == "buildings") for score in scores)
 
 
 def pixel_f1(scores: Sequence[PlaceScore]) -> float:

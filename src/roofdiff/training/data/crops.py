@@ -8,7 +8,7 @@ import numpy as np
 from numpy.random import Generator
 from numpy.typing import NDArray
 
-from roofdiff.imagery.pixels import Image, Mask, disc, label_patches
+from roofdiff.imagery.pixels import Image, Mask, disc, label_components
 
 T = TypeVar("T", bound=np.generic)
 Shares = NDArray[np.float32]  # from 0 to 1, for each pixel
@@ -46,7 +46,7 @@ class Buildings:
     """The connected components of a mask of roofs, to choose among."""
 
     def __init__(self, roofs: NDArray[Any]) -> None:
-        self.numbers, count = label_patches(roofs > 0.5)
+        self.numbers, count = label_components(roofs > 0.5)
         self.areas = np.bincount(self.numbers.ravel(), minlength=count)
         self.areas[0] = 0  # the ground
 

@@ -3,7 +3,7 @@
 import cv2
 import numpy as np
 
-from roofdiff.imagery.pixels import Mask, disc, label_patches
+from roofdiff.imagery.pixels import Mask, disc, label_components
 from roofdiff.training.data.crops import Shares, grown
 
 NEAR = 3  # pixels
@@ -15,9 +15,9 @@ def gaps(buildings: Shares) -> Shares:
     return np.asarray(cv2.morphologyEx(buildings, cv2.MORPH_BLACKHAT, disc(NEAR)), np.float32)
 
 
-def small_patches(changed: Shares | Mask, most: float) -> Shares:
+def small_components(changed: Shares | Mask, most: float) -> Shares:
     """A factor of up to `most` on and around small patches, so that a shed counts like a house."""
-    numbers, count = label_patches(changed > 0.5)
+    numbers, count = label_components(changed > 0.5)
     factors = (HOUSE / np.bincount(numbers.ravel(), minlength=count).clip(1)).clip(1, most)
     cut_off = np.concatenate([numbers[[0, -1]].ravel(), numbers[:, [0, -1]].ravel()])
     factors[0] = factors[cut_off] = 1

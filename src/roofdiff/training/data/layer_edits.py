@@ -56,8 +56,8 @@ def edited_layer(rng: Generator, crop: Crop) -> LayerCheck[Shares]:
     covered = _covered_share(standing, cover) + _covered_share(gone, cover)
     hidden, visible = covered >= MIN_HIDDEN_SHARE, covered <= MAX_VISIBLE_SHARE
     layer = standing | gone
-    on_footprints = layer * (hidden | visible) * emphasis.small_patches(layer, MAX_SMALL_WEIGHT)
-    on_roofs = emphasis.small_patches(missing, MAX_SMALL_WEIGHT)
+    on_footprints = layer * (hidden | visible) * emphasis.small_components(layer, MAX_SMALL_WEIGHT)
+    on_roofs = emphasis.small_components(missing, MAX_SMALL_WEIGHT)
     return LayerCheck(
         layer[None].astype(np.float32),
         np.stack([missing, gone & ~hidden, hidden]).astype(np.float32),

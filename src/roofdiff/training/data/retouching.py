@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 
 from roofdiff.imagery.pixels import Image, Mask
 from roofdiff.training.data.crops import blended, grown, moved, smooth_noise
-from roofdiff.training.recipe import WING
+from roofdiff.training.recipe import ADDITION_DEPTH
 
 # Slate, concrete, white sheet, tile, rust, blue sheet, green sheet, brown shingle.
 MATERIALS = np.array(
@@ -35,7 +35,7 @@ def bare(rng: Generator, image: Image, built: Mask) -> Image:
     return filled
 
 
-def wing(rng: Generator, building: Mask, depth: tuple[float, float] = WING) -> Mask:
+def wing(rng: Generator, building: Mask, depth: tuple[float, float] = ADDITION_DEPTH) -> Mask:
     """One end or corner of a building, cut square to its walls: what an addition would be."""
     points = np.asarray(cv2.findNonZero(building.view(np.uint8))).reshape(-1, 2)
     turn = rng.integers(4) * math.tau / 4

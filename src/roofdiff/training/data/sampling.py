@@ -17,12 +17,12 @@ from roofdiff.training.data import emphasis, synthetic_pairs, weather
 from roofdiff.training.data.augmentation import random_view, relight, shifted, through
 from roofdiff.training.data.cache import Cache
 from roofdiff.training.data.corpus import Subset
+from roofdiff.training.data.crop_places import Place, Places
 from roofdiff.training.data.crops import Crop, Shares
-from roofdiff.training.data.drawn_houses import build_over
 from roofdiff.training.data.hard_examples import HardExamples
 from roofdiff.training.data.layer_edits import LayerCheck, edited_layer, no_check
-from roofdiff.training.data.places import Place, Places
 from roofdiff.training.data.retouching import reroofed
+from roofdiff.training.data.synthetic_houses import build_over
 from roofdiff.training.data.white_halls import add_hall
 from roofdiff.training.recipe import Recipe
 
@@ -130,7 +130,7 @@ class Batches(IterableDataset[Batch]):
             for weight, roofs in zip(crop.roofs_weight, crop.roofs, strict=True):
                 weight *= 1 + recipe.gap_weight * emphasis.gaps(roofs)
         if recipe.small_weight > 1:
-            crop.weight *= emphasis.small_patches(crop.changed, recipe.small_weight)
+            crop.weight *= emphasis.small_components(crop.changed, recipe.small_weight)
         return crop, check
 
     def _with_invented_changes(self, rng: Generator, crop: Crop) -> Crop:

@@ -143,7 +143,7 @@ def park_vehicles(rng: Generator, crop: Crop) -> None:
 def paste(rng: Generator, crop: Crop, donor: Crop) -> None:
     """Put the donor's changed buildings, as they were on both dates, on the crop's ground."""
     yards = grown(donor.changed, YARD + int(rng.integers(4)))
-    # Patches of like shape come from its other ground too, or a seam would give a change away.
+    # Components of like shape come from its other ground too, or a seam would give a change away.
     yards = np.maximum(yards, yards.T) * (donor.weight > 0)
     for date in range(2):
         crop.images[date] = blended(crop.images[date], donor.images[date], yards)

@@ -74,7 +74,7 @@ class TorchPredictor:
 
     network: nn.Module
     description: Description
-    look: None = None
+    prescreen: None = None
 
     def __call__(self, before: Image, after: Image) -> Probabilities:
         device, outputs = next(self.network.parameters()).device, self.description.outputs

@@ -9,7 +9,7 @@ import onnx
 from torch import nn
 
 from roofdiff._support.parallel import usable_cores
-from roofdiff.buildings.tracing import Rules
+from roofdiff.buildings.polygonisation import Rules
 from roofdiff.inference.description import TASK_KEYS, Description
 from roofdiff.inference.model import Model
 from roofdiff.training.data.corpus import Subset
@@ -23,7 +23,7 @@ from roofdiff.training.export.graphs import (
     saved,
 )
 from roofdiff.training.export.single_image import single_image_networks
-from roofdiff.training.gain import gain
+from roofdiff.training.improvement import gain
 from roofdiff.training.recipe import Recipe
 from roofdiff.training.validation import PlaceScore, Validation, pixel_f1
 

@@ -8,7 +8,7 @@ from torch import nn
 
 from roofdiff._support.parallel import usable_cores
 from roofdiff._support.types import StrPath
-from roofdiff.buildings.tracing import Rules
+from roofdiff.buildings.polygonisation import Rules
 from roofdiff.errors import RoofdiffError
 from roofdiff.imagery.pixels import shrunk
 from roofdiff.inference.description import PRESCREEN_KEY, Description
@@ -24,8 +24,8 @@ from roofdiff.training.export.graphs import (
     quiet,
     saved,
 )
-from roofdiff.training.look import SMALL
-from roofdiff.training.start import joined_terms
+from roofdiff.training.initialisation import joined_terms
+from roofdiff.training.prescreen import PRESCREEN_CROP
 from roofdiff.training.validation import PlaceScore, Validation
 
 # The look's thresholds, quickest first. Higher ones lose small additions, which few labels show.
@@ -41,9 +41,9 @@ def require_local(*models: Description) -> None:
         raise RoofdiffError("A first look", cause, "Omit `first_look`, and the setting look_steps.")
 
 
-def load_look(model: StrPath, description: Description) -> Model:
+def load_prescreen(model: StrPath, description: Description) -> Model:
     """A model to use as the first look of the one described: its own look, if it has one."""
-    look = (loaded := Model.load(model)).look or loaded
+    look = (loaded := Model.load(model)).prescreen or loaded
     require_local(description, look.description)
     least = LEAST_COARSENESS * description.pixel_sizes.preferred
     if look.description.pixel_sizes.preferred < least:
@@ -53,22 +53,22 @@ def load_look(model: StrPath, description: Description) -> Model:
 
 
 @quiet()
-def export_look(network: nn.Module, look: Description, batches: Batches, path: Path) -> Model:
+def export_prescreen(network: nn.Module, look: Description, batches: Batches, path: Path) -> Model:
     """A distilled first look, in int8."""
-    size = SMALL, SMALL * batches.recipe.batch // batches.recipe.devices
+    size = PRESCREEN_CROP, PRESCREEN_CROP * batches.recipe.batch // batches.recipe.devices
     samples = [(shrunk(a, size), shrunk(b, size)) for a, b in calibration_samples(batches, True)]
     graph = in_int8(in_float(network, look, samples, path)[0], samples, path)
     return saved(graph, look.model_copy(update={"precision": "int8"}), path)
 
 
-def with_look(
+def with_prescreen(
     model: Model, alone: list[PlaceScore], look: Model, subsets: list[Subset], path: Path
 ) -> Model:
     """Write the model again, with the look if it costs little beside the scores `alone`."""
     description, own = model.description, look.description
     for candidate in CANDIDATES:
         own = own.model_copy(update={"candidate": candidate})
-        tried = replace(model, look=replace(look, description=own))
+        tried = replace(model, prescreen=replace(look, description=own))
         screened = Validation.of(tried, subsets, usable_cores())
         both = list(zip(alone, screened.scores(Rules.of(description, square=False)), strict=True))
         # Pooled: in a small set, one large roof that has less context would outweigh all else.

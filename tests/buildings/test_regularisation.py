@@ -7,7 +7,7 @@ from shapely.affinity import rotate
 from support import ground
 
 from roofdiff.buildings.outlines import outlines, painted
-from roofdiff.buildings.squaring import squared
+from roofdiff.buildings.regularisation import squared
 from roofdiff.geo.box import PixelBox
 
 WHOLE = PixelBox(0, 0, 128, 128)

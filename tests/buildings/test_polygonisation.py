@@ -8,7 +8,7 @@ import shapely
 from hypothesis import given
 from hypothesis import strategies as st
 
-from roofdiff.buildings import tracing
+from roofdiff.buildings import polygonisation
 from roofdiff.buildings.outlines import painted
 from roofdiff.geo.box import PixelBox
 from roofdiff.inference.maps import Maps
@@ -19,10 +19,12 @@ def traced(percent, block, threshold=0.5, min_area=0):
     layout = SimpleNamespace(
         output=SimpleNamespace(window=whole), pixel_area=lambda _: 1.0, covers=bool
     )
-    rules = tracing.Rules(threshold, min_area)
-    with patch.object(tracing, "BLOCK", block):
+    rules = polygonisation.Rules(threshold, min_area)
+    with patch.object(polygonisation, "BLOCK", block):
         strips = list(
-            tracing.trace(lambda window: Maps(percent).part(window.within(whole)), layout, rules)
+            polygonisation.trace(
+                lambda window: Maps(percent).part(window.within(whole)), layout, rules
+            )
         )
     return [building for strip in strips for building in strip.buildings]
 

@@ -20,12 +20,12 @@ from roofdiff.training.data.corpus import Subset
 from roofdiff.training.data.sampling import Batches
 from roofdiff.training.distillation import taught
 from roofdiff.training.hardware import Hardware
+from roofdiff.training.initialisation import public_options
 from roofdiff.training.learner import Budgeted
 from roofdiff.training.pruning import PRUNING_BATCHES, is_narrower, prune
 from roofdiff.training.recipe import Budget, Recipe
-from roofdiff.training.start import public_options
 
-CROP, SMALL = 256, 96  # pixels a side, as the model sees a crop and as the look does
+CROP, PRESCREEN_CROP = 256, 96  # pixels a side, as the model sees a crop and as the look does
 AREA = 8  # the look is also scored on squares of this many pixels, where a shed counts as a hall
 MISS = 3  # how much more a miss costs than a false candidate
 # Making a lesson costs twice as much as learning from it, so each comes back, turned another way.
@@ -34,7 +34,7 @@ ECHOES, ECHO_DELAY = 3, 20  # uses of a lesson, and lessons between two of them
 Lesson = dict[str, Tensor]  # small maps by name: "before", "after", and the teacher's outputs
 
 
-class Lessons(Batches):
+class PrescreenBatches(Batches):
     """The model's own data in larger crops, made small, with what the model found in them."""
 
     def __init__(self, subsets: list[Subset], recipe: Recipe, cache: Cache, teacher: Model) -> None:
@@ -55,7 +55,7 @@ class Lessons(Batches):
         return {name: maps.rot90(turns, (2, 3)) for name, maps in self._recent[number].items()}
 
     def _made(self, number: int) -> Lesson:
-        batch, size = self.batch(number), (SMALL, SMALL)
+        batch, size = self.batch(number), (PRESCREEN_CROP, PRESCREEN_CROP)
         small = np.array([[shrunk(date, size) for date in crop] for crop in batch.images.numpy()])
         before, after = batch._replace(images=torch.from_numpy(small)).dates()
         found = taught(self.teacher, batch)
@@ -63,8 +63,8 @@ class Lessons(Batches):
         return wanted | {"before": before, "after": after}
 
 
-class LookLearner(Budgeted):
-    def __init__(self, network: nn.Module, lessons: Lessons, hardware: Hardware) -> None:
+class PrescreenLearner(Budgeted):
+    def __init__(self, network: nn.Module, lessons: PrescreenBatches, hardware: Hardware) -> None:
         student = copy.deepcopy(network)
         if isinstance(student, RoofNet):
             student.layer = None
@@ -86,7 +86,7 @@ class LookLearner(Budgeted):
 
     def describe(self, model: Description) -> Description:
         """The description of the finished look, given that of its teacher."""
-        size = round(model.pixel_sizes.preferred * CROP / SMALL, 3)
+        size = round(model.pixel_sizes.preferred * CROP / PRESCREEN_CROP, 3)
         return Description(
             **model.model_dump(include={"network", "directions", "stride"}),
             options=public_options(self.recipe),

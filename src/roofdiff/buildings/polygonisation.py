@@ -9,10 +9,10 @@ import shapely
 
 from roofdiff._support.parallel import on_threads
 from roofdiff.buildings.building import Building
+from roofdiff.buildings.components import MARGIN, patches
 from roofdiff.buildings.confidence import Calibration, confidence
 from roofdiff.buildings.outlines import outlines
-from roofdiff.buildings.patches import MARGIN, patches
-from roofdiff.buildings.squaring import squared
+from roofdiff.buildings.regularisation import squared
 from roofdiff.errors import require_range
 from roofdiff.geo.box import PixelBox
 from roofdiff.geo.layout import Layout

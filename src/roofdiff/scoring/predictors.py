@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import Any
 
 from roofdiff._support.types import Device, StrPath
-from roofdiff.buildings.tracing import Rules
+from roofdiff.buildings.polygonisation import Rules
 from roofdiff.datasets.folders import by_stem
 from roofdiff.datasets.masks import read_mask
 from roofdiff.datasets.pairs import LabelledPair
@@ -75,7 +75,7 @@ class ModelRun:
             "method": f"{self.crop} px crops" if self.crop else "whole images",
             "model": self.model.name,
             "model_sha256": self.model.sha256,
-            "first_look": self.model.look is not None,
+            "first_look": self.model.prescreen is not None,
             "threshold": self.rules.threshold,
             "min_area_m2": self.rules.min_area,
             "squared": self.rules.square,

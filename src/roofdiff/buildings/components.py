@@ -8,7 +8,7 @@ from roofdiff.buildings.building import Building, Evidence
 from roofdiff.buildings.outlines import outlines_of
 from roofdiff.buildings.roofs import completed, faintest, separated, standing
 from roofdiff.geo.box import PixelBox
-from roofdiff.imagery.pixels import Patches, dilated, islands
+from roofdiff.imagery.pixels import Components, dilated, islands
 from roofdiff.inference.maps import NOT_ASSESSED, Percent
 
 MARGIN = 24  # pixels around a block that its patches depend on
@@ -51,7 +51,7 @@ def _in_island(
         changed = separated(completed(sure, percent.change, percent.roofs, least))
     if not changed[inside].any():
         return []
-    found = Patches.of(np.ascontiguousarray(changed[inside]))
+    found = Components.of(np.ascontiguousarray(changed[inside]))
     rows, columns = np.divmod(found.places, block.shape[1])
     at = (rows + inside[0].start) * context.shape[1] + columns + inside[1].start
 

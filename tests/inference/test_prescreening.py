@@ -12,10 +12,10 @@ from roofdiff.geo.box import PixelBox
 from roofdiff.geo.layout import PixelSizes
 from roofdiff.inference.description import PRESCREEN_KEY
 from roofdiff.inference.model import Model
-from roofdiff.inference.screening import CELL, CONTEXT, cover, examined, screened
+from roofdiff.inference.prescreening import CELL, CONTEXT, cover, examined, screened
 
 
-def with_look(toy, folder, blind):
+def with_prescreen(toy, folder, blind):
     look = toy_model(folder / "look.onnx", blind=blind, pixel_sizes=PixelSizes(1, 1.5, 2))
     model = onnx.load(toy)
     model.metadata_props.add(key=PRESCREEN_KEY, value=base64.b64encode(look.read_bytes()))
@@ -53,7 +53,7 @@ def test_the_network_sees_little_of_a_quiet_pair_and_finds_all(toy, tmp_path, st
     model = Model.load(toy_model(tmp_path / "model.onnx", stride=stride))
     shapes, before = [], ground((1024, 1024))
     after = built(before, [(0, 0, 20, 20), (500, 310, 24, 32), (1004, 990, 20, 34)])
-    look = Model.load(with_look(toy, tmp_path, blind=False)).look
+    look = Model.load(with_prescreen(toy, tmp_path, blind=False)).prescreen
     found = screened(Watched(model, shapes), look, before, after, PixelBox(0, 0, 1024, 1024))
     assert np.array_equal(found.change >= 50, model(before, after).change >= 0.5)
     assert np.prod(shapes, axis=1).sum() < 0.1 * 1024**2
@@ -63,7 +63,10 @@ def test_the_network_sees_little_of_a_quiet_pair_and_finds_all(toy, tmp_path, st
 @pytest.mark.parametrize(("side", "context"), [(12, 32), (60, 48)])
 def test_a_large_roof_gets_more_context_than_a_shed(toy, tmp_path, side, context):
     model, shapes = Model.load(toy_model(tmp_path / "model.onnx", stride=16)), []
-    look, before = Model.load(with_look(toy, tmp_path, blind=False)).look, ground((384, 384))
+    look, before = (
+        Model.load(with_prescreen(toy, tmp_path, blind=False)).prescreen,
+        ground((384, 384)),
+    )
     after = built(before, [(162, 162, side, side)])
     screened(Watched(model, shapes), look, before, after, PixelBox(0, 0, 384, 384))
     assert shapes == [(side + 4 + 2 * context,) * 2]
@@ -80,14 +83,18 @@ def test_a_roof_that_the_look_saw_in_part_is_followed_to_its_end(toy):
 
 @pytest.mark.parametrize("block_size", [96, 1024])
 def test_a_model_with_a_first_look_gives_the_same_map(detect, toy, pair, tmp_path, block_size):
-    run = detect(*pair, model=with_look(toy, tmp_path, blind=False), block_size=block_size)
+    run = detect(*pair, model=with_prescreen(toy, tmp_path, blind=False), block_size=block_size)
     assert run.record["model"]["first_look"]
     assert np.array_equal(run.raster(), classes())
 
 
 def test_blocks_leave_no_seam_in_resampled_probabilities(detect, toy, tmp_path):
     paths = [save_plain(tmp_path / f"{i}.png", image) for i, image in enumerate(dates())]
-    options = {"model": with_look(toy, tmp_path, blind=False), "pixel_size": 0.8, "block_size": 64}
+    options = {
+        "model": with_prescreen(toy, tmp_path, blind=False),
+        "pixel_size": 0.8,
+        "block_size": 64,
+    }
     quick, full = (
         detect(*paths, first_look=used, **options).raster("probability.tif")
         for used in (True, False)
@@ -98,7 +105,7 @@ def test_blocks_leave_no_seam_in_resampled_probabilities(detect, toy, tmp_path):
 
 def test_turning_off_a_blind_look_runs_the_network_again(detect, toy, tmp_path):
     paths = [save(tmp_path / f"{i}.tif", image) for i, image in enumerate(dates())]
-    model = with_look(toy, tmp_path, blind=True)
+    model = with_prescreen(toy, tmp_path, blind=True)
     blind = detect(*paths, model=model)
     assert not blind.raster().any()
     run = detect(*paths, blind.folder, model=model, first_look=False, overwrite=True)
