@@ -1,1 +1,1 @@
-"""The public verbs, one module each. `roofdiff` exports them."""
+"""The public functions, one per module. `roofdiff` exports them."""

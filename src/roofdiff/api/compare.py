@@ -19,7 +19,7 @@ from roofdiff.scoring.significance import Bootstrap, McNemar, paired_bootstrap
 
 @dataclass(frozen=True)
 class Comparison:
-    """The pooled counts of two contenders, and two tests of their difference."""
+    """The pooled counts of two models or mask folders, and two tests of their difference."""
 
     first: PixelCounts
     second: PixelCounts
@@ -63,19 +63,19 @@ def compare(
         split_by: How two large rasters are split: by "area", or into random "tiles".
         ignore: The label value that means unknown.
         crop: Run the model on separate squares of this many pixels, and not on whole images.
-        pixel_size: Metres a pixel, for images with no CRS.
+        pixel_size: The resolution (GSD) in m/pixel, for images with no CRS.
         device: "cpu", "cuda", or "auto" for a GPU if one works.
         progress: True for bars on standard error, a callback that takes events, or a `Reporter`.
     """
     split, pairs = Dataset.open(dataset, split_by, ignore).to_score(split)
 
-    def contender(name: StrPath) -> ModelRun | Masks:
+    def open_predictor(name: StrPath) -> ModelRun | Masks:
         path = Path(name).expanduser()
         if name not in bundled_names() and path.is_dir() and not (path / MODEL_FILE).exists():
             return Masks.open(path, pairs)
         return ModelRun.load(name, device, pixel_size, crop)
 
-    both = contender(first), contender(second)
+    both = open_predictor(first), open_predictor(second)
 
     def score(pair: LabelledPair, threads: int) -> tuple[list[PixelCounts], int, int]:
         label, masks = pair.read_label(), [one.answer(pair, threads).found for one in both]

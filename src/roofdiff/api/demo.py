@@ -1,4 +1,4 @@
-"""The real pipeline on a pair that the package draws itself."""
+"""`demo`: running the real pipeline on a synthetic image pair."""
 
 from dataclasses import dataclass
 from pathlib import Path
@@ -28,7 +28,7 @@ SEED = 3
 CRS = "EPSG:32614"
 TRANSFORM = Affine(PIXEL_SIZE, 0, 620_000, 0, -PIXEL_SIZE, 3_370_000)
 IMAGES = ("drawn-before.tif", "drawn-after.tif")
-RECORDS = "drawn-county.gpkg"  # the footprints of the earlier date, and the parcels
+RECORDS = "drawn-county.gpkg"  # the footprints in the before image, and the parcels
 LAYER_OFFSET_M = 1.5, -1.0
 NOTE = "This pair is drawn, not photographed: it shows the pipeline, and says nothing of accuracy."
 
@@ -38,11 +38,11 @@ class Demo:
     """The demo's run, and its scores."""
 
     detection: Detection
-    scores: dict[str, Counts]  # against the buildings drawn as new, and as demolished
+    scores: dict[str, Counts]  # against the synthetic truth, for new and for demolished
 
 
 def demo(output: StrPath = "demo", *, overwrite: bool = False, progress: Progress = False) -> Demo:
-    """Draw a neighbourhood on two dates, and detect its changes with the bundled model.
+    """Generate a synthetic image pair, and detect its changes with the bundled model.
 
     Args:
         output: The folder to write into.
@@ -71,7 +71,7 @@ def demo(output: StrPath = "demo", *, overwrite: bool = False, progress: Progres
 
 
 def _save_layers(town: Town, path: Path) -> None:
-    """Save the footprints and the parcels. Like real ones, the footprints trace walls and are offset."""
+    """Save parcels and footprints. Like real ones, the footprints follow walls and are offset."""
     grid = Grid(int(SIDE), int(SIDE), TRANSFORM @ Affine.scale(1 / PIXEL_SIZE), CRS)
     standing = [house.footprint for house in town.houses if house.stands(later=False)]
     walls = shapely.buffer(standing, -0.4, join_style="mitre")

@@ -49,30 +49,30 @@ def detect(
     The same call continues an interrupted run.
 
     Args:
-        before: The earlier date, in any of the forms of `after`; or a footprint layer.
-        after: The later date: an image, a folder or glob of tiles, a URL, a STAC item, a rasterio
+        before: The before image, in any of the forms of `after`; or a footprint layer.
+        after: The after image: a file, a folder or glob of tiles, a URL, a STAC item, a rasterio
             dataset, a NumPy or xarray array, or a list of these.
         output: The folder to write into. Without one, the result is in memory alone.
         model: A bundled model's name, a `model.onnx`, or the folder that holds one.
         threshold: The probability that counts as change. By default, the model's.
         min_area: Buildings under this many square metres are dropped.
-        pixel_size: Metres a pixel, for images with no CRS.
+        pixel_size: The resolution (GSD) in m/pixel, for images with no CRS.
         bands: The red, green and blue bands, numbered from 1; or one band, read as grey.
-        before_bands: Like `bands`, for the earlier date alone.
-        after_bands: Like `bands`, for the later date alone.
+        before_bands: Like `bands`, for the before image only.
+        after_bands: Like `bands`, for the after image only.
         dates: The two dates, each a year, a month or a day: 2019, "2024-06" or a `date`.
-        aoi: A polygon layer or a geometry, outside which nothing is assessed.
+        aoi: A polygon layer or a geometry, outside which nothing is analysed.
         parcels: A polygon layer from which each building gets its parcel.
         parcel_field: The field that identifies a parcel. By default, one with a usual name.
         footprints: A footprint layer, to which the changes between two images are tied.
         footprint_field: The field that identifies a footprint. By default, a usual one.
-        square: Whether outlines get right angles where those fit.
-        register: Whether to measure the offset between the dates, and correct it.
-        first_look: Whether to skip ground where the model's coarse first look finds nothing.
+        square: Whether to regularise outlines, with right angles where they fit.
+        register: Whether to co-register the images: measure their offset and correct it.
+        first_look: Whether to skip areas where low-resolution prescreening finds nothing.
         device: "cpu", "cuda", or "auto" for a GPU if one works.
         threads: How many cores to use. By default, all.
         scheduler: A Dask scheduler's address, or "local", to run the blocks there.
-        block_size: Pixels a side of each unit of work. Smaller blocks need less memory.
+        block_size: The side of each processing block, in pixels. Smaller blocks need less memory.
         overwrite: Whether to replace finished results in `output`.
         progress: True for bars on standard error, a callback that takes events, or a `Reporter`.
         notes: Sentences to add to the record and the report.

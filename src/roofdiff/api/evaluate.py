@@ -87,7 +87,7 @@ def evaluate(
 ) -> Scores:
     """Score the buildings that `detect` would write, pooled over one split.
 
-    Pixels that are not assessed count as unchanged.
+    Pixels that are not analysed count as unchanged.
 
     Args:
         dataset: A folder of labelled pairs.
@@ -97,12 +97,12 @@ def evaluate(
         split_by: How two large rasters are split: by "area", or into random "tiles".
         ignore: The label value that means unknown.
         crop: Run the model on separate squares of this many pixels, and not on whole images.
-        pixel_size: Metres a pixel, for images with no CRS.
+        pixel_size: The resolution (GSD) in m/pixel, for images with no CRS.
         threshold: The probability that counts as change. By default, the model's.
         min_area: Buildings under this many square metres are dropped.
-        square: Whether outlines get right angles where those fit.
-        register: Whether to measure the offset between the dates, and correct it.
-        first_look: Whether to skip ground where the model's coarse first look finds nothing.
+        square: Whether to regularise outlines, with right angles where they fit.
+        register: Whether to co-register the images: measure their offset and correct it.
+        first_look: Whether to skip areas where low-resolution prescreening finds nothing.
         device: "cpu", "cuda", or "auto" for a GPU if one works.
         output: A folder for the scores of each pair, a precision-recall plot, masks and error maps.
         overwrite: Whether to replace finished results in `output`.
@@ -111,7 +111,7 @@ def evaluate(
     data = Dataset.open(dataset, split_by, ignore)
     split, pairs = data.to_score(split)
     if predictions is None:
-        contender: ModelRun | Masks = ModelRun.load(
+        predictor: ModelRun | Masks = ModelRun.load(
             model,
             device,
             pixel_size,
@@ -123,11 +123,11 @@ def evaluate(
             first_look=first_look,
         )
     else:
-        contender = Masks.open(predictions, pairs)
+        predictor = Masks.open(predictions, pairs)
 
     with nullcontext() if output is None else claim(output, RESULTS, overwrite) as space:
         folder = space.staging if space else None
-        results = sharing(partial(_score, contender, folder), pairs, usable_cores())
+        results = sharing(partial(_score, predictor, folder), pairs, usable_cores())
         scored = list(Reporter.of(progress).track(results, "Scoring", len(pairs)))
         levels = np.sum([one.histogram for one in scored], axis=0)
         protocol = {
@@ -136,7 +136,7 @@ def evaluate(
             "split": split,
             "pairs": len(pairs),
             "pooling": "the change class, from one confusion matrix",
-            **contender.protocol,
+            **predictor.protocol,
             "pixel_sizes_m": sorted({one.pixel_size for one in scored if one.pixel_size}),
             "object_iou": MATCH_IOU,
             "pixels_not_assessed": int(levels[:, NOT_ASSESSED].sum()),
@@ -154,9 +154,9 @@ def evaluate(
 
 
 def _score(
-    contender: ModelRun | Masks, folder: Path | None, pair: LabelledPair, threads: int
+    predictor: ModelRun | Masks, folder: Path | None, pair: LabelledPair, threads: int
 ) -> _Scored:
-    label, answer = pair.read_label(), contender.answer(pair, threads)
+    label, answer = pair.read_label(), predictor.answer(pair, threads)
     if folder:
         figures.save_png(folder / MASKS / f"{pair.name}.png", answer.found * np.uint8(255))
         figures.save_png(

@@ -34,18 +34,18 @@ def explain(
     aoi: StrPath | None = None,
     overwrite: bool = False,
 ) -> Path:
-    """Draw both dates, and beside them each model's probability of change.
+    """Save a figure of both images and each model's change probability, and return its path.
 
     Args:
-        before: The earlier date: an image, a folder or glob of tiles, or a URL.
-        after: The later date, in any of the same forms.
+        before: The before image: a file, a folder or glob of tiles, or a URL.
+        after: The after image, in any of the same forms.
         output: The picture to write: a .png, .jpg, .pdf or .svg.
         model: A model, or several to draw side by side.
-        pixel_size: Metres a pixel, for images with no CRS.
+        pixel_size: The resolution (GSD) in m/pixel, for images with no CRS.
         bands: The red, green and blue bands, numbered from 1; or one band, read as grey.
-        before_bands: Like `bands`, for the earlier date alone.
-        after_bands: Like `bands`, for the later date alone.
-        aoi: A polygon layer, outside which nothing is assessed.
+        before_bands: Like `bands`, for the before image only.
+        after_bands: Like `bands`, for the after image only.
+        aoi: A polygon layer, outside which nothing is analysed.
         overwrite: Whether to replace the picture.
     """
     path = Path(output).expanduser()

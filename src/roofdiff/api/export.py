@@ -1,4 +1,4 @@
-"""A run's deliverables again, with its review applied."""
+"""`export`: rewriting a run's outputs with its review applied."""
 
 import shutil
 from collections.abc import Sequence
@@ -94,7 +94,7 @@ def export(
         )
     grid, record, notes = saved.grid, saved.record, list[str]()
     target = _target_crs(crs, grid)
-    _spare_the_layer(record, Path(output).expanduser())
+    _protect_input_layer(record, Path(output).expanduser())
     parcel_layer = _parcels(record.settings, parcels, parcel_field, notes)
     notes += parcel_layer.checked_on(grid) if parcel_layer else []
     try:
@@ -111,7 +111,7 @@ def export(
         comparison = comparison and replace(comparison, layers=copy)
         with writing(space, {}, threads=1):
             with saved.copied_layers(copy) as package:
-                notes += _settle(package, saved)
+                notes += _apply_gis_edits(package, saved)
                 notes += _update_footprints(package, saved, staged / names.FOOTPRINTS)
                 notes.append(_select(package, statuses, record))
             if parcel_layer:
@@ -158,8 +158,8 @@ def _target_crs(crs: str | int | None, grid: Grid) -> str | None:
     return system.to_wkt()
 
 
-def _spare_the_layer(record: Record, output: Path) -> None:
-    """Last year's footprints.gpkg may be this run's footprint layer."""
+def _protect_input_layer(record: Record, output: Path) -> None:
+    """Raise if the export would overwrite the footprint layer that this run used as input."""
     updated = (output / names.FOOTPRINTS).resolve()
     if record.footprints and Path(split_layer(record.footprints.location)[0]).resolve() == updated:
         raise RoofdiffError(updated, "is this run's footprint layer", "Give another folder.")
@@ -174,7 +174,7 @@ def _reproject(folder: Path, crs: str) -> None:
 def _parcels(
     settings: Settings, source: StrPath | None, field: str | None, notes: list[str]
 ) -> Parcels | None:
-    """The layer that is given, or else the run's own. The settings are updated to it."""
+    """Return the given parcel layer, or else the run's. Updates `settings` and `notes`."""
     if not source and settings.parcels:
         if not Path(split_layer(settings.parcels)[0]).exists():
             notes.append(
@@ -189,14 +189,14 @@ def _parcels(
     return parcels
 
 
-def _settle(package: GeoPackage, saved: SavedRun) -> list[str]:
-    """Take up the edits that a GIS made, in a copy of the layer. Returns notes."""
+def _apply_gis_edits(package: GeoPackage, saved: SavedRun) -> list[str]:
+    """Apply edits made in a GIS to `package`, a copy of the run's layers. Return notes."""
     notes = gis_edits.take_up_edits(package, saved.layout, drop_empty=True)
     by_hand = "source IN ('drawn', 'edited')"
     remove_overlaps(package, by_hand, saved.layout, saved.record.settings.min_area_m2)
     gis_edits.follow_footprints(package, saved.layout)
     gis_edits.forget_outlines(package)
-    history.drop(package.database)  # it tells of the buildings that are left out
+    history.drop(package.database)  # it would reveal the buildings that are left out
     return notes
 
 
@@ -215,7 +215,7 @@ def _update_footprints(package: GeoPackage, saved: SavedRun, path: Path) -> list
 
 
 def _select(package: GeoPackage, statuses: Sequence[str], record: Record) -> str:
-    """Leave the wanted buildings in that copy, and record the rest. Returns a note."""
+    """Delete buildings of other statuses, count them in `record.left_out`, and return a note."""
     counts = package.statuses()
     unknown = [status for status in counts if status not in get_args(Status)]
     kept = [*statuses, *(unknown if "unreviewed" in statuses else [])]

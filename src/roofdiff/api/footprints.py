@@ -41,15 +41,15 @@ def footprints(
         model: A bundled model's name, a `model.onnx`, or the folder that holds one.
         threshold: The probability that counts as a roof. By default, 0.5.
         min_area: Buildings under this many square metres are dropped.
-        pixel_size: Metres a pixel, for images with no CRS.
+        pixel_size: The resolution (GSD) in m/pixel, for images with no CRS.
         bands: The red, green and blue bands, numbered from 1; or one band, read as grey.
         date: The year, month or day of the image, for `first_seen` and `last_seen`.
-        aoi: A polygon layer or a geometry, outside which nothing is assessed.
-        square: Whether outlines get right angles where those fit.
+        aoi: A polygon layer or a geometry, outside which nothing is analysed.
+        square: Whether to regularise outlines, with right angles where they fit.
         device: "cpu", "cuda", or "auto" for a GPU if one works.
         threads: How many cores to use. By default, all.
         scheduler: A Dask scheduler's address, or "local", to run the blocks there.
-        block_size: Pixels a side of each unit of work. Smaller blocks need less memory.
+        block_size: The side of each processing block, in pixels. Smaller blocks need less memory.
         overwrite: Whether to replace finished results in `output`.
         progress: True for bars on standard error, a callback that takes events, or a `Reporter`.
 

@@ -1,4 +1,4 @@
-"""What callers give in place of files, as files: all that follows then has one way to read."""
+"""Writing in-memory inputs to temporary files, so that the pipeline only has to read files."""
 
 import json
 import os
@@ -76,10 +76,10 @@ class Files:
         return [_image(one, path, keyword) for one, path in zip(items, paths, strict=True)]
 
     def polygons(self, given: Polygons | None, keyword: str, imagery: Source) -> StrPath | None:
-        """A layer's file.
+        """Return the path of a polygon layer, writing in-memory polygons to a temporary file.
 
-        Coordinates are in the object's `crs`; else in degrees, if they can be; else in the CRS of
-        the imagery.
+        The CRS is the object's `crs`. Without one, it is longitude/latitude if the coordinates fit
+        that range, and otherwise the CRS of the imagery.
         """
         if given is None or isinstance(given, str | os.PathLike):
             return given
@@ -94,7 +94,7 @@ class Files:
             feature = {"type": "Feature", "geometry": shapes, "properties": {}}
             features = [shapes if shapes["type"] == "Feature" else feature]
             shapes = {"type": "FeatureCollection", "features": features}
-        if hasattr(given, "iloc"):  # a table's row numbers identify nothing
+        if hasattr(given, "iloc"):  # a DataFrame's row numbers are not feature IDs
             shapes = {**shapes, "features": [f | {"id": None} for f in shapes["features"]]}
         crs = getattr(given, "crs", None)
         outlines = [

@@ -23,9 +23,9 @@ from roofdiff.inference.model import Model
 from roofdiff.inference.store import encode, stacked
 from roofdiff.runs.names import RESULTS
 
-# Small blocks spend more on context, by about the time that tracing and writing add to a run.
+# Small blocks cost more per pixel, which roughly stands in for polygonisation and writing time.
 SAMPLED_BLOCKS, SAMPLED_SIDE = 8, 512
-DISK_FACTOR = 6  # blocks, rasters and layers at their peak, over the blocks alone
+DISK_FACTOR = 6  # a run's peak disk use, as a multiple of the size of its blocks
 
 
 def inspect_dataset(
@@ -61,15 +61,15 @@ def inspect(
     """Describe the inputs, grid and offset as run.json would, and estimate time and disk.
 
     Args:
-        before: The earlier date: an image, a folder or glob of tiles, or a URL; or a footprint layer.
-        after: The later date, in any of the same forms.
+        before: The before image: a file, a folder or glob of tiles, a URL, or a footprint layer.
+        after: The after image, in any of the same forms.
         model: A bundled model's name, a `model.onnx`, or the folder that holds one.
-        pixel_size: Metres a pixel, for images with no CRS.
+        pixel_size: The resolution (GSD) in m/pixel, for images with no CRS.
         bands: The red, green and blue bands, numbered from 1; or one band, read as grey.
-        before_bands: Like `bands`, for the earlier date alone.
-        after_bands: Like `bands`, for the later date alone.
-        aoi: A polygon layer, outside which nothing is assessed.
-        register: Whether to measure the offset between the dates, and correct it.
+        before_bands: Like `bands`, for the before image only.
+        after_bands: Like `bands`, for the after image only.
+        aoi: A polygon layer, outside which nothing is analysed.
+        register: Whether to co-register the images: measure their offset and correct it.
     """
     imagery = ImageryOptions(pixel_size, bands, before_bands, after_bands, aoi, register)
     options = pipeline.Options(model, imagery)
@@ -78,13 +78,13 @@ def inspect(
         job = pipeline.prepare(files.baseline(before, None, None, later), later, options, space)
     plan, layout, threads, loaded = job.plan, job.layout, job.threads, cast(Model, job.plan.model)
     for network in filter(None, (loaded, loaded.prescreen)):
-        network.session()  # once a run, so its time must not be scaled up with the sample's
+        network.session()  # built once per run, so keep it out of the timed sample
     aligned = time.perf_counter()
 
     blocks = (replace(plan, block_size=SAMPLED_SIDE) if loaded.description.local else plan).blocks()
     sample = [blocks[i] for i in np.random.default_rng(0).permutation(len(blocks))[:SAMPLED_BLOCKS]]
     timed = list(on_threads(partial(_timed, plan), sample, threads))
-    # A few blocks leave cores idle, which a run does not.
+    # Sum the blocks' own times: a small sample leaves cores idle, so wall time would be too long.
     results, seconds = [r for r, _ in timed if r], sum(own for _, own in timed) / threads
     scale = sum(block.area for block in blocks) / sum(block.area for block in sample)
     valid = sum(int((r.change[0] != NOT_ASSESSED).sum()) for r in results)

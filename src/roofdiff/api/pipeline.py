@@ -35,7 +35,7 @@ from roofdiff.runs.provenance import new_record
 from roofdiff.runs.record import FootprintFacts, Record, Settings, StoredCorrection
 
 R = TypeVar("R", bound=Result)
-# Stages a job's files from its maps, and from those of any second plan. Returns the overview.
+# Writes a job's files to staging, from its maps and its layer check's. Returns the overview.
 Writer = Callable[[Workspace, Job, Predictions, Predictions], Image]
 
 
@@ -63,7 +63,7 @@ class Options:
 def workspace(
     output: StrPath | None, results: Results, overwrite: bool
 ) -> Iterator[tuple[Files, Workspace]]:
-    """Hold a folder for temporary inputs, and the output folder, which is temporary if None."""
+    """Yield a store for temporary inputs and the locked output folder, temporary if None."""
     with (
         temporary_files() as files,
         claim(output or files.folder / "run", results, overwrite) as space,
@@ -112,7 +112,7 @@ def prepare(baseline: Baseline, image: Source, options: Options, space: Workspac
 def run(
     job: Job, space: Workspace, write: Writer, result: type[R], keep: bool, reporter: Reporter
 ) -> R:
-    """Run the model, write and publish the files, and return them. Without `keep`, in memory."""
+    """Run the model, publish the files and return the result, held in memory unless `keep`."""
     record, started = job.record, time.perf_counter()
 
     def predicted(plan: Plan, rasters: dict[str, str]) -> Predictions:
@@ -140,7 +140,7 @@ def run(
 
 
 def _placed(layer: FootprintLayer, plan: Plan, record: Record) -> PlacedFootprints:
-    """Bring the layer onto the later image, and note in the record how that was done."""
+    """Return the footprints aligned to the after image. Stores the offset in `record`."""
     footprints = PlacedFootprints.read(layer, plan.imagery.layout)
     offset, correction, location = NOT_MEASURED, None, public(layer.path)
     if record.settings.register_:

@@ -1,4 +1,4 @@
-"""A mask for each pair of a folder that need have no labels."""
+"""`predict`: a change mask for each pair in a folder. No labels are needed."""
 
 import json
 from dataclasses import dataclass
@@ -53,12 +53,12 @@ def predict(
         model: A bundled model's name, a `model.onnx`, or the folder that holds one.
         split: "train", "val" or "test". A folder with no splits is used whole.
         crop: Run the model on separate squares of this many pixels, and not on whole images.
-        pixel_size: Metres a pixel, for images with no CRS.
+        pixel_size: The resolution (GSD) in m/pixel, for images with no CRS.
         threshold: The probability that counts as change. By default, the model's.
         min_area: Buildings under this many square metres are dropped.
-        square: Whether outlines get right angles where those fit.
-        register: Whether to measure the offset between the dates, and correct it.
-        first_look: Whether to skip ground where the model's coarse first look finds nothing.
+        square: Whether to regularise outlines, with right angles where they fit.
+        register: Whether to co-register the images: measure their offset and correct it.
+        first_look: Whether to skip areas where low-resolution prescreening finds nothing.
         device: "cpu", "cuda", or "auto" for a GPU if one works.
         overwrite: Whether to replace finished results in `output`.
         progress: True for bars on standard error, a callback that takes events, or a `Reporter`.

@@ -46,7 +46,7 @@ def reproduce(
     devices: int | None = None,
     progress: Progress = False,
 ) -> Reproduction:
-    """Train and score the rows of a paper's table. The same call continues an interrupted one.
+    """Train and score the rows of a paper's table. Repeat the call to resume after a stop.
 
     Args:
         table: A published table, such as "dfanet-1".
@@ -55,11 +55,11 @@ def reproduce(
         recipe: A recipe for every row. By default, the paper's.
         only: The rows to train. By default, all.
         options: Arguments for every network that takes them.
-        steps: A budget in steps.
-        epochs: A budget in epochs.
-        minutes: A budget in minutes.
-        seed: Decides the first weights and the crops. With several, each row is trained with each.
-        pixel_size: Metres a pixel, for images with no CRS.
+        steps: The training budget, in steps.
+        epochs: The training budget, in epochs.
+        minutes: The training budget, in minutes.
+        seed: Seeds the initial weights and crops. With several, each row is trained once per seed.
+        pixel_size: The resolution (GSD) in m/pixel, for images with no CRS.
         split_by: How two large rasters are split: by "area", or into random "tiles".
         ignore: The label value that means unknown.
         devices: How many GPUs, or CPU processes, share each batch.
@@ -146,7 +146,7 @@ def _recipe(recipe: StrPath, settings: dict[str, Any], options: Mapping[str, Any
 
 
 def _loads(recipe: Recipe, reporter: Reporter) -> bool:
-    """Whether the network can be built. One whose weights cannot be fetched loses only its row."""
+    """Return whether the network can be built. If not, report why, so only its row is skipped."""
     try:
         build(recipe.network, recipe.pretrained, recipe.options)
     except RoofdiffError as error:

@@ -38,7 +38,7 @@ class Result:
 
     @property
     def counts(self) -> dict[str, int]:
-        """Buildings by kind."""
+        """The number of buildings of each type."""
         return dict(self.record["counts"])
 
     @cached_property
@@ -65,7 +65,7 @@ class Detection(Result):
 
 
 class Footprints(Result):
-    """The buildings of one date. Its `record` is the contents of footprints.json."""
+    """The buildings in one image. Its `record` is the contents of footprints.json."""
 
     FILE, LAYER = FOOTPRINTS, "footprints"
 

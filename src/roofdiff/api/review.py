@@ -54,7 +54,7 @@ def review(
             run, folder, status=statuses, before=before, after=after, overwrite=True
         ).notes
 
-    # While the folder is held, no `detect` can replace the layer that decisions go into.
+    # Lock the folder, so that `detect` cannot replace the layer that stores the decisions.
     with held(saved.folder), gdal_settings(), _listening(port) as listener:
         comparison = saved.comparison(before, after)
         saved.upgrade()

@@ -53,26 +53,26 @@ def train(
             empty.
         output: The folder to write into.
         unchanged: Folders of image pairs that have no labels, and in which no building changed.
-        before: With `labels` or `reviewed`: the earlier date, as `detect` takes it.
-        after: The later date, likewise.
+        before: With `labels` or `reviewed`: the before image, as `detect` takes it.
+        after: The after image, likewise.
         labels: A polygon layer of the buildings that changed between `before` and `after`.
         labelled_area: Where the polygons are complete. By default, around their convex hull.
-        image: One date, whose roofs are to be learned from `footprints`.
+        image: A single image, whose buildings `footprints` labels.
         footprints: A layer of all the buildings in `image`.
         bands: The red, green and blue bands, numbered from 1; or one band, read as grey.
-        before_bands: Like `bands`, for the earlier date alone.
-        after_bands: Like `bands`, for the later date alone.
+        before_bands: Like `bands`, for the before image only.
+        after_bands: Like `bands`, for the after image only.
         reviewed: A run whose review decisions are the labels.
         network: A name from `models`, or "FILE.py:Class".
         options: Arguments for the network.
         recipe: A recipe's name or TOML file. The keywords that follow override it.
-        start_from: A model whose weights are the start, such as "default".
-        first_look: A coarser model that says where the new one need run.
-        steps: A budget in steps.
-        epochs: A budget in epochs.
-        minutes: A budget in minutes.
-        seed: Decides the first weights and the crops.
-        pixel_size: Metres a pixel, for images with no CRS.
+        start_from: A model to fine-tune, such as "default".
+        first_look: A low-resolution model that prescreens for the new one.
+        steps: The training budget, in steps.
+        epochs: The training budget, in epochs.
+        minutes: The training budget, in minutes.
+        seed: The random seed for the initial weights and the crops.
+        pixel_size: The resolution (GSD) in m/pixel, for images with no CRS.
         split_by: How two large rasters are split: by "area", or into random "tiles".
         ignore: The label value that means unknown.
         device: "cpu", "cuda", or "auto" for a GPU if one works.

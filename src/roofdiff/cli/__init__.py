@@ -1,1 +1,1 @@
-"""One thin module a command."""
+"""One thin module per command."""

@@ -6,7 +6,7 @@ from roofdiff.cli.detect import print_summary
 
 
 def demo(output: options.Output = Path("demo"), overwrite: options.Overwrite = False) -> None:
-    """Draw a neighbourhood on two dates, and detect its changes with the bundled model."""
+    """Generate a synthetic image pair, and detect its changes with the bundled model."""
     result = roofdiff.demo(output, overwrite=overwrite, progress=True)
     print_summary(result.detection)
     for kind, counts in result.scores.items():

@@ -24,7 +24,7 @@ def inspect(
     ignore: options.Ignore = None,
     as_json: options.Json = False,
 ) -> None:
-    """Show what would be read from two dates or a data set, and what is wrong with it."""
+    """Show what would be read from two images or a data set, and what is wrong with it."""
     if after is None:
         split_by = split_by or "area"
         facts = roofdiff.inspect_dataset(before, split_by=split_by, ignore=ignore, progress=True)

@@ -98,7 +98,7 @@ def progress(quiet: bool, events: bool) -> "bool | roofdiff.Reporter":
 
 
 def network_options(texts: list[str] | None) -> dict[str, Any] | None:
-    """Numbers, lists, true and false are read as JSON; anything else is text."""
+    """Return KEY=VALUE options as a dict. A value is parsed as JSON if possible, else is text."""
     found: dict[str, Any] = {}
     for key, equals, value in (text.partition("=") for text in texts or ()):
         if not equals:

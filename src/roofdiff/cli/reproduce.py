@@ -30,7 +30,7 @@ def reproduce(
     ignore: options.Ignore = None,
     devices: options.Devices = None,
 ) -> None:
-    """Train and score the rows of a paper's table. The same command continues."""
+    """Train and score the rows of a paper's table. Repeat the command to resume."""
     result = roofdiff.reproduce(
         table,
         dataset,

@@ -129,11 +129,11 @@ def print_scores(description: "Description") -> None:
             print(f"False changes on {place}: {score['false_buildings'][description.precision]}")
     if description.precision != "int8":
         print("int8 cost more than 0.3 F1, so the model was kept in float32.")
-    if look := description.training.get("first_look"):
+    if prescreen := description.training.get("first_look"):
         print(
-            f"The first look cost {100 * look['recall_cost']:.2f} of pixel recall and at most",
-            f"{100 * look['building_recall_cost']:.2f} of building recall, and",
-            "was kept." if look["kept"] else "was left out: the limits are 0.1 and 0.5.",
+            f"The first look cost {100 * prescreen['recall_cost']:.2f} of pixel recall and at most",
+            f"{100 * prescreen['building_recall_cost']:.2f} of building recall, and",
+            "was kept." if prescreen["kept"] else "was left out: the limits are 0.1 and 0.5.",
         )
     if gain := description.training.get("gain"):
         print(gain["verdict"])

@@ -1,1 +1,1 @@
-"""Labelled pairs, from folders, rasters and layers as people have them."""
+"""Reading labelled image pairs from folders, large rasters and polygon layers."""

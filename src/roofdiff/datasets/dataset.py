@@ -16,7 +16,7 @@ Splits = dict[str, Callable[[], list[LabelledPair]]]
 
 UNSPLIT = "all"
 # Where the downloads of CDD, WHU-CD and FOTBCD keep their data.
-INNER = (
+DATA_SUBFOLDERS = (
     "Real/subset",
     "subset",
     "*/Real/subset",
@@ -24,7 +24,7 @@ INNER = (
     "*/*two-period*",
     "*Binary/images",
 )
-LARGE = 4 * PIECE_SIZE  # a pair with a longer side is read in pieces
+MAX_WHOLE_SIDE = 4 * PIECE_SIZE  # pixels; a pair with a longer side is read in pieces
 
 
 @dataclass(frozen=True)
@@ -42,7 +42,7 @@ class Dataset:
         if not root.is_dir():
             raise RoofdiffError(root, "is not a folder", "Give the folder that holds the data set.")
         outer = folders.unwrapped(root)
-        inner = next((path for pattern in INNER for path in outer.glob(pattern)), outer)
+        inner = next((path for pattern in DATA_SUBFOLDERS for path in outer.glob(pattern)), outer)
         return cls(root, *_recognise(inner, split_by), ignore)
 
     @property
@@ -57,7 +57,7 @@ class Dataset:
         return [piece for pair in whole for piece in _readable_pieces(pair)]
 
     def to_score(self, split: str) -> tuple[str, list[LabelledPair]]:
-        """The name and the pairs of a split. A folder with no splits is scored whole."""
+        """Return a split's name and pairs. A folder with no splits is scored whole."""
         split = UNSPLIT if UNSPLIT in self.splits else split
         return split, require_files(self.root, self.pairs(split))
 
@@ -97,6 +97,6 @@ def _listed(splits: dict[str, list[LabelledPair]]) -> Splits:
 
 def _readable_pieces(pair: LabelledPair) -> list[LabelledPair]:
     try:
-        return large_rasters.pieces(pair) if max(pair.extent.shape) > LARGE else [pair]
+        return large_rasters.pieces(pair) if max(pair.extent.shape) > MAX_WHOLE_SIDE else [pair]
     except RoofdiffError:
-        return [pair]  # it is named with all the other faults
+        return [pair]  # `survey` reports its error later, with those of other pairs

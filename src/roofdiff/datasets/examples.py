@@ -1,4 +1,4 @@
-"""Two dates and their label, on one grid."""
+"""A before image, an after image and their label, on one grid."""
 
 from dataclasses import dataclass, replace
 from typing import Literal, Protocol
@@ -14,14 +14,14 @@ from roofdiff.imagery.single import Imagery
 from roofdiff.kinds import CODES
 
 CHANGED, UNKNOWN = CODES["changed"], 255
-# Labels drawn apart from any model; or a review, with a checked area or with verdicts alone.
+# A label's source: independent labels, or a review with ("checked") or without a checked area.
 Origin = Literal["labels", "checked", "verdicts"]
-PIECE_SIZE = 1024  # larger ground is read in windows of this size
+PIECE_SIZE = 1024  # pixels; larger areas are read in windows of this size
 
 
 @dataclass(frozen=True)
 class Label:
-    classes: NDArray[np.uint8]  # as in change.tif; CHANGED where the direction is not given
+    classes: NDArray[np.uint8]  # as in change.tif; CHANGED if the change type is not labelled
     encoding: str
     roofs: NDArray[np.uint8] | None = None  # before, after: 1, 0 or UNKNOWN
     roofs_only: bool = False  # it labels the buildings of one image, and no change
@@ -36,21 +36,21 @@ class Label:
 
     @property
     def marked(self) -> Mask:
-        """The buildings that it shows, changed or standing."""
+        """The labelled buildings: the before image's roofs if labelled, else the change."""
         return self.changed if self.roofs is None else (self.roofs[0] == 1) & self.known
 
     @property
     def scored(self) -> Mask:
-        """What a model should find: the change or, on one date, the roofs."""
+        """The pixels that a model should find: the change or, for a single image, the roofs."""
         return self.marked if self.roofs_only else self.changed
 
     def as_footprints(self) -> "Label":
-        """For a mask of all buildings on one date: nothing changed, and it marks the roofs."""
+        """Return this mask as the roofs of a single image, with no change."""
         roofs = np.where(self.known, self.changed, np.uint8(UNKNOWN))
         return Label(~self.known * np.uint8(UNKNOWN), self.encoding, np.stack([roofs, roofs]), True)
 
     def only(self, windows: tuple[PixelBox, ...]) -> "Label":
-        """The same label, unknown outside these windows."""
+        """Return a copy that is UNKNOWN outside these windows."""
         outside = np.full_like(self.classes, UNKNOWN)
         for left, top, right, bottom in windows:
             outside[top:bottom, left:right] = 0

@@ -13,16 +13,16 @@ BEFORE = ("a", "time1", "t1", "image1", "im1", "before")
 AFTER = ("b", "time2", "t2", "image2", "im2", "after")
 IMAGE = ("image", "images")
 LABEL = ("label", "labels", "out", "mask", "masks", "gt", "change_label", "change label")
-CLASS_MASKS: tuple[Marks, ...] = ("damage", "roofs")  # they say more than a mask of change does
+CLASS_MASKS: tuple[Marks, ...] = ("damage", "roofs")  # preferred: they label standing roofs too
 
 
 def child(folder: Path, names: tuple[str, ...]) -> Path | None:
-    """The entry of a folder that has one of these names, in any letter case."""
+    """Return the folder's entry that has one of these names, in any letter case."""
     return next((path for path in sorted(folder.glob("*")) if path.name.lower() in names), None)
 
 
 def parts_of(folder: Path) -> list[Path]:
-    """The folders of earlier images, later images and labels; none unless all are there."""
+    """Return the folders of before images, after images and labels, or [] if one is missing."""
     before, after = child(folder, BEFORE), child(folder, AFTER)
     labels = child(folder, CLASS_MASKS) or child(folder, LABEL)
     return [before, after, labels] if before and after and labels else []
@@ -34,7 +34,7 @@ def split_folders(root: Path) -> dict[str, Path]:
 
 
 def unwrapped(folder: Path) -> Path:
-    """The folder that holds the data, inside any that an archive put around it."""
+    """Return the folder that holds the data, skipping wrapper folders left by an archive."""
     inner = [p for p in folder.glob("*") if p.is_dir() and not p.name.startswith((".", "__"))]
     split_names = {name for names in SPLITS.values() for name in names} - {folder.name.lower()}
     if len(inner) != 1 or images_in(folder) or inner[0].name.lower() in split_names:
@@ -49,7 +49,7 @@ def split_lists(root: Path) -> dict[str, Path]:
 
 
 def pairs_in(folder: Path, listing: Path | None = None) -> list[LabelledPair]:
-    """The pairs of a folder. One that lacks a file is listed too, to be named with other faults."""
+    """Return a folder's pairs, including incomplete ones so that they can be reported later."""
     if child(folder, ("label1",)) and not parts_of(folder):
         cause = "is laid out as SECOND, whose labels are classes of land cover for each date"
         fix = "Make masks of where either date's class is building, and put them in label."
@@ -62,7 +62,7 @@ def pairs_in(folder: Path, listing: Path | None = None) -> list[LabelledPair]:
 
 
 def unlabelled_in(root: Path, split: str) -> list[LabelledPair]:
-    """The pairs of a folder, or of its folder for a split, whatever labels it has; or none."""
+    """Return the pairs of a folder or its `split` subfolder, ignoring labels; [] if none."""
     root = unwrapped(root)
     folder = split_folders(root).get(split, root)
     before, after = child(folder, BEFORE), child(folder, AFTER)
@@ -80,7 +80,7 @@ def require_pairs(root: Path, split: str) -> list[LabelledPair]:
 
 
 def footprints_in(folder: Path, ignore: int | None) -> list[LabelledPair]:
-    """Tiles of one date with masks of their buildings, each as a pair with itself; or none."""
+    """Return single images with building masks, each paired with itself; [] for other layouts."""
     folder = unwrapped(folder)
     images, labels = child(folder, IMAGE), child(folder, LABEL)
     if parts_of(folder) or not (images and labels) or xbd_splits(folder, ""):

@@ -22,7 +22,7 @@ from roofdiff.imagery.single import Imagery, ImageryOptions, open_image
 from roofdiff.inference.blocks import Plan
 from roofdiff.inference.model import Model
 
-MAX_BLOCKS = 120  # 30 km² at half a metre; hours of training would not exhaust them
+MAX_BLOCKS = 120  # 30 km² at 0.5 m/pixel, which is enough for hours of training
 
 
 def labelled_by_footprints(
@@ -33,7 +33,7 @@ def labelled_by_footprints(
     options: ImageryOptions,
     model: StrPath | None,
 ) -> list[Block]:
-    """Return blocks from all over the image. A model that finds roofs removes the layer's offset."""
+    """Return randomly chosen labelled blocks. `model`, if it finds roofs, aligns the layer."""
     imagery, layer = open_image(image, sizes, options), FootprintLayer.open(footprints, None)
     grid = imagery.layout.output
     layer.checked_on(grid)
@@ -53,7 +53,7 @@ def labelled_by_footprints(
 def _blocks(
     imagery: Imagery, placed: PlacedFootprints, area: shapely.Geometry | None
 ) -> Iterator[Block]:
-    """Without an area, a block is labelled around the hull of its footprints."""
+    """Yield blocks in random order. With no `area`, the footprints' buffered hull is labelled."""
     layout = imagery.layout
     windows = list(filter(layout.covers, layout.output.window.blocks(PIECE_SIZE)))
     for index in np.random.default_rng(0).permutation(len(windows)):

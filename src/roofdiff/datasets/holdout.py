@@ -1,4 +1,4 @@
-"""Setting ground aside to validate on, where a data set has no split for that."""
+"""Holding out validation data from a data set that has no validation split."""
 
 import math
 from collections.abc import Sequence
@@ -13,17 +13,17 @@ from roofdiff.geo.box import PixelBox
 
 T = TypeVar("T")
 
-ONE_IN = 6
-TELLING = 5  # scenes that a gain can be judged on; up to a third are held out to reach this
-FEW = 4  # fewer pairs than this are each cut into blocks
+HOLD_OUT_EVERY = 6
+MIN_VAL_SCENES = 5  # needed to test an improvement; up to a third are held out for it
+MIN_PAIRS = 4  # with fewer pairs, blocks within the pairs are held out
 BLOCK_M = 128
 
 
 def hold_out(
     items: list[SurveyedPair], subject: object
 ) -> tuple[list[SurveyedPair], list[SurveyedPair]]:
-    """Train and val: by scene, or by blocks within the pairs when those are few."""
-    if len(items) >= FEW:
+    """Return (train, val), split by scene, or by blocks within the pairs if pairs are few."""
+    if len(items) >= MIN_PAIRS:
         for keys in ([item.source.scene for item in items], range(len(items))):
             groups = _grouped(items, keys)
             held = _spread(
@@ -62,9 +62,13 @@ def _grouped(items: list[SurveyedPair], keys: Sequence[object]) -> list[list[int
 
 
 def _spread(parts: list[T], changed: list[float]) -> list[T]:
-    """Evenly spaced parts in order of changed area; none if under two have any change."""
+    """Return every nth part in order of changed area, or [] if fewer than two have change."""
     order, with_change = np.argsort(changed, kind="stable")[::-1], np.count_nonzero(changed)
-    step = min(len(parts) // TELLING, ONE_IN) if len(parts) >= 3 * TELLING else ONE_IN
+    step = (
+        min(len(parts) // MIN_VAL_SCENES, HOLD_OUT_EVERY)
+        if len(parts) >= 3 * MIN_VAL_SCENES
+        else HOLD_OUT_EVERY
+    )
     first = min(step // 2, int(with_change) // 2)
     return [parts[index] for index in order[first::step]] if with_change > 1 else []
 

@@ -12,21 +12,21 @@ from roofdiff.datasets.pairs import LabelledPair
 from roofdiff.geo.box import PixelBox
 from roofdiff.imagery.discovery import images_in
 
-AREA_CUTS = (0, 0.7, 0.85, 1)  # of the longer side: train, val, test
-TILE, TILE_SHARE = 256, 0.1  # DFANet's tiles, and the share of them in val and in test
+AREA_CUTS = (0, 0.7, 0.85, 1)  # split boundaries, as fractions of the longer side
+TILE, TILE_SHARE = 256, 0.1  # DFANet's tile side in pixels; fraction for val, and for test
 
 
 def find_rasters(root: Path) -> LabelledPair | None:
-    """Three files named for their roles, in `root` or each in a folder of its own."""
+    """Return the rasters named as before, after and label, in `root` or its subfolders."""
     files = [path for names in (BEFORE, AFTER, LABEL) if (path := _named(root, names))]
-    if len({path.stem for path in files}) < 3:  # one name for all is a folder of one pair
+    if len({path.stem for path in files}) < 3:  # three equal names mean an ordinary folder of pairs
         return None
     before, after, label = files
     return LabelledPair(label.stem, before, after, label)
 
 
 def find_official_split(root: Path) -> dict[str, LabelledPair]:
-    """WHU-CD's later download, which has a folder a year and its own split by area."""
+    """Return the train and test pairs of WHU-CD's later release, which has a folder per year."""
     found = {}
     for split in ("train", "test"):
         images = images_in(root, f"*/whole_image/{split}/image/*")
@@ -50,10 +50,10 @@ def split_by_area(pair: LabelledPair) -> dict[str, list[LabelledPair]]:
 
 
 def split_by_tiles(pairs: Sequence[LabelledPair]) -> dict[str, list[LabelledPair]]:
-    """Share tiles out at random, but alike each time, so that `train` and `evaluate` agree."""
+    """Split tiles at random with a fixed seed, so that `train` and `evaluate` agree."""
     tiles = [pair.piece(window) for pair in pairs for window in pair.extent.blocks(TILE)]
     count = max(round(TILE_SHARE * len(tiles)), 1)
-    order = np.random.RandomState(0).permutation(len(tiles))  # its stream never changes
+    order = np.random.RandomState(0).permutation(len(tiles))  # stable across NumPy versions
     shares = np.split(order, [-2 * count, -count])
     return {
         split: [tiles[index] for index in sorted(share)]

@@ -15,7 +15,7 @@ FIX = (
     "Save it as one band of 0 for unchanged, and 1 or 255 for changed; "
     "name a value that marks unlabelled pixels with `ignore`."
 )
-JPEG_TINT = 32
+MAX_JPEG_TINT = 32
 
 
 def read_mask(path: Path, window: PixelBox | None = None, ignore: int | None = None) -> Label:
@@ -29,7 +29,7 @@ def read_mask(path: Path, window: PixelBox | None = None, ignore: int | None = N
     colours, lossy = read_file(path, read)
     values = colours[..., 0]
     tint = max(np.abs(colours[..., band] - values.astype(np.float32)).max() for band in (1, 2))
-    if tint > JPEG_TINT * lossy:
+    if tint > MAX_JPEG_TINT * lossy:
         found = np.unique(colours.reshape(-1, 3), axis=0)[:8].tolist()
         raise RoofdiffError(path, f"is a mask in colours, among them {found}", FIX)
     unknown = np.isnan(values) | (values == ignore if ignore is not None else False)
@@ -37,7 +37,7 @@ def read_mask(path: Path, window: PixelBox | None = None, ignore: int | None = N
     top = values.max()
     full = 1 if top <= 1 and not lossy else max(int(top), 255)
     changed = values > full / 2
-    # Class numbers would all fall below the cut, and read as no change.
+    # A mask of class numbers (0, 1, 2...) would be read as all unchanged, so it is an error.
     cut_cleanly = lossy or full == 1
     if not cut_cleanly and (not changed.any() or values.max(where=~changed, initial=0) == 1):
         found = np.unique(values)[:8].tolist()

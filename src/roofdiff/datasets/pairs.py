@@ -45,7 +45,7 @@ class LabelledPair:
 
     @property
     def whole(self) -> PixelBox:
-        """The size of its files."""
+        """The full pixel extent of the pair's files, ignoring `window`."""
         return read_file(self.before if self.label.suffix == ".json" else self.label, extent)
 
     @property

@@ -15,13 +15,13 @@ from roofdiff.errors import RoofdiffError
 from roofdiff.kinds import CODES
 from roofdiff.runs.folder import SavedRun
 
-RIM_M = 1.5  # accepting an outline says where the roof ends; unsaid, roofs would learn to spread
+RIM_M = 1.5  # this band around accepted outlines is unchanged, or predicted roofs would spread
 
 
 def labelled_by_review(
     folder: StrPath, before: StrPath | None, after: StrPath | None
 ) -> list[Block]:
-    """Accepted buildings changed; rejected ones and checked areas did not; the rest is unknown."""
+    """Return blocks in which accepted buildings are change; rejected and checked areas are not."""
     run = SavedRun.open(folder)
     if not run.record.inputs.has_earlier_image:
         fix = "Export it, and train on its image with `footprints` as the footprints.gpkg of that."

@@ -20,7 +20,7 @@ class Legend(NamedTuple):
     """What the class numbers of a mask mean, from 0 upwards."""
 
     name: str
-    classes: dict[str, tuple[int, int, int]]  # the code of change, the roof before, the roof after
+    classes: dict[str, tuple[int, int, int]]  # class name: change code, roof before, roof after
 
     def number(self, name: str) -> int:
         return list(self.classes).index(name)

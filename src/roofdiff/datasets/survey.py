@@ -1,4 +1,4 @@
-"""Reading every pair once: to name the bad ones, and to know the rest without reading again."""
+"""Reading every pair once, to report bad files and collect statistics for sampling."""
 
 import hashlib
 import math
@@ -17,8 +17,8 @@ from roofdiff.errors import RoofdiffError
 from roofdiff.geo.box import PixelBox
 from roofdiff.geo.layout import PixelSizes
 
-SPOTS = 512
-THUMBNAIL = 16
+MAX_SPOTS = 512
+THUMBNAIL_SIDE = 16
 
 
 @dataclass(frozen=True)
@@ -35,10 +35,10 @@ class SurveyedPair:
     scored_pixels: int
     marked_pixels: int  # of buildings that its label shows, changed or standing
     has_roofs: bool  # its label marks standing buildings too
-    spots: NDArray[np.float64]  # some marked places, as shares of the width and height
-    known_spots: NDArray[np.float64] | None  # likewise, if not all of it is labelled
+    spots: NDArray[np.float64]  # sampled building pixels: x, y as fractions of the size
+    known_spots: NDArray[np.float64] | None  # sampled labelled pixels; None if all are labelled
     encoding: str
-    thumbnail: NDArray[np.uint8]  # date, height, width; grey
+    thumbnail: NDArray[np.uint8]  # before/after, height, width; grey
     footprint: shapely.Polygon | None
     digest: str  # of its pixels and its label
 
@@ -57,7 +57,7 @@ class SurveyedPair:
         digest = hashlib.sha256(label.classes.tobytes())
         for image in dates if label.roofs is None else [*dates, label.roofs]:
             digest.update(image.tobytes())
-        small = [cv2.resize(i, (THUMBNAIL,) * 2, interpolation=cv2.INTER_AREA) for i in dates]
+        small = [cv2.resize(i, (THUMBNAIL_SIDE,) * 2, interpolation=cv2.INTER_AREA) for i in dates]
         known, changed, marked = label.known, label.changed, label.marked
         return cls(
             source,
@@ -108,7 +108,7 @@ def survey(
     title: str,
     reporter: Reporter,
 ) -> tuple[list[SurveyedPair], list[str]]:
-    """The pairs that can be read, and the faults of the others."""
+    """Return the pairs that can be read, and the error messages of the others."""
 
     def check(source: Labelled) -> SurveyedPair | str:
         try:
@@ -140,7 +140,7 @@ def _opened(
 
 
 def spots_of(mask: NDArray[np.bool_]) -> NDArray[np.float64]:
-    """Evenly spaced pixels of a mask, as shares of its width and height."""
+    """Return evenly sampled pixels of a mask, as x, y fractions of its width and height."""
     places = np.flatnonzero(mask)
-    rows, columns = np.divmod(places[:: math.ceil(len(places) / SPOTS) or 1], mask.shape[1])
+    rows, columns = np.divmod(places[:: math.ceil(len(places) / MAX_SPOTS) or 1], mask.shape[1])
     return np.column_stack([columns / mask.shape[1], rows / mask.shape[0]])

@@ -1,4 +1,4 @@
-"""Two rasters of any size, labelled by polygons over part of their ground."""
+"""Two rasters of any size, labelled by polygons over part of their area."""
 
 from dataclasses import dataclass
 
@@ -16,20 +16,18 @@ from roofdiff.geo.polygons import Shapes, read_area, read_polygons
 from roofdiff.imagery.pair import open_pair
 from roofdiff.imagery.single import Imagery, ImageryOptions
 
-HULL_MARGIN_M = (
-    20  # without a labelled area, labels are taken to cover their hull and this much more
-)
-CONTEXT = 96  # pixels read around the labelled ground of a block
+HULL_MARGIN_M = 20  # buffer around the labels' convex hull, the default labelled area
+CONTEXT_PIXELS = 96  # read around the labelled part of a block
 
 
 @dataclass(frozen=True)
 class Block:
     whole: Imagery
-    window: PixelBox  # read; only `labelled` counts, so blocks share context but never labels
+    window: PixelBox  # the pixels to read; blocks may overlap here, but never in `labelled`
     labelled: PixelBox
     shapes: Shapes  # in the pixels of `whole`; painted in order
     classes: NDArray[np.uint8]
-    footprints: bool = False  # the shapes are all the buildings of one date
+    footprints: bool = False  # the shapes are all the buildings in a single image
     origin: Origin = "labels"
 
     @property
@@ -64,7 +62,7 @@ def blocks(pair: Imagery, shapes: Shapes, classes: NDArray[np.uint8]) -> list[Bl
         )
         if shapely.area(parts).sum() >= 1:
             labelled = PixelBox.around(*shapely.total_bounds(parts)).clipped(window)
-            context = labelled.grown(CONTEXT).clipped(whole)
+            context = labelled.grown(CONTEXT_PIXELS).clipped(whole)
             found.append(Block(pair, context, labelled, shapes[here], classes[here]))
     return found
 
@@ -77,7 +75,7 @@ def labelled_by_layer(
     sizes: PixelSizes,
     imagery: ImageryOptions,
 ) -> list[Block]:
-    """The polygons of `labels` changed, and the rest of the labelled area did not."""
+    """Return blocks where the polygons are change, and the rest of the labelled area is not."""
     pair = open_pair(before, after, sizes, imagery)
     grid = pair.layout.output
     changes = read_polygons(labels, grid)

@@ -1,4 +1,4 @@
-"""xBD as it is downloaded: both dates in `images`, and outlines with grades in `labels`."""
+"""The xBD download: before and after images in `images`, graded outlines in `labels`."""
 
 from pathlib import Path
 
@@ -10,7 +10,7 @@ BEFORE, AFTER = "_pre_disaster", "_post_disaster"
 
 
 def xbd_splits(root: Path, unsplit: str) -> dict[str, list[LabelledPair]]:
-    """Nothing, if the folder is not xBD. A folder of no known split is called `unsplit`."""
+    """Return xBD's pairs by split, or {} if it is not xBD. Pairs at the root go in `unsplit`."""
     found: dict[str, list[LabelledPair]] = {}
     for depth in ("", "*/", "*/*/"):
         for before in images_in(root, f"{depth}images/*{BEFORE}.*"):

@@ -1,4 +1,4 @@
-"""A block of probabilities is a pure function of a plan and a window."""
+"""Computing a block of probabilities, as a pure function of a plan and a window."""
 
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -31,7 +31,7 @@ class Plan:
     imagery: Imagery
     model: Predictor
     block_size: int
-    adjustments: tuple[Callable[[Image], Image], ...] = ()  # of each image, for the model alone
+    adjustments: tuple[Callable[[Image], Image], ...] = ()  # contrast stretch for each image
     layer: Footprints | None = None  # takes the place of an earlier image
 
     @classmethod
@@ -47,7 +47,7 @@ class Plan:
             return cls(imagery, model, size, tuple(Extremes.of(view).stretched for view in views))
         if "roofs" in description.outputs or description.task != "change":
             return cls(imagery, model, size, tuple(map(Contrast.of, views)))
-        return cls(imagery, model, size)  # as published networks are scored
+        return cls(imagery, model, size)  # no stretch, as when published networks are scored
 
     @property
     def description(self) -> Description:
@@ -67,12 +67,12 @@ class Plan:
 
 
 def predict_block(plan: Plan, block: PixelBox) -> Percent | None:
-    """The block's part of the output grid, or None if none of it can be assessed."""
+    """Return the block's percentages on the output grid, or None if nothing can be analysed."""
     return _predicted(plan, block)[0]
 
 
 def encoded_block(plan: Plan, block: PixelBox) -> bytes:
-    """The task that a thread or a cluster's worker runs."""
+    """Return the block and its preview, encoded for the store. Threads and workers run this."""
     percent, later = _predicted(plan, block)
     if percent is None:
         return encode(None)
@@ -81,7 +81,7 @@ def encoded_block(plan: Plan, block: PixelBox) -> bytes:
 
 
 def _predicted(plan: Plan, block: PixelBox) -> tuple[Percent | None, Image]:
-    """The block's percentages, and the later date's pixels for the overview."""
+    """Return the block's percentages, and the after image's pixels for the overview."""
     imagery, description = plan.imagery, plan.description
     context = block.grown(description.margin).clipped(imagery.layout.working.window)
     window = imagery.output_window(block)
@@ -116,7 +116,7 @@ def _predicted(plan: Plan, block: PixelBox) -> tuple[Percent | None, Image]:
     if not visible.all():
         np.copyto(maps.change, NOT_ASSESSED, where=~visible)
         if maps.roofs is not None:
-            # A layer's own band stays where the image is hidden, which tells that from no image.
+            # Keep a layer's band under cloud and trees, to distinguish those from nodata.
             np.copyto(
                 maps.roofs[0], NOT_ASSESSED, where=~(visible if plan.layer is None else valid)
             )
@@ -143,7 +143,7 @@ def _run(plan: Plan, before: Image, after: Image, wanted: PixelBox) -> Percent:
 def _run_in_tiles(
     plan: Plan, before: Image, after: Image, block: PixelBox, context: PixelBox
 ) -> Percent:
-    """Percentages over the context, for a model whose results depend on its own tiles."""
+    """Return percentages over the context, running the model on one fixed tile at a time."""
     description = plan.description
     maps = description.blank(block.shape)
     for tile in block.blocks(description.tile):

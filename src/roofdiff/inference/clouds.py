@@ -23,7 +23,7 @@ def under_cloud(maps: Percent) -> Mask:
 
 
 def under_trees(maps: Percent) -> Mask:
-    """Return the pixels of footprints that show no roof, more likely for trees or shade than not."""
+    """Return footprint pixels with no visible roof that are more likely obscured than gone."""
     if maps.obscured is None:
         return np.zeros(maps.change.shape[1:], bool)
     obscured, gone = maps.obscured[0], maps.change[-1]

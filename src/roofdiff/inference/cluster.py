@@ -1,4 +1,4 @@
-"""The same blocks on Dask workers. They read the imagery; all else travels with the tasks."""
+"""Computing blocks on Dask workers. They open the imagery; tasks carry everything else."""
 
 import logging
 import pickle
@@ -27,7 +27,7 @@ def on_cluster(
 ) -> Generator[bytes]:
     try:
         with _connected(scheduler, threads) as client:
-            # As a task, unlike scattered data, the plan is made again if its workers are lost.
+            # Submitted as a task, not scattered, so that Dask recreates it if workers are lost.
             with warnings.catch_warnings(action="ignore"):  # about its size
                 shared = client.submit(_unpack, pickle.dumps(plan), version("roofdiff"), pure=False)
 

@@ -1,4 +1,4 @@
-"""What a model file says about itself."""
+"""The metadata stored in a model file."""
 
 import json
 from collections.abc import Mapping
@@ -57,16 +57,16 @@ class Description(BaseModel):
     threshold: float = Field(default=0.5, gt=0, le=1)
     calibration: dict[str, float] | None = None  # weights; see `roofdiff.buildings.confidence`
     gone_calibration: dict[str, float] | None = None  # the same, for footprints with no building
-    min_confidence: float = Field(default=0, ge=0, le=1)  # weaker buildings are dropped
-    candidate: float = Field(default=0.05, gt=0, le=1)  # its threshold when used as a first look
+    min_confidence: float = Field(default=0, ge=0, le=1)  # buildings below this are dropped
+    candidate: float = Field(default=0.05, gt=0, le=1)  # its threshold when it prescreens
     tile: int = Field(default=1024, ge=32, le=8192)
     margin: int = Field(default=32, ge=0, le=1024)
-    local: bool = True  # if not, its results depend on the tile, which is therefore fixed
+    local: bool = True  # results depend only on nearby pixels; if not, the tile size is fixed
     stride: Literal[16, 32] = 32  # it also takes sides that are multiples of this
     input_size: int | None = None  # the one size that its graph takes, if there is only one
-    features: bool = False  # its graph has an output of this name, which review learns from
+    features: bool = False  # its graph has a "features" output, used to rank items for review
     second_pass: bool = False  # doubtful changes are run again on flipped images, and averaged
-    min_max: bool = False  # each date is first stretched to its own extremes
+    min_max: bool = False  # each image is first stretched to its own minimum and maximum
     precision: Literal["float32", "int8"] = "float32"
     data: tuple[str, ...] = ()
     terms: str = ""
@@ -76,11 +76,11 @@ class Description(BaseModel):
 
     @property
     def block(self) -> int:
-        """The default side of a unit of work: a whole number of tiles."""
+        """The default block side in pixels, which is a whole number of tiles."""
         return self.tile if self.local else self.tile * max(1024 // self.tile, 1)
 
     def blank(self, shape: tuple[int, ...]) -> Percent:
-        """Zeros, for each of its outputs."""
+        """Return maps of zeros, one for each of the model's outputs."""
         bands = {"change": len(self.directions), "roofs": len(ROOF_BANDS)}
         return Maps(**{n: np.zeros((bands.get(n, 1), *shape), np.uint8) for n in self.outputs})
 

@@ -20,7 +20,7 @@ def as_float16(graph: bytes) -> bytes:
 
 
 def _dequantise(graph: onnx.GraphProto) -> None:
-    """Weights become floats. Activations keep their range, which holds the ReLUs, but no steps."""
+    """Make int8 weights floats, in place. Activations are still clipped, which keeps the ReLUs."""
     constants = {tensor.name: numpy_helper.to_array(tensor) for tensor in graph.initializer}
     nodes = []
     for node in graph.node:

@@ -16,7 +16,7 @@ from roofdiff.inference.description import Description
 from roofdiff.inference.maps import Maps, Probabilities
 from roofdiff.inference.model import Predictor
 
-TOLERANCE = 4  # pixels by which a roof and its footprint may differ, under the general rule
+TOLERANCE = 4  # pixels by which a roof and its footprint may differ, with no layer network
 
 
 class Footprints(Protocol):
@@ -34,7 +34,7 @@ def for_layers(description: Description) -> Description:
 
 
 def drawn(footprints: Footprints, window: PixelBox, to_output: Affine) -> Image:
-    """Return the picture of the footprints in a window of the working grid."""
+    """Return the footprints rasterised as an RGB image, for a window of the working grid."""
     corners = apply(to_output, np.reshape(window, (2, 2)))
     shapes, mask = (
         footprints.within(PixelBox.around(*corners.ravel())),
@@ -51,7 +51,7 @@ def layer_picture(footprints: Mask) -> Image:
 
 
 def check_layer(model: Predictor, layer: Image, image: Image) -> Probabilities:
-    """Return the maps that two images would give, with the layer's picture as the earlier one.
+    """Return change maps for `image`, with the rasterised `layer` as the before image.
 
     A model with no network for layers uses a general rule: a roof is new where no footprint lies
     near it, and a footprint is gone where no roof does.

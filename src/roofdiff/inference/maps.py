@@ -1,4 +1,4 @@
-"""What a model says of each pixel, by name."""
+"""A model's per-pixel outputs, as named arrays."""
 
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -11,17 +11,17 @@ T = TypeVar("T", bound=np.generic)
 U = TypeVar("U", bound=np.generic)
 
 NOT_ASSESSED = 255  # in place of a percentage
-ROOF = 50  # the percentage that counts as a roof
+ROOF = 50  # the probability, in percent, from which a pixel is a roof
 ROOF_BANDS = "before", "after"
 
 
 @dataclass(frozen=True)
 class Maps(Generic[T]):
-    """Each array is band, height, width. A model may give change alone."""
+    """Each array has axes band, height, width. Only `change` is required."""
 
-    change: NDArray[T]  # a band for each of the model's directions
+    change: NDArray[T]  # one band for each change type
     roofs: NDArray[T] | None = None  # before, after
-    hidden: NDArray[T] | None = None  # one band: ground under cloud on either date
+    hidden: NDArray[T] | None = None  # one band: cloud in either image
     obscured: NDArray[T] | None = None  # one band: footprints that trees or shade hide
 
     def named(self) -> dict[str, NDArray[T]]:
@@ -31,7 +31,7 @@ class Maps(Generic[T]):
         return Maps(**{name: function(array) for name, array in self.named().items()})
 
     def part(self, where: tuple[slice, slice]) -> "Maps[T]":
-        """A view of these rows and columns."""
+        """Return a view of these rows and columns."""
         return self.map(lambda array: array[:, *where])
 
     def fill_from(self, other: "Maps[T]") -> None:
@@ -48,6 +48,6 @@ def in_percent(maps: Probabilities) -> Percent:
 
 
 def all_new(roofs: NDArray[np.uint8]) -> Percent:
-    """Return the maps of change for one image's roofs, compared with nothing."""
+    """Return change maps in which every roof of a single image is new."""
     nothing = np.where(roofs == NOT_ASSESSED, roofs, 0)
     return Maps(np.stack([roofs, nothing]), np.stack([nothing, roofs]))

@@ -32,11 +32,11 @@ MODEL_FILE = "model.onnx"
 CUDA, CPU = "CUDAExecutionProvider", "CPUExecutionProvider"
 MAX_BYTES = 2**31  # ONNX's own limit for one file
 NO_GPU = "ONNX Runtime found no GPU that its CUDA libraries and the driver can run"
-# A network for roofs that checks a layer has no calibration, so weak changes need a high cut.
-GENERAL_RULE = {"min_confidence": 0.75}
+# Settings for a roof network that checks a layer: uncalibrated, it needs a high minimum confidence.
+UNCALIBRATED_RULES = {"min_confidence": 0.75}
 
 _building = threading.Lock()
-_on_gpu = threading.Lock()  # calls at once would each take their memory there, and gain nothing
+_on_gpu = threading.Lock()  # concurrent calls would each take GPU memory, and be no faster
 
 
 class Predictor(Protocol):
@@ -52,7 +52,7 @@ class Predictor(Protocol):
 
 
 def as_batch(image: Image) -> NDArray[np.uint8]:
-    """An image in the shape that a graph takes: 1, RGB, height, width."""
+    """Return an image in the shape that a graph takes: 1, RGB, height, width."""
     return image[None].transpose(0, 3, 1, 2)
 
 
@@ -61,7 +61,7 @@ def bundled_names() -> list[str]:
 
 
 def locate_model(model: StrPath) -> Path:
-    """The file that a bundled name, a training folder or a path stands for."""
+    """Return the model file for a bundled name, a training folder or a path."""
     path = BUNDLED / model if model in bundled_names() else Path(model).expanduser()
     path = path / MODEL_FILE if path.is_dir() else path
     if not path.is_file():
@@ -77,7 +77,7 @@ class Model:
     sha256: str
     device: Literal["cpu", "cuda"]
     graph: bytes = field(repr=False)
-    prescreen: "Model | None" = None  # the first look, which says where the network need run
+    prescreen: "Model | None" = None  # low-resolution model that selects where this one runs
     threads: int = 1  # inside one call
     notes: tuple[str, ...] = ()  # for the user
     _session: list[Any] = field(default_factory=list, init=False, repr=False, compare=False)
@@ -106,7 +106,7 @@ class Model:
             raise RoofdiffError("`device`", f"{device} is unknown", "Give auto, cpu or cuda.")
         if device == "cpu":
             return loaded
-        try:  # with no first look: many small calls would leave a GPU idle
+        try:  # no prescreening: its many small calls would leave a GPU idle
             return replace(loaded, device="cuda", graph=_for_cuda(loaded.graph), prescreen=None)
         except RoofdiffError as error:
             if device == "cuda":
@@ -133,9 +133,11 @@ class Model:
             found = replace(packed(keys[0]), sha256=digest.hexdigest())
             if found.description.task == task:
                 return found
-            return replace(found, description=found.description.model_copy(update=GENERAL_RULE))
-        look = packed(PRESCREEN_KEY) if first_look and PRESCREEN_KEY in metadata else None
-        return cls(name, description, digest.hexdigest(), "cpu", graph, look)
+            return replace(
+                found, description=found.description.model_copy(update=UNCALIBRATED_RULES)
+            )
+        prescreen = packed(PRESCREEN_KEY) if first_look and PRESCREEN_KEY in metadata else None
+        return cls(name, description, digest.hexdigest(), "cpu", graph, prescreen)
 
     def on_threads(self, threads: int) -> "Model":
         return replace(
@@ -148,11 +150,11 @@ class Model:
         return Maps(**dict(zip(outputs, arrays, strict=True)))
 
     def features(self, image: Image) -> NDArray[np.float32]:
-        """What a one-date model sees in each small square: feature, row, column."""
+        """Return a single-image model's feature map, with axes feature, row, column."""
         return self._run(["features"], image, image)[0]
 
     def session(self) -> Any:
-        """Built on first use, which takes a moment."""
+        """Return the ONNX Runtime session, building and caching it on first use."""
         with _building:
             if not self._session:
                 provider = CUDA if self.device == "cuda" else CPU

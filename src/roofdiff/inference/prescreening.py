@@ -1,7 +1,7 @@
-"""Running a network only where a cheap look at smaller images finds a candidate.
+"""Prescreening: running the full network only where a low-resolution model finds candidates.
 
-Most ground holds no change. A building that reaches the edge of the examined ground is followed,
-so the look need only notice some part of it.
+Most of an image is unchanged. The examined area grows along any building that reaches its edge,
+so the prescreening model only needs to find part of each building.
 """
 
 import cv2
@@ -14,29 +14,29 @@ from roofdiff.inference.maps import Percent, Probabilities, in_percent
 from roofdiff.inference.model import Predictor
 
 CELL = 16  # pixels; candidates are kept in squares of this side
-CONTEXT = 2  # cells that the network sees around them; with one, results would depend on the blocks
-DOUBTFUL = np.array(20), np.array(85)  # the range of percentages that gets a second pass
+CONTEXT = 2  # margin that the network sees; with 1, results would depend on the blocks
+DOUBTFUL_PERCENT = np.array(20), np.array(85)  # the range of percentages that gets a second pass
 MIN_DOUBTFUL_WIDTH = 5  # pixels
-FOLLOWED = 0.1  # the network's probability that makes the ground beside it a candidate
+FOLLOW_THRESHOLD = 0.1  # from this probability, neighbouring cells are examined too
 
 
 def screened(
-    model: Predictor, look: Predictor, before: Image, after: Image, wanted: PixelBox
+    model: Predictor, prescreen: Predictor, before: Image, after: Image, wanted: PixelBox
 ) -> Percent:
-    """The model's percentages around the candidates in a window of the images; elsewhere zero."""
-    fine, coarse = (one.description.pixel_sizes.preferred for one in (model, look))
-    found = _candidates(look, fine / coarse, before, after)
+    """Return the model's percentages around the candidates in `wanted`, and zero elsewhere."""
+    fine, coarse = (one.description.pixel_sizes.preferred for one in (model, prescreen))
+    found = _candidates(prescreen, fine / coarse, before, after)
     return examined(model, found, before, after, PixelBox.around(*np.divide(wanted, CELL)))
 
 
-def _candidates(look: Predictor, scale: float, before: Image, after: Image) -> Mask:
-    """The cells that the look finds, on images `scale` times the size."""
+def _candidates(prescreen: Predictor, scale: float, before: Image, after: Image) -> Mask:
+    """Return the cells that the prescreening model flags, on images resized by `scale`."""
     shape = before.shape[1::-1]
-    # Rounded to the stride, and rather up than down: a look that is too coarse would miss more.
-    stride = look.description.stride
+    # Round to the stride, with a bias upwards: too low a resolution would miss more.
+    stride = prescreen.description.stride
     small = [max(round(side * scale / stride + 0.25), 1) * stride for side in shape]
-    seen = look(shrunk(before, small), shrunk(after, small))
-    found = _cells(_interest(seen) >= look.description.candidate, shape)
+    seen = prescreen(shrunk(before, small), shrunk(after, small))
+    found = _cells(_candidate_score(seen) >= prescreen.description.candidate, shape)
     # The network needs more context to judge a large roof, so wide candidates grow by a cell.
     return found | dilated(~dilated(~found, 1), 2)
 
@@ -44,7 +44,7 @@ def _candidates(look: Predictor, scale: float, before: Image, after: Image) -> M
 def examined(
     model: Predictor, wanted: Mask, before: Image, after: Image, limit: PixelBox
 ) -> Percent:
-    """Runs the wanted cells that lie in `limit`, and those that their roofs lead on to."""
+    """Return percentages for the wanted cells in `limit`, and cells their detections reach."""
     whole = PixelBox(0, 0, *wanted.shape[::-1])
     percent = model.description.blank(before.shape[:2])
     done = np.ones_like(wanted)
@@ -59,7 +59,7 @@ def examined(
             percent.part(kept.within(whole)).fill_from(in_percent(result))
             done[cells.within(whole)] = True
             roofs = np.zeros(seen.shape, bool)
-            roofs[kept.within(seen)] = _interest(result) >= FOLLOWED
+            roofs[kept.within(seen)] = _candidate_score(result) >= FOLLOW_THRESHOLD
             wanted[context.within(whole)] |= _cells(dilated(roofs, 1), seen.shape[::-1])
     return percent
 
@@ -71,10 +71,10 @@ def add_second_pass(
 
     That flips both axes, and the network then makes partly different mistakes.
     """
-    doubtful = cv2.inRange(percent.change.max(axis=0), *DOUBTFUL)
+    doubtful = cv2.inRange(percent.change.max(axis=0), *DOUBTFUL_PERCENT)
     if not doubtful.any():
         return
-    # The edge of every sure building is doubtful too, but narrow.
+    # Confident buildings have doubtful edges too. The opening removes those narrow bands.
     wide = cv2.morphologyEx(doubtful, cv2.MORPH_OPEN, np.ones((MIN_DOUBTFUL_WIDTH,) * 2, np.uint8))
     cells = _cells(dilated(wide > 0, CELL // 2), before.shape[1::-1])
     whole, limit = PixelBox(0, 0, *cells.shape[::-1]), PixelBox.around(*np.divide(wanted, CELL))
@@ -97,12 +97,12 @@ def _with_context(model: Predictor, cells: PixelBox, whole: PixelBox) -> tuple[P
 
 
 def cover(wanted: Mask, window: PixelBox) -> list[PixelBox]:
-    """Rectangles that hold the window's wanted cells, and that cost little with their context."""
+    """Return rectangles that cover the window's wanted cells, with little area to compute."""
     rows, columns = np.nonzero(wanted[window.top : window.bottom, window.left : window.right])
     x, y = columns + window.left, rows + window.top
     box = PixelBox(int(x.min()), int(y.min()), int(x.max()) + 1, int(y.max()) + 1)
     if box.area - len(x) <= 2 * CONTEXT * (min(box.shape) + 2 * CONTEXT):
-        return [box]  # a cut would add more context than there is ground to save
+        return [box]  # splitting would add more context than it saves
     by_column = np.argsort(x, kind="stable")
     (upright, at_x), (level, at_y) = _best_cut(x[by_column], y[by_column]), _best_cut(y, x)
     if upright < level:
@@ -114,7 +114,7 @@ def cover(wanted: Mask, window: PixelBox) -> list[PixelBox]:
 
 
 def _best_cut(along: NDArray[np.intp], across: NDArray[np.intp]) -> tuple[float, int]:
-    """The least cost of two boxes for cells in order of `along`, and where the second begins."""
+    """Return the cost and position of the cheapest split of cells sorted by `along`."""
 
     def costs(along: NDArray[np.intp], across: NDArray[np.intp]) -> NDArray[np.intp]:
         breadth = np.maximum.accumulate(across) - np.minimum.accumulate(across)
@@ -127,13 +127,13 @@ def _best_cut(along: NDArray[np.intp], across: NDArray[np.intp]) -> tuple[float,
     return float(both.min()), int(along[both.argmin() + 1])
 
 
-def _interest(maps: Probabilities) -> NDArray[np.float32]:
-    """The probability of change, or a share of that of cloud, which matters only if sure."""
+def _candidate_score(maps: Probabilities) -> NDArray[np.float32]:
+    """Return max(change, cloud / 4) per pixel, so that only confident cloud counts."""
     change = maps.change.max(axis=0)
     return np.asarray(change if maps.hidden is None else np.maximum(change, maps.hidden[0] / 4))
 
 
 def _cells(mask: Mask, size: tuple[int, ...]) -> Mask:
-    """The cells that a mask touches, once it is stretched to `size` pixels."""
+    """Return the cells that a mask touches, once it is resized to `size` pixels."""
     grid = [side // CELL for side in size]
     return np.asarray(cv2.resize(mask.astype(np.float32), grid, interpolation=cv2.INTER_AREA) > 0)

@@ -1,4 +1,4 @@
-"""A small picture of the later date, gathered from the blocks to save reading it again."""
+"""The overview of the after image, assembled from blocks so that it need not be read again."""
 
 import base64
 from collections.abc import Iterable
@@ -18,7 +18,7 @@ def overview_grid(grid: Grid) -> Grid:
 
 
 def preview(image: Image, window: PixelBox, grid: Grid) -> str:
-    """A window's part of the overview, as text."""
+    """Return a window's part of the overview as a base64 JPEG, or "" if it is too small."""
     if not (place := _place(window, grid)).area:
         return ""
     return base64.b64encode(jpeg(shrunk(image, place.shape[::-1]))).decode()

@@ -1,4 +1,4 @@
-"""A second test that two dates show one place, for when nothing in their pictures matched."""
+"""A fallback check that two images show the same place, for when co-registration finds no match."""
 
 from dataclasses import replace
 from typing import cast
@@ -11,14 +11,14 @@ from roofdiff.inference.maps import NOT_ASSESSED, ROOF
 from roofdiff.inference.model import Model
 
 SAMPLED_BLOCKS = 4
-BUILT_M2 = 1500  # of roofs on each date: about eight houses
-SHARED = 0.25  # the least share of the emptier date's roofs that the other has too
+MIN_ROOFS_M2 = 1500  # in each image: about eight houses
+MIN_SHARED_ROOFS = 0.25  # of the roofs in the image with fewer, the fraction that the other has too
 
 
 def share_no_roofs(plan: Plan) -> bool:
-    """Whether both dates are built up, with their buildings in other places.
+    """Return whether both images have many roofs, but few in the same places.
 
-    After a disaster the few roofs that are left still stand, and a new estate follows bare ground.
+    Real change passes: roofs that survive a disaster match, and a new estate replaces bare land.
     """
     pair, model = plan.imagery, cast(Model, plan.model)
     pixel_m2 = pair.layout.pixel_size**2
@@ -37,4 +37,4 @@ def share_no_roofs(plan: Plan) -> bool:
             before, after = (percent.roofs >= ROOF) & (percent.roofs != NOT_ASSESSED)
             areas += [before.sum(), after.sum(), (before & after).sum()]
     *built, standing = areas * pixel_m2
-    return bool(min(built) >= BUILT_M2 and standing < SHARED * min(built))
+    return bool(min(built) >= MIN_ROOFS_M2 and standing < MIN_SHARED_ROOFS * min(built))

@@ -20,7 +20,7 @@ TITLES = {"change": "Comparing", "roofs": "Finding roofs", "layer": "Checking fo
 
 
 def fingerprint(plan: Plan) -> str:
-    """A digest of everything that decides the probabilities."""
+    """Return a hash of everything that determines the probabilities."""
     imagery, layout, model = plan.imagery, plan.imagery.layout, cast(Model, plan.model)
     scenes = [[(t.version, t.grid, t.bands) for t in scene.tiles] for scene in imagery.scenes]
     # An area of interest that holds the whole grid changes no pixel.

@@ -1,4 +1,4 @@
-"""Finished blocks on disk: what lets a run continue, and keeps a county out of memory."""
+"""Finished blocks on disk, so that a run can resume and memory stays near-constant."""
 
 import os
 import shutil
@@ -18,12 +18,12 @@ from roofdiff.inference.maps import NOT_ASSESSED, Percent
 
 
 def stacked(percent: Percent) -> NDArray[np.uint8]:
-    """The bands that a run stores: those of change, then any of roofs."""
+    """Return the bands that a run stores: change first, then any roofs."""
     return np.concatenate(list(percent.named().values()))
 
 
 def encode(bands: NDArray[np.uint8] | None, preview: str = "") -> bytes:
-    """A block as a small TIFF; nothing at all for one that was not assessed."""
+    """Return a block as TIFF bytes, or b"" if it was not analysed."""
     if bands is None:
         return b""
     count, height, width = bands.shape
@@ -39,7 +39,7 @@ def encode(bands: NDArray[np.uint8] | None, preview: str = "") -> bytes:
 
 @dataclass(frozen=True)
 class BlockStore:
-    """One file a block, named for its window. A file is either whole or absent."""
+    """One file per block, named after its window and written atomically."""
 
     folder: Path
 
@@ -56,7 +56,7 @@ class BlockStore:
         partial.replace(self._path(window))
 
     def assessed(self) -> list[Path]:
-        """The files of the blocks that hold any assessed pixel."""
+        """Return the files of the blocks that hold any analysed pixel."""
         return [path for path in sorted(self.folder.glob("*.tif")) if path.stat().st_size]
 
     def previews(self) -> Iterator[tuple[PixelBox, str]]:
@@ -67,7 +67,7 @@ class BlockStore:
         shutil.rmtree(self.folder, ignore_errors=True)
 
     def as_raster(self, grid: Grid, name: str, bands: Sequence[str], skipped: int = 0) -> Path:
-        """All blocks as one VRT. `bands` names the stored ones that follow the first `skipped`."""
+        """Write a VRT of all blocks and return its path. `bands` names those after `skipped`."""
         root = Element("VRTDataset", rasterXSize=str(grid.width), rasterYSize=str(grid.height))
         if grid.crs:
             SubElement(root, "SRS").text = grid.crs

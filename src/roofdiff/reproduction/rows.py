@@ -1,4 +1,4 @@
-"""One row of a table: trained, scored, and kept for any other table that has it."""
+"""Training and scoring one row of a table. Other tables with that row reuse the result."""
 
 import hashlib
 import json
@@ -35,7 +35,7 @@ def data_digest(data: Dataset) -> str:
 
 
 def folder_for(recipe: Recipe, digest: str, output: Path) -> Path:
-    """A row's folder, named for its recipe and data so that no other run is mistaken for it."""
+    """Return a row's folder, whose name is a hash of its recipe and data."""
     facts = json.dumps(
         [recipe.model_dump(mode="json", exclude=DESCRIPTIVE), digest, "float32"], sort_keys=True
     )

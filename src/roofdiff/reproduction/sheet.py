@@ -23,7 +23,7 @@ class Row:
     method: str
     cost: dict[str, float] | None = None
     measured: Measured | None = None
-    comparison: Comparison | None = None  # of the table's reference with this
+    comparison: Comparison | None = None  # between the table's reference method and this one
     why_not: str = ""
     other_seeds: tuple[Measured, ...] = ()
 

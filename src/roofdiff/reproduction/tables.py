@@ -9,7 +9,7 @@ from roofdiff.errors import RoofdiffError
 
 _PUBLISHED = tomllib.loads(Path(__file__).with_name("published.toml").read_text("utf-8"))
 
-METHODS: dict[str, dict[str, Any]] = _PUBLISHED["methods"]  # what each changes in a recipe
+METHODS: dict[str, dict[str, Any]] = _PUBLISHED["methods"]  # each method's recipe overrides
 
 
 @dataclass(frozen=True)

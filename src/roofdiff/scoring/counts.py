@@ -61,7 +61,7 @@ def count_pixels(found: Mask, truth: Mask, known: Mask | None = None) -> PixelCo
 
 
 def count_objects(found: Mask, truth: Mask) -> Counts:
-    """Connected patches, matched one to one at `MATCH_IOU`."""
+    """Return the counts of connected components, matched one to one at `MATCH_IOU`."""
     (ours, our_labels), (theirs, their_labels) = label_components(found), label_components(truth)
     both, shape = found & truth, (our_labels, their_labels)
     # One number for each pair of labels: NumPy sorts numbers many times quicker than pairs.
@@ -70,13 +70,13 @@ def count_objects(found: Mask, truth: Mask) -> Counts:
     )
     our, their = np.unravel_index(pairs, shape)
     union = np.bincount(ours[found])[our] + np.bincount(theirs[truth])[their] - shared
-    # Separate patches never touch, so at this overlap none can match twice.
+    # Separate components never touch, so at this IoU none can match twice.
     tp = int((shared >= MATCH_IOU * union).sum())
     return Counts(tp, our_labels - 1 - tp, their_labels - 1 - tp)
 
 
 def histogram(percent: Percent | None, truth: Mask, known: Mask) -> NDArray[np.int64]:
-    """How often each probability occurs on unchanged pixels, and on changed ones."""
+    """Return counts of each change percentage: row 0 for unchanged pixels, row 1 for changed."""
     if percent is None:
         return np.zeros((2, 256), np.int64)
     levels = percent.change.max(axis=0) + truth * np.uint16(256)
@@ -84,7 +84,7 @@ def histogram(percent: Percent | None, truth: Mask, known: Mask) -> NDArray[np.i
 
 
 def curve(levels: NDArray[np.int64]) -> list[Counts]:
-    """The counts at each threshold from 0.01 up, given a histogram."""
+    """Return the counts at each threshold from 0.01 to 1, given the result of `histogram`."""
     fp, tp = (row[100:0:-1].cumsum()[::-1].tolist() for row in levels)
     return [Counts(a, b, int(levels[1].sum()) - a) for a, b in zip(tp, fp, strict=True)]
 

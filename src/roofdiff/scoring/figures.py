@@ -16,9 +16,9 @@ from roofdiff.scoring.counts import Counts
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
 
-# By 2 × found + truth: the colours of DFANet's Figure 9; then grey for unlabelled pixels.
+# Indexed by 2 × found + truth, as in DFANet's Figure 9. The last, grey, is for unlabelled pixels.
 ERROR_COLOURS = np.array([(0, 0, 0), (0, 255, 0), (255, 0, 0), (255,) * 3, (128,) * 3], np.uint8)
-PANEL = 1560  # pixels that a heat map can fill; Matplotlib takes gigabytes to shrink larger ones
+MAX_PANEL_PIXELS = 1560  # per side; Matplotlib needs gigabytes to shrink larger heat maps
 
 
 def error_map(found: Mask, label: Label) -> Image:
@@ -43,7 +43,7 @@ def plot_precision_recall(curve: Sequence[Counts], result: Counts, title: str, p
 def plot_f1_against_cost(
     rows: Sequence[tuple[str, float, float | None, float | None]], title: str, path: Path
 ) -> None:
-    """Each row is a name, multiply-adds, our F1 and the published one, in percent."""
+    """Save a scatter plot. Each row is a name, GMACs, our F1 and the published F1 in percent."""
     axes = _axes(title, "G multiply-adds a 256 px pair, as measured", "F1 (%)")
     axes.set_xscale("log")
     axes.xaxis.set_major_formatter("{x:g}")
@@ -51,7 +51,8 @@ def plot_f1_against_cost(
     axes.tick_params(axis="x", which="minor", labelsize=7)
     for index, (name, cost, ours, published) in enumerate(rows):
         style = {"marker": "os^DvP"[index % 6], "color": f"C{index % 10}", "linestyle": ""}
-        axes.plot(cost, np.nan if ours is None else ours, label=name, **style)  # type: ignore[arg-type]
+        f1 = np.nan if ours is None else ours
+        axes.plot(cost, f1, label=name, **style)  # type: ignore[arg-type]
         if published is not None:
             axes.plot(cost, published, markerfacecolor="none", **style)  # type: ignore[arg-type]
     _save(axes, path, "Filled: ours\nHollow: published")
@@ -60,14 +61,14 @@ def plot_f1_against_cost(
 def plot_heat_maps(
     dates: Sequence[Image], heat: Sequence[tuple[str, NDArray[np.floating]]], path: Path
 ) -> None:
-    """Draw both dates, then each named map of probabilities over the later one. NaN is clear."""
+    """Save both images, then each probability map over the after image. NaN is transparent."""
     from matplotlib.figure import Figure
 
     (height, width), count = dates[1].shape[:2], len(dates) + len(heat)
     size = 4 * count + 1, float(np.clip(4 * height / width, 1.5, 12)) + 0.4
     figure = Figure(figsize=size, dpi=130, layout="constrained")
     panels = [("Before", None), ("After", None), *heat]
-    scale = min(PANEL / max(height, width), 1)
+    scale = min(MAX_PANEL_PIXELS / max(height, width), 1)
 
     def shown(image: NDArray[Any]) -> cv2.typing.MatLike:
         sides = math.ceil(width * scale), math.ceil(height * scale)
@@ -105,7 +106,7 @@ def _save(axes: "Axes", path: Path, key: str | None = None) -> None:
 def plot_training(
     losses: list[dict[str, float]], scores: list[dict[str, float]], path: Path
 ) -> None:
-    """The loss and the validation F1 of a run, by step."""
+    """Save a plot of a run's loss and validation F1, by step."""
     from matplotlib.figure import Figure
 
     figure = Figure((9, 3.5), layout="constrained")

@@ -22,7 +22,7 @@ from roofdiff.scoring.scenes import building_mask, predict
 
 @dataclass(frozen=True)
 class Answer:
-    """What a contender found in one pair."""
+    """The prediction for one pair, from a model or from a folder of masks."""
 
     found: Mask
     percent: Percent | None = None
@@ -101,7 +101,7 @@ class Masks:
         return cls(folder, files)
 
     def answer(self, pair: LabelledPair, threads: int) -> Answer:
-        """A piece of a large raster may have a mask of its own, or be part of a whole one."""
+        """Return the pair's mask: its own file, or its window in the whole raster's mask."""
         own = pair.name in self.files
         path = self.files[pair.name if own else pair.label.stem]
         size = read_file(path, extent).shape

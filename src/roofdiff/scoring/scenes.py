@@ -20,14 +20,14 @@ from roofdiff.inference.model import Predictor
 
 
 def predict(pair: Imagery, model: Predictor, crop: int | None = None, threads: int = 1) -> Percent:
-    """The model's maps on the output grid. With `crop`, it sees each square of that side alone."""
+    """Return the model's maps on the output grid. With `crop`, each square is run separately."""
     whole = pair.layout.output.window
     blank = model.description.blank(whole.shape)
     percent = Maps(blank.change, blank.roofs).map(lambda bands: np.full_like(bands, NOT_ASSESSED))
     plan = Plan.of(pair, model)
 
     def fill_crop(window: PixelBox, threads: int) -> None:
-        alone = replace(plan, imagery=pair.cropped(window))  # with the whole scene's extremes
+        alone = replace(plan, imagery=pair.cropped(window))  # keeps the whole scene's contrast
         _fill(percent.part(window.within(whole)), alone, threads)
 
     if crop:
@@ -54,7 +54,7 @@ def buildings_in(
 
 
 def is_real(building: Building, label: Label) -> bool | None:
-    """Whether at least half of it is labelled as changed; None if most of it has no label."""
+    """Return whether half or more of its labelled pixels changed; None unless most have labels."""
     whole = PixelBox(0, 0, *label.classes.shape[::-1])
     box = PixelBox.around(*building.outline.bounds).clipped(whole)
     under = Label(label.classes[box.within(whole)][covered([building.outline], box)], "")

@@ -1,4 +1,4 @@
-"""Whether one set of masks is really better than another."""
+"""Significance tests for the difference between two sets of predictions."""
 
 import math
 from collections.abc import Sequence
@@ -14,7 +14,7 @@ RESAMPLES = 10_000
 
 @dataclass(frozen=True)
 class McNemar:
-    """As in DFANet's Table 4. It takes pixels for independent, so nearly any p is tiny."""
+    """McNemar's test (DFANet's Table 4). It assumes independent pixels, so p is usually tiny."""
 
     first_only: int  # pixels that only the first got right
     second_only: int
@@ -26,12 +26,12 @@ class McNemar:
 
     @property
     def p(self) -> float:
-        return math.erfc(math.sqrt(self.chi2 / 2))  # the tail of chi-squared with one degree
+        return math.erfc(math.sqrt(self.chi2 / 2))  # chi-squared tail, one degree of freedom
 
 
 @dataclass(frozen=True)
 class Bootstrap:
-    """The first's pooled F1 minus the second's, over scenes drawn with replacement."""
+    """The difference in pooled F1 (first minus second), over scenes drawn with replacement."""
 
     # With fewer, even a win on every scene is likelier than 5% by chance.
     FEWEST_SCENES: ClassVar[int] = 5
@@ -50,7 +50,7 @@ class Bootstrap:
 
 def paired_bootstrap(first: Sequence[Counts], second: Sequence[Counts]) -> Bootstrap:
     scenes = len(first)
-    # Scene, side, and the two terms of F1.
+    # Axes: scene; first or second; F1's numerator or denominator.
     terms = np.array(
         [
             [(2 * c.tp, 2 * c.tp + c.fp + c.fn) for c in both]

@@ -1,4 +1,4 @@
-"""Distillation (Hinton et al., 2015): a network learns from what a trained model gives."""
+"""Distillation (Hinton et al., 2015): a network learns from a trained model's outputs."""
 
 from typing import NamedTuple
 
@@ -15,7 +15,7 @@ from roofdiff.training.data.hard_examples import HardExamples
 from roofdiff.training.data.sampling import Batch, Batches
 from roofdiff.training.recipe import Recipe
 
-TEMPERATURE = 2  # softens both sides, so that how sure the teacher is counts too
+TEMPERATURE = 2  # softens teacher and student, so that the teacher's confidence counts too
 
 
 class DistilledBatch(NamedTuple):
@@ -24,7 +24,7 @@ class DistilledBatch(NamedTuple):
 
 
 class DistilledBatches(Batches):
-    """Batches with what a teacher finds in them."""
+    """Training batches together with a teacher model's predictions for them."""
 
     def __init__(
         self,
@@ -42,14 +42,14 @@ class DistilledBatches(Batches):
 
 
 def taught(teacher: Model, batch: Batch) -> dict[str, Tensor]:
-    """The teacher's probabilities for each crop, by output."""
+    """Return the teacher's probabilities for each crop, by output name."""
     crops, threads = batch.images.numpy(), torch.get_num_threads()
     maps = [one.named() for one in on_threads(lambda dates: teacher(*dates), crops, threads)]
     return {name: torch.from_numpy(np.stack([one[name] for one in maps])) for name in maps[0]}
 
 
 def imitation_loss(logits: dict[str, Tensor], wanted: dict[str, Tensor]) -> Tensor:
-    """Over the outputs that both have. The bands of change add up, and others are averaged."""
+    """Return the distillation loss on shared outputs. Change bands are summed, others averaged."""
 
     def loss(name: str) -> Tensor:
         softened = (wanted[name].logit(1e-6) / TEMPERATURE).sigmoid()

@@ -16,7 +16,7 @@ class Hardware:
 
     @classmethod
     def chosen(cls, device: Device, count: int, reporter: Reporter) -> "Hardware":
-        """`count` GPUs, or that many processes on the CPU."""
+        """Return CUDA if allowed and usable, else the CPU. Raises with too few GPUs for `count`."""
         if device not in get_args(Device):
             raise RoofdiffError("`device`", f"{device} is unknown", "Give auto, cpu or cuda.")
         gpus, fault = 0 if device == "cpu" else torch.cuda.device_count(), "PyTorch found no GPU"

@@ -1,4 +1,4 @@
-"""Whether a tuned model is better than the one that it started from, on other ground."""
+"""Testing whether a fine-tuned model beats its parent model on held-out scenes."""
 
 from collections.abc import Sequence
 from typing import Any
@@ -13,11 +13,11 @@ FEWEST_BUILDINGS = 30
 def gain(
     pairs: Sequence[SurveyedPair], before: Sequence[PlaceScore], after: Sequence[PlaceScore]
 ) -> dict[str, Any]:
-    """The change in F1 on the held-out scenes that can tell, and a sentence that judges it.
+    """Return the F1 gain's 95% interval on held-out scenes, if enough, and a verdict sentence.
 
-    Blocks of a scene that was trained on flatter the new model. A review flatters the old one: its
-    outlines are the labels, and outside checked areas they hide what it missed. So only whole
-    scenes count; and of a review, only whole buildings in checked areas.
+    Blocks of a training scene bias the new model's score upwards, so only whole scenes count. A
+    review favours the old model: its outlines are the labels, and its misses show only in checked
+    areas. So reviewed data is scored by building F1, and only in blocks with a checked area.
     """
     reviewed = any(pair.source.origin != "labels" for pair in pairs)
     scores = [

@@ -1,4 +1,4 @@
-"""Where a run starts: the network with its first weights, and the description that it will keep."""
+"""Building the network with its initial weights, and the description for its model file."""
 
 from collections.abc import Callable, Sequence
 from pathlib import Path
@@ -19,7 +19,7 @@ from roofdiff.training.pruning import is_narrower
 from roofdiff.training.recipe import DESCRIPTIVE, Recipe
 
 CHANNELS: dict[Output, tuple[int, ...]] = {"change": (1, 2), "roofs": (2,), "hidden": (1,)}
-TILE, MARGIN = 256, 16  # near the crops that such networks learn from
+TILE, MARGIN = 256, 16  # pixels, for non-local networks; close to their training crop size
 
 
 class Start(NamedTuple):
@@ -38,7 +38,7 @@ def starting_point(recipe: Recipe, start_from: StrPath | None) -> Start:
             cause = f"has an input_size of {side}"
             raise RoofdiffError(recipe.network, cause, "Give a multiple of 32, from 64 to 4096.")
         recipe = recipe.model_copy(update={"crop": side})
-    custom_loss(network, recipe)  # so that a wrong name is refused at once
+    custom_loss(network, recipe)  # an unknown loss stops the run before training
     return Start(network, recipe, parent, wider)
 
 
@@ -71,7 +71,7 @@ def _first_weights(recipe: Recipe, start_from: StrPath | None) -> Start:
 
 
 def _inherit(parent: nn.Module, network: nn.Module, name: StrPath) -> None:
-    """A network with other options may add or drop layers, but not resize them."""
+    """Copy the parent's weights into `network`, which may add or drop layers but not resize."""
     try:
         network.load_state_dict(parent.state_dict(), strict=False)
     except RuntimeError as error:
@@ -99,7 +99,7 @@ def joined_terms(first: str, second: str) -> str:
 
 
 def public_options(recipe: Recipe) -> dict[str, object]:
-    """The network's options with file names for paths, as a model file is sent to others."""
+    """Return the network's options with paths cut to file names, as model files get shared."""
     return {k: Path(v).name if isinstance(v, str) else v for k, v in recipe.options.items()}
 
 
@@ -112,7 +112,7 @@ def public_settings(recipe: Recipe) -> dict[str, object]:
 def describe(
     network: nn.Module, recipe: Recipe, subsets: list[Subset], earlier_data: Sequence[str]
 ) -> Description:
-    """What the model file will say of a network that is about to train."""
+    """Return the model file's description for a network that is about to be trained."""
     shapes, side = _output_shapes(network, recipe), getattr(network, "input_size", None)
     local = getattr(network, "local", False) and not side
     tiling = (
@@ -139,7 +139,7 @@ def describe(
 
 
 def _output_shapes(network: nn.Module, recipe: Recipe) -> dict[str, tuple[int, ...]]:
-    """Try the network on one pair, and refuse what training could not use."""
+    """Return the output shapes for a dummy pair, or raise if training could not use them."""
     shapes: dict[str, tuple[int, ...]]
     size = (side, side) if (side := getattr(network, "input_size", None)) else (64, 96)
     try:
@@ -166,7 +166,7 @@ def _output_shapes(network: nn.Module, recipe: Recipe) -> dict[str, tuple[int, .
 
 
 def custom_loss(network: nn.Module, recipe: Recipe) -> Callable[..., Tensor] | None:
-    """The network's own loss or the user's, if the recipe names one."""
+    """Return the network's own loss or the user's, if the recipe names one; otherwise None."""
     if ":" in recipe.loss:
         return imported(recipe.loss, "Give FILE.py:function, or module:function.")
     if recipe.loss == "own" and not hasattr(network, "loss"):
@@ -175,7 +175,7 @@ def custom_loss(network: nn.Module, recipe: Recipe) -> Callable[..., Tensor] | N
 
 
 def for_roofs_alone(description: Description, parent: Description | None) -> Description:
-    """With no pair to validate on, a model is scored on roofs, and keeps its parent's rules."""
+    """Return the description for validating on roofs alone, with any parent's thresholds."""
     if "roofs" not in description.outputs:
         cause = "sees no roofs, and footprints alone can validate nothing else"
         raise RoofdiffError(description.network, cause, "Add a data set of labelled pairs.")

@@ -24,10 +24,10 @@ from roofdiff.training.loss import Loss, Reading
 from roofdiff.training.optimiser import optimiser_for, set_rate
 from roofdiff.training.validation import Validation, pixel_f1, validation_score
 
-DIRECTION_STEPS = 500  # after these, a new network has learned which way a change goes
+DIRECTION_STEPS = 500  # steps for which training from scratch reads untyped change as new
 LOSS_STEPS = 10  # the loss is recorded as a mean over this many
-LEAST_STEPS = 10  # between validations, which take longer than a few steps do
-MOST_WORKERS = 16  # that cut crops for one GPU
+MIN_STEPS_APART = 10  # between validations, which take longer than a few steps do
+MAX_WORKERS = 16  # data loader workers for one GPU
 
 
 @dataclass
@@ -76,7 +76,7 @@ class Budgeted(LightningModule):
     def train_dataloader(self) -> DataLoader[Batch]:
         self.batches.first_step, self.batches.rank = self.state.steps, self.global_rank
         on_gpu = self.hardware.device == "cuda"
-        workers = min(usable_cores() // self.recipe.devices, MOST_WORKERS) if on_gpu else 0
+        workers = min(usable_cores() // self.recipe.devices, MAX_WORKERS) if on_gpu else 0
         return DataLoader(self.batches, batch_size=None, num_workers=workers, pin_memory=on_gpu)
 
     def on_train_start(self) -> None:
@@ -93,7 +93,10 @@ class Budgeted(LightningModule):
         """Stop before a checkpoint can save a broken network."""
         if not torch.stack([tensor.detach().float().sum() for tensor in tensors]).isfinite().all():
             cause = f"is not finite at step {self.state.steps + 1}, in {self.hardware.precision}"
-            fix = "Lower the recipe's rate, or check your network and loss. The last checkpoint is kept."
+            fix = (
+                "Lower the recipe's rate, or check your network and loss. "
+                "The last checkpoint is kept."
+            )
             raise RoofdiffError(subject, cause, fix)
 
     def on_train_batch_end(self, *_: Any) -> None:
@@ -169,13 +172,13 @@ class Learner(Budgeted):
             due = self.progress * validations
         history = self.state.history
         since = self.state.steps - (history[-1]["step"] if history else 0)
-        spaced = validations == "epoch" or since >= LEAST_STEPS
+        spaced = validations == "epoch" or since >= MIN_STEPS_APART
         if self.progress >= 1 or (due >= len(history) + 1 and spaced):
             self._validate()
 
     def _validate(self) -> None:
         trained, state = self.weights(), self.state
-        # Part of the way back to the start keeps what a few labels would make it forget.
+        # Blend in the initial weights, so that fine-tuning on few labels forgets less.
         blended = trained | {
             name: trained[name].lerp(first, self.recipe.keep)
             for name, first in self.first_weights.items()

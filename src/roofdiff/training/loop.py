@@ -24,9 +24,10 @@ def fit(
     _restore(learner, checkpoint)
     if learner.progress >= 1:
         return
-    devices, keeper = learner.recipe.devices, _Keeper(learner, checkpoint, title, reporter)
-    watchers = [_Watcher(learner, logs)] if logs else []
-    with _quiet(), keeper.open_stage:
+    devices = learner.recipe.devices
+    checkpointer = _Checkpointer(learner, checkpoint, title, reporter)
+    watchers = [_MetricsLogger(learner, logs)] if logs else []
+    with _quiet(), checkpointer.open_stage:
         trainer = Trainer(
             accelerator=learner.hardware.device,
             devices=devices,
@@ -34,7 +35,7 @@ def fit(
             strategy="ddp_spawn" if devices > 1 else "auto",
             precision=learner.hardware.precision,
             max_epochs=-1,
-            callbacks=[keeper, *watchers],
+            callbacks=[checkpointer, *watchers],
             default_root_dir=checkpoint.parent,
             logger=False,
             enable_checkpointing=False,
@@ -45,7 +46,7 @@ def fit(
             trainer.fit(
                 learner, ckpt_path=checkpoint if checkpoint.exists() else None, weights_only=True
             )
-        except SystemExit as stop:  # Lightning's answer to Ctrl-C and to SIGTERM
+        except SystemExit as stop:  # Lightning raises this on Ctrl-C and on SIGTERM
             raise KeyboardInterrupt from stop
     _restore(learner, checkpoint)  # other processes may have done the work
 
@@ -57,7 +58,7 @@ def _restore(learner: Budgeted, checkpoint: Path) -> None:
 
 @contextmanager
 def _quiet() -> Iterator[None]:
-    """Lightning's notices and its advice on data loaders are not meant for our users."""
+    """Silence Lightning's notices and data loader advice, which users cannot act on."""
     with ExitStack() as stack, warnings.catch_warnings():
         warnings.filterwarnings("ignore", module="lightning")
         for logger in map(logging.getLogger, ("lightning.pytorch", "lightning.fabric")):
@@ -66,7 +67,7 @@ def _quiet() -> Iterator[None]:
         yield
 
 
-class _Watcher(Callback):
+class _MetricsLogger(Callback):
     def __init__(self, learner: Budgeted, folder: Path) -> None:
         self.learner, self.folder = learner, folder
         self.metrics: Metrics | None = None
@@ -84,8 +85,8 @@ class _Watcher(Callback):
             self.metrics.close()
 
 
-class _Keeper(Callback):
-    """Reports each step, and saves often enough that a kill costs little."""
+class _Checkpointer(Callback):
+    """Reports progress, and saves a checkpoint periodically and after each validation."""
 
     def __init__(self, learner: Budgeted, checkpoint: Path, title: str, reporter: Reporter) -> None:
         self.learner, self.checkpoint = learner, checkpoint

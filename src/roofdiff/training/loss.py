@@ -18,17 +18,17 @@ DIRECTION_WEIGHT = 0.5
 HIDDEN_WEIGHT = 0.5
 FINDINGS_WEIGHTS = 0.7, 0.3, 0.1  # roofs missing from a layer, footprints gone, footprints hidden
 AUXILIARY_WEIGHT = 0.4
-IMPLIED_ROOFS = 0.3  # the weight of a roof that is known only because it changed
+IMPLIED_ROOF_WEIGHT = 0.3  # the weight of a roof that is known only because it changed
 
-# How a label that gives no direction is read. Most labels mark construction, so a young network
-# is told that all do. Later either output may answer for a label, and labels that mark demolition
-# no longer teach it to call that new. A network that is being tuned needs no nudge at all.
+# How to read a label with no change type. Most labels mark construction, so early training treats
+# all as "new". Then either output may match a label, with a small penalty for demolition ("mostly
+# new"), so that demolitions are not learned as new. Fine-tuning has no penalty ("either").
 Reading = Literal["new", "mostly new", "either"]
 
 
 @dataclass(frozen=True)
 class Loss:
-    """Cross-entropy with a weight a class (FWA-BiLSTM's eq. 7), and perhaps Dice."""
+    """Class-weighted cross-entropy (FWA-BiLSTM's eq. 7), with an optional Dice loss."""
 
     changed_weight: float = 1
     unchanged_weight: float = 1
@@ -68,7 +68,7 @@ class Loss:
         errors = self.changed_weight * missed + self.unchanged_weight * invented
         if logits.shape[1] == 2:
             errors = errors + softplus(torch.where(is_new, disappeared, appeared))
-            if nudged:  # a sigmoid saturates, and so lets go of a clear demolition
+            if nudged:  # the sigmoid saturates, so a clear demolition gets almost no gradient
                 unstated = label * (batch.direction == 0)
                 errors = errors + DIRECTION_WEIGHT * unstated * (disappeared - appeared).sigmoid()
         loss = weighted_mean(errors, weight)
@@ -76,12 +76,12 @@ class Loss:
 
 
 def _roofs(logits: Tensor, batch: Batch, is_new: Tensor) -> Tensor:
-    """Where roofs have no labels, a change still tells which date has one, and where it ends."""
+    """Return the roof loss. Where roofs are unlabelled, change labels imply them nearby."""
     labelled, changed = batch.roofs_weight > 0, batch.changed[:, None]
     nearby = interpolate(max_pool2d(max_pool2d(changed, 4), 3, 1, 1), changed.shape[2:]) > 0.5
     implied = changed * torch.stack([~is_new, is_new], dim=1)
     label = torch.where(labelled, batch.roofs, implied)
-    trust = IMPLIED_ROOFS * nearby * batch.weight[:, None]
+    trust = IMPLIED_ROOF_WEIGHT * nearby * batch.weight[:, None]
     return segmentation_loss(logits, label, torch.where(labelled, batch.roofs_weight, trust))
 
 

@@ -16,7 +16,7 @@ METRICS, PLOT, BOARD = "metrics.csv", "metrics.png", "tensorboard"
 
 
 def reserve(space: Workspace) -> None:
-    """These files are written as the run goes, so those of the same names must be a run's."""
+    """Raise if the folder has metrics that no run wrote; otherwise mark them as this run's."""
     mark = space.scratch / "metrics"
     for name in (METRICS, BOARD):
         if (space.folder / name).exists() and not (mark.exists() or space.earlier()):
@@ -26,7 +26,7 @@ def reserve(space: Workspace) -> None:
 
 
 class Metrics:
-    """Passes a state's rows to Lightning's loggers. A resumed run logs its earlier rows again."""
+    """Logs losses and scores, after deleting old logs. A resumed run logs earlier rows again."""
 
     def __init__(self, folder: Path) -> None:
         (folder / METRICS).unlink(missing_ok=True)

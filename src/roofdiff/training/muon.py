@@ -10,8 +10,8 @@ from typing import Any
 import torch
 from torch import Tensor
 
-# Output layers have fewer rows. Layers with more would take longer to orthogonalise than to run.
-ROWS = range(9, 257)
+# Row counts that use Muon. Output layers have fewer, and larger layers orthogonalise too slowly.
+MUON_ROWS = range(9, 257)
 
 
 class Muon(torch.optim.Optimizer):
@@ -38,9 +38,9 @@ class Muon(torch.optim.Optimizer):
             state.update(steps=0, mean=torch.zeros_like(weight), square=torch.zeros_like(weight))
         state["steps"] += 1
         mean: Tensor = state["mean"].lerp_(gradient, 1 - self.momentum)
-        if weight.ndim > 1 and len(weight) in ROWS and weight.shape[1] > 1:  # nor depthwise ones
+        if weight.ndim > 1 and len(weight) in MUON_ROWS and weight.shape[1] > 1:  # not depthwise
             matrix = gradient.lerp(mean, self.momentum).flatten(1)
-            size: float = 0.2 * max(matrix.shape) ** 0.5  # that of an AdamW step
+            size: float = 0.2 * max(matrix.shape) ** 0.5  # matches the size of an AdamW step
             return _orthogonalised(matrix.to(self.dtype)).view(weight.shape) * size
         square: Tensor = state["square"].lerp_(gradient.square(), 0.01)
         spread = square.div(1 - 0.99 ** state["steps"]).sqrt_().add_(1e-8)
@@ -48,7 +48,7 @@ class Muon(torch.optim.Optimizer):
 
 
 def _orthogonalised(matrix: Tensor) -> Tensor:
-    """Five Newton-Schulz steps, which bring every singular value near 1."""
+    """Return the matrix after five Newton-Schulz steps, which bring singular values near 1."""
     if matrix.shape[0] > matrix.shape[1]:
         return _orthogonalised(matrix.T).T.contiguous()
     x: Tensor = matrix / (matrix.norm() + 1e-7)

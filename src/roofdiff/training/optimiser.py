@@ -1,4 +1,4 @@
-"""The recipe's optimiser, and its rate over the course of a run."""
+"""The recipe's optimiser and learning rate schedule."""
 
 import torch
 from torch import nn
@@ -7,8 +7,8 @@ from torch.optim import SGD, Adam, Optimizer
 from roofdiff.training.muon import Muon
 from roofdiff.training.recipe import Recipe
 
-WARM_UP = 0.02
-DECAY = 0.7
+WARM_UP_FRACTION = 0.02
+DECAY_FRACTION = 0.7
 
 
 def optimiser_for(network: nn.Module, recipe: Recipe, dtype: torch.dtype) -> Optimizer:
@@ -28,7 +28,7 @@ def set_rate(optimiser: Optimizer, recipe: Recipe, progress: float) -> None:
     share = {
         "constant": 1,
         "linear": 1 - progress,
-        "trapezoid": min(0.05 + progress / WARM_UP, 1, (1 - progress) / DECAY),
+        "trapezoid": min(0.05 + progress / WARM_UP_FRACTION, 1, (1 - progress) / DECAY_FRACTION),
     }[recipe.schedule]
     for group in optimiser.param_groups:
         group["lr"] = group["peak"] * max(share, 0)

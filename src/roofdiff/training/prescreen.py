@@ -1,4 +1,4 @@
-"""Training a first look: a copy of the model learns to find, on small images, what it finds."""
+"""Distilling a model into a prescreening network that runs on downsampled images."""
 
 import copy
 
@@ -25,17 +25,17 @@ from roofdiff.training.learner import Budgeted
 from roofdiff.training.pruning import PRUNING_BATCHES, is_narrower, prune
 from roofdiff.training.recipe import Budget, Recipe
 
-CROP, PRESCREEN_CROP = 256, 96  # pixels a side, as the model sees a crop and as the look does
-AREA = 8  # the look is also scored on squares of this many pixels, where a shed counts as a hall
-MISS = 3  # how much more a miss costs than a false candidate
-# Making a lesson costs twice as much as learning from it, so each comes back, turned another way.
-ECHOES, ECHO_DELAY = 3, 20  # uses of a lesson, and lessons between two of them
+CROP, PRESCREEN_CROP = 256, 96  # a crop's side in pixels, for the teacher and for the student
+POOL_SIDE = 8  # pixels; the loss also uses max-pooled maps, so that small buildings count more
+FALSE_NEGATIVE_WEIGHT = 3  # the cost of a false negative, relative to a false positive
+# Making a batch costs twice as much as training on it, so each is reused, rotated if allowed.
+USES_PER_BATCH, REUSE_GAP = 3, 20  # uses of each batch; new batches between two uses
 
-Lesson = dict[str, Tensor]  # small maps by name: "before", "after", and the teacher's outputs
+Lesson = dict[str, Tensor]  # one downsampled batch: "before", "after", and the teacher's outputs
 
 
 class PrescreenBatches(Batches):
-    """The model's own data in larger crops, made small, with what the model found in them."""
+    """Downsampled crops of the training data, with the teacher's predictions as targets."""
 
     def __init__(self, subsets: list[Subset], recipe: Recipe, cache: Cache, teacher: Model) -> None:
         budget = Budget(steps=recipe.look_steps)
@@ -46,12 +46,14 @@ class PrescreenBatches(Batches):
         self.teacher, self._recent = teacher, dict[int, Lesson]()
 
     def lesson(self, step: int) -> Lesson:
-        newest, echo = divmod(step, ECHOES)
-        number = abs(newest - echo * ECHO_DELAY)
-        self._recent = {n: v for n, v in self._recent.items() if n > newest - ECHOES * ECHO_DELAY}
+        newest, reuse = divmod(step, USES_PER_BATCH)
+        number = abs(newest - reuse * REUSE_GAP)
+        self._recent = {
+            n: v for n, v in self._recent.items() if n > newest - USES_PER_BATCH * REUSE_GAP
+        }
         if number not in self._recent:
             self._recent[number] = self._made(number)
-        turns = echo if self.recipe.turns == "any" else 0
+        turns = reuse if self.recipe.turns == "any" else 0
         return {name: maps.rot90(turns, (2, 3)) for name, maps in self._recent[number].items()}
 
     def _made(self, number: int) -> Lesson:
@@ -69,14 +71,16 @@ class PrescreenLearner(Budgeted):
         if isinstance(student, RoofNet):
             student.layer = None
             if is_narrower(narrow := build("roofnet", False, lessons.recipe.options), student):
-                first = (lessons.lesson(ECHOES * number) for number in range(PRUNING_BATCHES))
+                first = (
+                    lessons.lesson(USES_PER_BATCH * number) for number in range(PRUNING_BATCHES)
+                )
                 prune(student, narrow, [(one["before"], one["after"]) for one in first])
                 student = narrow
         super().__init__(student, lessons, hardware)
 
     def loss_of(self, lesson: Lesson) -> Tensor:
         logits = logits_of(self.network, lesson["before"], lesson["after"])
-        # It is never asked for roofs, but they help it to learn.
+        # Prescreening never uses the roof output, but training on it helps.
         outputs = [name for name in lesson if name in logits]
         return torch.stack([_loss(logits[name].float(), lesson[name]) for name in outputs]).sum()
 
@@ -85,7 +89,7 @@ class PrescreenLearner(Budgeted):
             self.state.best_weights = self.weights()
 
     def describe(self, model: Description) -> Description:
-        """The description of the finished look, given that of its teacher."""
+        """Return the prescreening model's description, given that of its teacher."""
         size = round(model.pixel_sizes.preferred * CROP / PRESCREEN_CROP, 3)
         return Description(
             **model.model_dump(include={"network", "directions", "stride"}),
@@ -99,7 +103,7 @@ class PrescreenLearner(Budgeted):
 
 
 def _loss(logits: Tensor, wanted: Tensor) -> Tensor:
-    miss = logits.new_tensor(MISS)
-    areas, wanted_areas = (max_pool2d(maps, AREA) for maps in (logits, wanted))
+    miss = logits.new_tensor(FALSE_NEGATIVE_WEIGHT)
+    areas, wanted_areas = (max_pool2d(maps, POOL_SIDE) for maps in (logits, wanted))
     by_area = cross_entropy(areas, (2 * wanted_areas - 0.5).clamp(0, 1), pos_weight=miss)
     return cross_entropy(logits, wanted, pos_weight=miss) + by_area

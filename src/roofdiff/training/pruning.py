@@ -1,7 +1,7 @@
-"""Structured pruning: first weights for a narrow network, from a trained wider one.
+"""Structured pruning: initial weights for a narrow network, from a trained wider one.
 
 Each layer keeps the channels that best stand in for the rest. Its weights are then fitted by least
-squares to what the wider layer gave, so it also makes up for the errors of the layers before it.
+squares to the wider layer's outputs, which also corrects errors from the layers before it.
 """
 
 from collections import defaultdict
@@ -33,7 +33,7 @@ class ChannelGroup(NamedTuple):
 
 
 def is_narrower(network: nn.Module, than: nn.Module) -> bool:
-    """Whether it has the same layers, some of them smaller and none larger."""
+    """Return whether `network` has the same layers as `than`, some smaller and none larger."""
     ours, theirs = ({k: v.shape for k, v in one.state_dict().items()} for one in (network, than))
     if ours == theirs or ours.keys() != theirs.keys():
         return False
@@ -74,7 +74,7 @@ def prune(wide: RoofNet, narrow: nn.Module, batches: Sequence[Inputs]) -> None:
 
 
 def _groups(network: RoofNet) -> list[ChannelGroup]:
-    """The sums, and a group for each other normalisation with the ReLU after it."""
+    """Return the groups of summed layers, and one for each other batch norm with its ReLU."""
     groups = list(_sums(network))
     grouped = {norm for group in groups for norm in group.norms}
     layers = (layer for layer in network.modules() if isinstance(layer, nn.BatchNorm2d | nn.ReLU))
@@ -86,7 +86,7 @@ def _groups(network: RoofNet) -> list[ChannelGroup]:
 
 
 def _sums(roofnet: Any) -> Iterator[ChannelGroup]:
-    """The layers of a roofnet that are added to others."""
+    """Yield the groups of roofnet layers whose outputs are added together."""
     stem, roofs = roofnet.encoder.stem, roofnet.roofs
     for level, stage in enumerate(roofnet.encoder.stages):
         entry = stage[0].downsample[1] if level else stem[1]
@@ -105,7 +105,7 @@ def _sums(roofnet: Any) -> Iterator[ChannelGroup]:
 
 
 def _moments(network: nn.Module, groups: list[ChannelGroup], batches: Sequence[Inputs]) -> Moments:
-    """How the channels vary together, and how much the network's results depend on them."""
+    """Return each layer's channel covariances, of its outputs and of their gradients."""
     moments: Moments = defaultdict(lambda: torch.zeros(()))
     outputs: dict[nn.Module, Tensor] = {}
 
@@ -116,7 +116,7 @@ def _moments(network: nn.Module, groups: list[ChannelGroup], batches: Sequence[I
         for layer in (layer for group in groups for layer in group.carriers):
             hooks.enter_context(layer.register_forward_hook(record))
         for inputs in batches:
-            # The root lets rare change count beside common roofs.
+            # The square root keeps common roof pixels from outweighing rare change pixels.
             found = [logits.sigmoid().sum().sqrt() for logits in network(*inputs).values()]
             gradients = torch.autograd.grad(found, list(outputs.values()))
             for (layer, maps), gradient in zip(outputs.items(), gradients, strict=True):
@@ -126,7 +126,7 @@ def _moments(network: nn.Module, groups: list[ChannelGroup], batches: Sequence[I
 
 
 def _most_useful(moments: list[Tensor], count: int) -> list[int]:
-    """Greedily, the channel that explains most of what matters and is not explained yet."""
+    """Return `count` channels, picked greedily to explain most gradient-weighted variance."""
     unexplained, importance = torch.stack(moments).double().unbind(1)
     floor = RIDGE * unexplained.diagonal(0, 1, 2).mean(1, keepdim=True) + 1e-12
     chosen: list[int] = []
@@ -141,7 +141,7 @@ def _most_useful(moments: list[Tensor], count: int) -> list[int]:
 
 
 def _least_squares(conv: Any, inputs: Tensor, wanted: Tensor) -> tuple[Tensor, Tensor, Tensor]:
-    """The weights and the bias that best give the wanted maps, and what the weights alone give."""
+    """Return the least-squares weights and bias for `wanted`, and the output without bias."""
     step = max(wanted[:, 0].numel() // SAMPLES, 1)
     geometry = conv.kernel_size, conv.dilation, conv.padding, conv.stride
     picks = [torch.randperm(wanted[0, 0].numel())[::step] for _ in inputs]
@@ -155,7 +155,7 @@ def _least_squares(conv: Any, inputs: Tensor, wanted: Tensor) -> tuple[Tensor, T
 
 
 def _renormalise(wide: Any, narrow: Any, kept: list[int], fitted: Tensor, bias: Tensor) -> None:
-    """Make `narrow` do to `fitted` what `wide` does to `fitted + bias`, in training too."""
+    """Set batch norm `narrow` so that it maps `fitted` as `wide` maps `fitted + bias`."""
     scale = (wide.weight / (wide.running_var + wide.eps).sqrt())[kept]
     narrow.running_mean.copy_(fitted.mean(0))
     narrow.running_var.copy_(fitted.var(0))

@@ -77,7 +77,7 @@ def run(
         description = describe(network, recipe, subsets, parent.data if parent else ())
         if all(subset.footprints for subset in subsets if subset.val):
             description = for_roofs_alone(description, parent)
-        look = None if first_look is None else load_prescreen(first_look, description)
+        prescreen = None if first_look is None else load_prescreen(first_look, description)
         if recipe.look_steps:
             require_local(description)
 
@@ -107,13 +107,15 @@ def run(
         model, scores = export(
             network, description, batches, subsets, path, earlier, int8, learner.validated
         )
-        if recipe.look_steps and not look:
+        if recipe.look_steps and not prescreen:
             lessons = PrescreenBatches(subsets, recipe, cache, model)
             student = PrescreenLearner(network, lessons, hardware)
             fit(student, checkpoint.with_suffix(".look"), "Training the first look", reporter)
-            look = export_prescreen(student.network, student.describe(description), lessons, path)
-        if look:
-            model = with_prescreen(model, scores, look, subsets, path)
+            prescreen = export_prescreen(
+                student.network, student.describe(description), lessons, path
+            )
+        if prescreen:
+            model = with_prescreen(model, scores, prescreen, subsets, path)
         save_weights(network, model.description, space.staging / WEIGHTS_FILE)
         _write_record(model.description, subsets, space.staging / RECORD_FILE)
         space.publish()
@@ -127,7 +129,7 @@ def _write_record(description: Description, subsets: list[Subset], path: Path) -
 
 
 def _at_native_size(recipe: Recipe, listing: Listing) -> Recipe:
-    """The recipe's range of pixel sizes, moved so that the data is not resampled."""
+    """Return the recipe with its pixel sizes scaled so that the data is not resampled."""
     sizes = recipe.pixel_sizes
     stated = listing.folder.pixel_size or recipe.pixel_size or sizes.preferred
     native = listing.train[0].open(ANY_SIZE, stated, False).pair.layout.pixel_size
@@ -136,7 +138,7 @@ def _at_native_size(recipe: Recipe, listing: Listing) -> Recipe:
 
 
 def _fingerprint(network: nn.Module, recipe: Recipe, subsets: list[Subset]) -> str:
-    """A digest of all that decides the weights, so that a checkpoint continues only its own run."""
+    """Return a hash of the weights, recipe and data, so a checkpoint resumes only its own run."""
     data = [item.digest for subset in subsets for item in (*subset.train, *subset.val)]
     digest = hashlib.sha256(repr((recipe.model_dump(exclude=DESCRIPTIVE), data)).encode())
     for weight in network.parameters():

@@ -1,4 +1,4 @@
-"""Scores on the validation pairs, which alone choose the checkpoint and the rules."""
+"""Validation scores, which alone choose the checkpoint, threshold and calibration."""
 
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field, replace
@@ -25,7 +25,7 @@ from roofdiff.scoring.scenes import building_mask, buildings_in, is_real, predic
 from roofdiff.training.data.corpus import Subset
 from roofdiff.training.recipe import Recipe
 
-FALSE_ALARMS = 100  # a km², which halve the score of a place where nothing changed
+FALSE_POSITIVES_PER_KM2 = 100  # this rate halves the score of a data set with no change
 
 
 class Scene(NamedTuple):
@@ -38,7 +38,7 @@ class Scene(NamedTuple):
 
 @dataclass(frozen=True)
 class PlaceScore:
-    """The counts on one validating data set, or on one of its scenes."""
+    """The counts on one validation data set, or on one of its scenes."""
 
     pixels: PixelCounts
     buildings: Counts
@@ -53,9 +53,9 @@ class PlaceScore:
         return self.pixels.tp + self.pixels.fn > 0
 
     def validation_score(self, by_buildings: bool) -> float:
-        """From 0 to 1: F1 or, if nothing changed, how free of false alarms it is."""
+        """Return F1 or, if nothing changed, a 0-1 score that falls with false positives."""
         if not self.has_change:
-            return 1 / (1 + self.buildings.fp / self.area_km2 / FALSE_ALARMS)
+            return 1 / (1 + self.buildings.fp / self.area_km2 / FALSE_POSITIVES_PER_KM2)
         return (self.pixels.f1 + self.buildings.f1) / 2 if by_buildings else self.pixels.f1
 
 
@@ -82,14 +82,14 @@ class Validation:
         return [reduce(add, islice(counts, len(scenes))) for scenes in self.places]
 
     def by_scene(self, rules: Rules) -> list[PlaceScore]:
-        """Counted once for any rules: choosing among them, and the export, ask again."""
+        """Return each scene's counts under these rules. The result is cached."""
         if (key := repr(rules)) not in self._counted:
             counts = sharing(partial(_scored, rules), list(chain(*self.places)), usable_cores())
             self._counted[key] = list(counts)
         return self._counted[key]
 
     def best_rules(self, recipe: Recipe) -> Rules:
-        """The recipe's best threshold; with a calibration and its best cut, if there are roofs."""
+        """Return the best threshold and, if the model outputs roofs, confidence settings."""
 
         def best(choices: Iterable[Rules]) -> Rules:
             return max(choices, key=lambda rules: validation_score(self.scores(rules), recipe))
@@ -115,12 +115,12 @@ class Validation:
 
 
 def validation_score(scores: Sequence[PlaceScore], recipe: Recipe) -> float:
-    """The mean merit of the places, each of which counts the same whatever its size."""
+    """Return the mean validation score of the data sets, weighted equally whatever their size."""
     return mean(score.validation_score(recipe.choose_by == "buildings") for score in scores)
 
 
 def pixel_f1(scores: Sequence[PlaceScore]) -> float:
-    """The mean over the places that have change."""
+    """Return the mean pixel F1 of the data sets that have change."""
     return mean(score.pixels.f1 for score in scores if score.has_change)
 
 

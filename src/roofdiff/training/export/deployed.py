@@ -53,7 +53,7 @@ class RoofFinder(nn.Module):
 
 
 class LayerChecker(RoofFinder):
-    """The part of a network that checks a picture of a footprint layer, `before`, against `after`."""
+    """The part of a network that checks a rasterised footprint layer (`before`) on `after`."""
 
     def forward(self, before: Tensor, after: Tensor) -> dict[str, Tensor]:
         logits: dict[str, Tensor] = self.network.check_layer(before[:, :1], after)

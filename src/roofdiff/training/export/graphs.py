@@ -53,7 +53,7 @@ def calibration_samples(batches: Batches, local: bool, layers: bool = False) -> 
 def in_float(
     network: nn.Module, description: Description, samples: list[Images], path: Path
 ) -> tuple[onnx.ModelProto, float]:
-    """The float32 graph, and how far it differs from PyTorch. `path` is scratch."""
+    """Return the float32 graph and its largest difference from PyTorch. Overwrites `path`."""
     outputs = [*description.outputs, *["features"] * description.features]
     graph = as_onnx(network, outputs, description.input_size)
     model, reference = saved(graph, description, path), TorchPredictor(network, description)
@@ -80,7 +80,7 @@ def _set_metadata(graph: onnx.ModelProto, entries: dict[str, str]) -> None:
 
 
 def as_onnx(network: nn.Module, outputs: Sequence[str], side: int | None = None) -> onnx.ModelProto:
-    """A graph for images of any size, or of one `side` alone."""
+    """Return an ONNX graph for images of any size, or only for squares of `side` pixels."""
     before, after = torch.zeros((2, 1, 3, side or 128, side or 128), dtype=torch.uint8).unbind()
     # Tracing with symbolic sizes takes three times as long, and a size-free network can do without.
     sides, size_free = {2: "height", 3: "width"}, not side and getattr(network, "size_free", False)
@@ -108,7 +108,7 @@ def as_onnx(network: nn.Module, outputs: Sequence[str], side: int | None = None)
 
 
 def in_int8(graph: onnx.ModelProto, samples: list[Images], path: Path) -> onnx.ModelProto:
-    """Statically quantised, but for the convolutions that give the logits. `path` is scratch."""
+    """Return the graph in static int8, except its output convolutions. Overwrites `path`."""
 
     class Reader(quantization.CalibrationDataReader):  # type: ignore[misc]
         remaining = ({"before": as_batch(a), "after": as_batch(b)} for a, b in samples)
@@ -140,7 +140,7 @@ def _with_rounded_weights(graph: onnx.ModelProto, nodes: list[onnx.NodeProto]) -
 
 
 def _before_a_convolution(nodes: Sequence[onnx.NodeProto]) -> list[onnx.NodeProto]:
-    """The nodes, from the first convolution on, whose results reach a convolution."""
+    """Return the nodes, from the first convolution on, whose results reach a convolution."""
     first = next((i for i, node in enumerate(nodes) if node.op_type == "Conv"), len(nodes))
     body, needed = [], set[str]()
     for node in reversed(nodes[first:]):
@@ -159,7 +159,7 @@ def _difference(ours: Probabilities, theirs: Probabilities) -> float:
 
 @contextmanager
 def quiet() -> Iterator[None]:
-    """The exporter and the quantiser give advice that is not meant for our users."""
+    """Silence the exporter's and the quantiser's warnings, which users cannot act on."""
     earlier = logging.root.manager.disable
     logging.disable(logging.WARNING)
     try:

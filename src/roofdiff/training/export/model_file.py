@@ -1,4 +1,4 @@
-"""A trained network to one ONNX file: in int8 if that costs little, with its rules and scores."""
+"""Exporting a trained network to one ONNX file, in int8 if that loses little F1."""
 
 from collections.abc import Iterator
 from dataclasses import replace
@@ -44,7 +44,7 @@ class Candidate(NamedTuple):
         return cls(graph, validation, rules, validation.scores(rules))
 
     def raw_f1(self) -> float:
-        """With no patch dropped: one that falls either side of a cut says nothing of precision."""
+        """Return pixel F1 with no confidence filter, whose borderline cases would add noise."""
         return pixel_f1(self.validation.scores(replace(self.rules, min_confidence=0)))
 
 
@@ -61,7 +61,7 @@ def export(
 ) -> tuple[Model, list[PlaceScore]]:
     """Write the model with the rules that validate best, and return it with its scores.
 
-    `validated` is the network's own validation in PyTorch, which saves one in float32.
+    `validated`, the network's PyTorch validation, is reused as that of the float32 graph.
     """
 
     def tried(graph: onnx.ModelProto, known: Validation | None = None) -> Candidate:
@@ -96,7 +96,7 @@ def export(
 def _against_parent(
     ours: Candidate, parent: Model, subsets: list[Subset]
 ) -> tuple[list[PlaceScore], object]:
-    """The parent's scores on the same pairs, and the gain over them."""
+    """Return the parent model's scores on the same pairs, and the gain over them."""
     theirs = Validation.of(parent, subsets, usable_cores())
     rules = Rules.of(parent.description, square=False)
     both = theirs.by_scene(rules), ours.validation.by_scene(ours.rules)

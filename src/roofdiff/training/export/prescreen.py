@@ -1,4 +1,4 @@
-"""Giving a model a first look, if that costs it almost no recall."""
+"""Adding a prescreening model to a model file, if that loses almost no recall."""
 
 from dataclasses import replace
 from pathlib import Path
@@ -28,11 +28,11 @@ from roofdiff.training.initialisation import joined_terms
 from roofdiff.training.prescreen import PRESCREEN_CROP
 from roofdiff.training.validation import PlaceScore, Validation
 
-# The look's thresholds, quickest first. Higher ones lose small additions, which few labels show.
-CANDIDATES = 0.2, 0.1, 0.05, 0.02, 0.01
-MAX_PIXEL_COST = 0.001  # in recall, over all the validating data sets together
-MAX_BUILDING_COST = 0.005  # in recall, on any one of them
-LEAST_COARSENESS = 1.5  # a finer look would cost about as much as it saves
+# Tried in order, fastest first. Higher ones would miss small additions, which few labels show.
+PRESCREEN_THRESHOLDS = 0.2, 0.1, 0.05, 0.02, 0.01
+MAX_PIXEL_RECALL_LOSS = 0.001  # in recall, over all the validating data sets together
+MAX_BUILDING_RECALL_LOSS = 0.005  # in recall, on any one of them
+MIN_PIXEL_SIZE_RATIO = 1.5  # a finer prescreening model would cost about as much as it saves
 
 
 def require_local(*models: Description) -> None:
@@ -42,40 +42,42 @@ def require_local(*models: Description) -> None:
 
 
 def load_prescreen(model: StrPath, description: Description) -> Model:
-    """A model to use as the first look of the one described: its own look, if it has one."""
-    look = (loaded := Model.load(model)).prescreen or loaded
-    require_local(description, look.description)
-    least = LEAST_COARSENESS * description.pixel_sizes.preferred
-    if look.description.pixel_sizes.preferred < least:
+    """Return the prescreening model inside `model`, or else `model` itself, if it is suitable."""
+    prescreen = (loaded := Model.load(model)).prescreen or loaded
+    require_local(description, prescreen.description)
+    least = MIN_PIXEL_SIZE_RATIO * description.pixel_sizes.preferred
+    if prescreen.description.pixel_sizes.preferred < least:
         fix = f"Give a model that was trained for {least:g} m a pixel or more."
         raise RoofdiffError(model, "is too fine for a first look", fix)
-    return look
+    return prescreen
 
 
 @quiet()
-def export_prescreen(network: nn.Module, look: Description, batches: Batches, path: Path) -> Model:
-    """A distilled first look, in int8."""
+def export_prescreen(
+    network: nn.Module, prescreen: Description, batches: Batches, path: Path
+) -> Model:
+    """Write the distilled prescreening network to `path` in int8, and return it loaded."""
     size = PRESCREEN_CROP, PRESCREEN_CROP * batches.recipe.batch // batches.recipe.devices
     samples = [(shrunk(a, size), shrunk(b, size)) for a, b in calibration_samples(batches, True)]
-    graph = in_int8(in_float(network, look, samples, path)[0], samples, path)
-    return saved(graph, look.model_copy(update={"precision": "int8"}), path)
+    graph = in_int8(in_float(network, prescreen, samples, path)[0], samples, path)
+    return saved(graph, prescreen.model_copy(update={"precision": "int8"}), path)
 
 
 def with_prescreen(
-    model: Model, alone: list[PlaceScore], look: Model, subsets: list[Subset], path: Path
+    model: Model, alone: list[PlaceScore], prescreen: Model, subsets: list[Subset], path: Path
 ) -> Model:
-    """Write the model again, with the look if it costs little beside the scores `alone`."""
-    description, own = model.description, look.description
-    for candidate in CANDIDATES:
+    """Rewrite the model, adding prescreening if recall stays close to the scores `alone`."""
+    description, own = model.description, prescreen.description
+    for candidate in PRESCREEN_THRESHOLDS:
         own = own.model_copy(update={"candidate": candidate})
-        tried = replace(model, prescreen=replace(look, description=own))
+        tried = replace(model, prescreen=replace(prescreen, description=own))
         screened = Validation.of(tried, subsets, usable_cores())
         both = list(zip(alone, screened.scores(Rules.of(description, square=False)), strict=True))
-        # Pooled: in a small set, one large roof that has less context would outweigh all else.
+        # Pool the data sets: in a small one, a single large roof could dominate the recall.
         pooled = [sum((s.pixels for s in side), PixelCounts()) for side in zip(*both, strict=True)]
         pixels = pooled[0].recall - pooled[1].recall
         buildings = max(a.buildings.recall - b.buildings.recall for a, b in both)
-        if kept := pixels <= MAX_PIXEL_COST and buildings <= MAX_BUILDING_COST:
+        if kept := pixels <= MAX_PIXEL_RECALL_LOSS and buildings <= MAX_BUILDING_RECALL_LOSS:
             break
     costs = {"recall_cost": pixels, "building_recall_cost": buildings}
     facts = {"kept": kept, **costs, "candidate": candidate, "training": own.training}
@@ -84,5 +86,5 @@ def with_prescreen(
     if kept:
         changes["data"] = tuple(dict.fromkeys(description.data + own.data))
         changes["terms"] = joined_terms(description.terms, own.terms)
-        pack(graph, PRESCREEN_KEY, saved(onnx.load_from_string(look.graph), own, path))
+        pack(graph, PRESCREEN_KEY, saved(onnx.load_from_string(prescreen.graph), own, path))
     return saved(graph, description.model_copy(update=changes), path)

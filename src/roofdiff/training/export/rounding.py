@@ -1,7 +1,7 @@
 """Rounding weights so that the errors within each kernel cancel (SQuant; Guo et al., 2022).
 
-Neighbouring pixels are alike, so a kernel's errors mostly add up. Beside rounding each weight to
-its nearest step, this halves what the rounding does to the probabilities.
+Neighbouring pixels are alike, so a kernel's errors mostly add up. Compared with rounding each
+weight to its nearest step, this halves the error in the probabilities.
 """
 
 import numpy as np
@@ -11,7 +11,7 @@ STEPS = 64  # on each side of zero, in the quantiser's reduced range
 
 
 def rounded(weights: NDArray[np.float32]) -> NDArray[np.float32]:
-    """A convolution's weights, on the steps that the quantiser will give each filter."""
+    """Return a convolution's weights, rounded to the quantiser's steps for each filter."""
     taps = weights[0, 0].size
     kernels = weights.reshape(len(weights), -1, taps if taps > 1 else weights.shape[1])
     step = np.abs(kernels).max(axis=(1, 2), keepdims=True).clip(1e-30) / STEPS

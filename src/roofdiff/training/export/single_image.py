@@ -23,7 +23,7 @@ def single_image_networks(
     parent: Model | None,
     path: Path,
 ) -> Iterator[Model]:
-    """Yield those that the network has, in the model's precision. `path` is scratch."""
+    """Yield the roof model and any layer model, as the network allows. Overwrites `path`."""
 
     def exported(part: RoofFinder) -> Model:
         description = part.describe(model)

@@ -21,7 +21,10 @@ def save_weights(network: nn.Module, description: Description, path: Path) -> No
 
 
 def load_weights(model: StrPath, name: str | None = None) -> tuple[nn.Module, Description]:
-    """A user's own network must be named again: a model file never decides what code runs."""
+    """Return the saved network and its description. A custom network must be passed as `name`.
+
+    For safety, a model file never decides which code is imported.
+    """
     path = locate_model(model).with_suffix(Path(WEIGHTS_FILE).suffix)
     try:
         with safe_open(path, "pt") as file:

@@ -8,7 +8,7 @@ from roofdiff.datasets.roof_classes import ROOF_CLASSES
 from roofdiff.imagery.pixels import Mask, dilated, disc
 from roofdiff.training.data.crops import Buildings, Shares
 
-ROOF, GROUND = 0.48, 0.28  # probabilities; between them, the teacher is unsure
+MIN_ROOF, MAX_BACKGROUND = 0.48, 0.28  # probability limits; between them, the teacher is unsure
 MIN_DIFFERENCE = 0.35  # between the two probabilities, from which a roof may have changed
 MIN_CHANGE_PIXELS = 120  # 30 m² at 0.5 m
 CLEAR_CHANGE = 0.7  # the least mean difference between the two probabilities of a changed roof
@@ -21,7 +21,8 @@ def roof_classes(roofs: Shares, valid: Mask, may_have_changed: bool) -> NDArray[
     """
     number, mean = ROOF_CLASSES.number, roofs.mean(axis=0)
     classes = np.full(valid.shape, number("unchanged"), np.uint8)
-    classes[mean <= GROUND], classes[mean >= ROOF] = number("no building"), number("standing")
+    classes[mean <= MAX_BACKGROUND] = number("no building")
+    classes[mean >= MIN_ROOF] = number("standing")
     if may_have_changed:
         gains = {"new": roofs[1] - roofs[0], "demolished": roofs[0] - roofs[1]}
         differences = {name: _solid(gain > MIN_DIFFERENCE) for name, gain in gains.items()}

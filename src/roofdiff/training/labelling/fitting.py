@@ -32,7 +32,7 @@ class Described(NamedTuple):
 def fit_teacher(batches: Batches, crops: int, hardware: Hardware, reporter: Reporter) -> Teacher:
     """Return a teacher that is fitted to this many random crops.
 
-    DINOv2 takes most of the time, so it describes each crop once, and the head sees it many times.
+    DINOv2 takes most of the time, so each crop's features are computed once and reused.
     """
     recipe, rng = batches.recipe, np.random.default_rng(batches.recipe.seed)
     torch.manual_seed(recipe.seed)

@@ -1,7 +1,7 @@
 """The teacher: a frozen DINOv2 (Oquab et al., 2023) under a small building segmentation head.
 
 DINOv2's features carry over to unfamiliar towns far better than those of a small network, but each
-describes 4 m of ground. The head therefore also reads fine ResNet features, to sharpen outlines.
+covers 4 m. The head therefore also reads fine ResNet features, to sharpen outlines.
 """
 
 from typing import Any
