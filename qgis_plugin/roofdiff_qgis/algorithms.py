@@ -29,7 +29,7 @@ def rules() -> list[core.QgsProcessingParameterDefinition]:
         polygons("AOI", "Area of interest"),
         text("MODEL", "Model: default, open, or a model.onnx"),
         core.QgsProcessingParameterNumber("THRESHOLD", "Threshold", DECIMAL, None, True, 0.01, 1),
-        core.QgsProcessingParameterNumber("MIN_AREA", "Least area, in m²", DECIMAL, 10, True, 0),
+        core.QgsProcessingParameterNumber("MIN_AREA", "Minimum area (m²)", DECIMAL, 10, True, 0),
     ]
 
 
@@ -41,7 +41,7 @@ class Algorithm(core.QgsProcessingAlgorithm):
         raise NotImplementedError
 
     def arguments(self, given: dict[str, str]) -> tuple[list[str], list[str]]:
-        """Further options, and the positional arguments. Takes what it uses out of `given`."""
+        """Return extra options and the positional arguments, removing those used from `given`."""
         raise NotImplementedError
 
     def name(self) -> str:
@@ -79,14 +79,15 @@ class Algorithm(core.QgsProcessingAlgorithm):
         folder = Path(self.parameterAsString(values, "OUTPUT", context))
         options, positional = self.arguments(given)
         options += [f"--{name.lower().replace('_', '-')}={value}" for name, value in given.items()]
-        options += ["--overwrite"] * self.parameterAsBool(values, "OVERWRITE", context)
+        if self.parameterAsBool(values, "OVERWRITE", context):
+            options.append("--overwrite")
         command.run([self.name(), f"--output={folder}", *options, "--", *positional], feedback)
 
         found = {}
         for file, names in self.RESULTS.items():
             for name in names if (folder / file).exists() else ():
                 source = f"{folder / file}|layername={name}"
-                if core.QgsVectorLayer(source, name, "ogr").isValid():  # it has its own style
+                if core.QgsVectorLayer(source, name, "ogr").isValid():  # styled by the file itself
                     details = core.QgsProcessingContext.LayerDetails(name, context.project(), name)
                     details.forceName = True
                     context.addLayerToLoadOnCompletion(source, details)
@@ -123,7 +124,7 @@ class Algorithm(core.QgsProcessingAlgorithm):
 class Detect(Algorithm):
     """Finds the buildings that appeared or disappeared.
 
-    Give the later image with an earlier image, a building register, or both.
+    Choose the later image, and an earlier image, a footprint layer, or both.
     """
 
     TITLE = "Detect building changes"
@@ -133,10 +134,10 @@ class Detect(Algorithm):
         return [
             core.QgsProcessingParameterRasterLayer("BEFORE", "Earlier image", optional=True),
             core.QgsProcessingParameterRasterLayer("AFTER", "Later image"),
-            polygons("FOOTPRINTS", "Building register"),
-            field("FOOTPRINT_FIELD", "The register's identifier", "FOOTPRINTS"),
+            polygons("FOOTPRINTS", "Footprint layer"),
+            field("FOOTPRINT_FIELD", "Footprint ID field", "FOOTPRINTS"),
             polygons("PARCELS", "Parcels"),
-            field("PARCEL_FIELD", "The parcels' identifier", "PARCELS"),
+            field("PARCEL_FIELD", "Parcel ID field", "PARCELS"),
             text("DATES", "The two dates, as in 2019 2024-06"),
             *rules(),
         ]
@@ -180,12 +181,11 @@ class Export(Algorithm):
             core.QgsProcessingParameterVectorLayer("RUN", "The run's buildings", POLYGONS),
             core.QgsProcessingParameterBoolean("ACCEPTED", "Accepted buildings only", False),
             polygons("PARCELS", "Parcels, if not the run's"),
-            field("PARCEL_FIELD", "The parcels' identifier", "PARCELS"),
+            field("PARCEL_FIELD", "Parcel ID field", "PARCELS"),
             core.QgsProcessingParameterCrs("CRS", "CRS, if not the run's", optional=True),
         ]
 
     def arguments(self, given: dict[str, str]) -> tuple[list[str], list[str]]:
         accepted = given.pop("ACCEPTED", "").lower() == "true"
-        return ["--status=accepted"] * accepted, [
-            str(Path(given.pop("RUN").partition("|")[0]).parent)
-        ]
+        folder = Path(given.pop("RUN").partition("|")[0]).parent
+        return ["--status=accepted"] if accepted else [], [str(folder)]

@@ -1,4 +1,4 @@
-"""Running the installed command. Its wheels carry their own GDAL, so QGIS cannot import it."""
+"""Running roofdiff as a subprocess. QGIS cannot import it, as its wheels bundle their own GDAL."""
 
 import json
 import os
@@ -19,18 +19,18 @@ MISSING = (
     "the roofdiff folder, run `pipx install .`. If QGIS still does not find it, give its path "
     "under Settings > Options > Processing > Providers > roofdiff."
 )
-# QGIS sets these for its own Python, GDAL and PROJ, which are not the command's.
-OWN_VARIABLES = "PYTHONHOME", "PYTHONPATH", "PROJ_LIB", "PROJ_DATA", "GDAL_DATA", "GDAL_DRIVER_PATH"
+# QGIS sets these for its own Python, GDAL and PROJ, so they are not passed to the subprocess.
+QGIS_ENV_VARS = "PYTHONHOME", "PYTHONPATH", "PROJ_LIB", "PROJ_DATA", "GDAL_DATA", "GDAL_DRIVER_PATH"
 
 
 def run(arguments: list[str], feedback: QgsProcessingFeedback) -> None:
-    """Run it to its end, passing on its progress. Cancelling kills it; it can be resumed."""
+    """Run roofdiff and show its progress. Cancelling kills it; the run can be resumed later."""
     search = os.pathsep.join([os.environ.get("PATH", ""), str(Path.home() / ".local" / "bin")])
     if not (
         program := shutil.which(ProcessingConfig.getSetting(SETTING) or "roofdiff", path=search)
     ):
         raise QgsProcessingException(MISSING)
-    environment = {name: value for name, value in os.environ.items() if name not in OWN_VARIABLES}
+    environment = {name: value for name, value in os.environ.items() if name not in QGIS_ENV_VARS}
     lines: queue.Queue = queue.Queue()
     with subprocess.Popen(
         [program, *arguments],
@@ -52,7 +52,7 @@ def run(arguments: list[str], feedback: QgsProcessingFeedback) -> None:
 
 
 def _forward(stream: IO[str], lines: queue.Queue) -> None:
-    with suppress(ValueError):  # it was closed, on cancelling
+    with suppress(ValueError):  # cancelling closes the stream
         for line in stream:
             lines.put(line.rstrip())
     lines.put(None)

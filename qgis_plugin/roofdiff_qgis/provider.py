@@ -1,4 +1,4 @@
-"""The group in the toolbox, and its one setting."""
+"""The roofdiff provider in the Processing toolbox, and its setting for the command's path."""
 
 from processing.core.ProcessingConfig import ProcessingConfig, Setting
 from qgis.core import QgsProcessingProvider

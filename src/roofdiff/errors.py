@@ -10,7 +10,7 @@ FLAGS = {"start_from": "--from", "options": "--option", "datasets": "DATASET"}
 
 
 class RoofdiffError(Exception):
-    """Names the file or setting at fault, the cause and the fix."""
+    """An error that names the file or setting at fault, the cause and the fix."""
 
     def __init__(self, subject: object, cause: str, fix: str) -> None:
         super().__init__(str(subject), cause, fix)
@@ -20,7 +20,7 @@ class RoofdiffError(Exception):
         return f"{self.subject}: {self.cause}. {self.fix}"
 
     def for_command_line(self) -> str:
-        """The message, with each keyword written as its flag."""
+        """Return the message with each Python keyword written as its command-line flag."""
         return KEYWORD.sub(_as_flag, str(self))
 
 
@@ -33,7 +33,7 @@ class BandsError(RoofdiffError):
 
 
 class NoRoofsError(RoofdiffError):
-    """A model finds change alone, and the job needs the roofs of one date."""
+    """The task needs building segmentation, but the model only outputs change."""
 
 
 class DecisionError(RoofdiffError):
@@ -41,12 +41,12 @@ class DecisionError(RoofdiffError):
 
 
 class ConflictError(DecisionError):
-    """What a decision concerns has been changed or deleted since the reviewer saw it."""
+    """The target of a decision was changed or deleted after the reviewer saw it."""
 
 
 @contextmanager
 def needs_extra(extra: str, feature: str) -> Iterator[None]:
-    """Turn a failed import into the command that installs it."""
+    """Turn a failed import into a `RoofdiffError` that says which extra to install."""
     try:
         yield
     except ModuleNotFoundError as error:
@@ -70,4 +70,7 @@ def _as_flag(keyword: re.Match[str]) -> str:
         return f"--no-{flag[2:]}"
     if value in (None, "True"):
         return flag
-    return flag + " " + re.sub(r"""[][(){}"' ]""", "", value).replace(":", "=", value[0] == "{")
+    bare = re.sub(r"""[][(){}"' ]""", "", value)
+    if value.startswith("{"):  # {'key': 'value'} becomes key=value
+        bare = bare.replace(":", "=", 1)
+    return f"{flag} {bare}"

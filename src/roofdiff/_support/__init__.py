@@ -1,1 +1,1 @@
-"""Plumbing that knows nothing of imagery or buildings."""
+"""General utilities that do not depend on imagery or buildings."""

@@ -1,4 +1,4 @@
-"""Dates that are as precise as they were given: a year, a month or a day."""
+"""ISO dates that keep the precision that the user passed: a year, a month or a day."""
 
 import calendar
 import re
@@ -29,7 +29,7 @@ def in_order(dates: tuple[Day, Day]) -> tuple[str, str]:
 
 
 def agree(one: str, other: str) -> bool:
-    """Whether they may be the same day, as 2024 and 2024-06-30 may."""
+    """Return whether two dates can be the same day, as 2024 and 2024-06-30 can."""
     return one.startswith(other) or other.startswith(one)
 
 

@@ -1,4 +1,4 @@
-"""Numbers as the summary and the report show them."""
+"""Number formatting for the summary and the report."""
 
 
 def format_area(square_metres: float) -> str:

@@ -1,4 +1,4 @@
-"""Work on several cores, in order, with a bounded amount under way."""
+"""Parallel maps that keep the input order and limit the number of pending tasks."""
 
 from collections import deque
 from collections.abc import Callable, Generator, Iterable, Sequence
@@ -14,12 +14,12 @@ R = TypeVar("R")
 
 @cache
 def usable_cores() -> int:
-    """The cores that this process may use, within any container's quota."""
+    """Return the number of cores that this process may use, within any container's quota."""
     return int(loky.cpu_count())
 
 
 def in_order(submit: Callable[[T], Future[R]], items: Iterable[T], limit: int) -> Generator[R]:
-    """The results of submitted items in their order, with at most `limit` pending."""
+    """Submit each item, and yield the results in input order, with at most `limit` pending."""
     pending: deque[Future[R]] = deque()
     try:
         for item in items:
@@ -40,11 +40,11 @@ def on_threads(function: Callable[[T], R], items: Iterable[T], threads: int) -> 
 
 
 def threads_each(count: int, threads: int) -> int:
-    """A thread for each of `count` tasks scales best; those left over work inside the tasks."""
+    """Return the threads that each of `count` parallel tasks may use internally: at least 1."""
     return max(threads // max(count, 1), 1)
 
 
 def sharing(function: Callable[[T, int], R], items: Sequence[T], threads: int) -> Generator[R]:
-    """Like `on_threads`, for a function that also takes the threads that its item may use."""
+    """Like `on_threads`, but also pass `function` the number of threads that it may use."""
     each = threads_each(len(items), threads)
     return on_threads(lambda item: function(item, each), items, threads)

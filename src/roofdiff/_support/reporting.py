@@ -40,14 +40,14 @@ class Reporter:
 
     @classmethod
     def of(cls, progress: "Progress") -> "Reporter":
-        """The reporter that a public function's `progress` argument asks for."""
+        """Return the reporter for a public function's `progress` argument."""
         if isinstance(progress, Reporter):
             return progress
         return cls(progress) if callable(progress) else cls(terminal=progress)
 
     @classmethod
     def json_lines(cls, stream: TextIO) -> "Reporter":
-        """A reporter that writes each event to a stream, as one line of JSON."""
+        """Return a reporter that writes each event to a stream, as one line of JSON."""
         return cls(lambda event: print(json.dumps(asdict(event)), file=stream, flush=True))
 
     def cancel(self) -> None:
@@ -62,7 +62,7 @@ class Reporter:
 
     @contextmanager
     def stage(self, title: str, total: float) -> Iterator[Callable[[float], None]]:
-        """A stage of work. Yields the function that takes how much of `total` is done."""
+        """Report a stage of work. Yields a function to call with how much of `total` is done."""
         bars = Bars(console=self._console, refresh_per_second=4)
         bar = bars.add_task(title, total=total)
 
@@ -80,7 +80,7 @@ class Reporter:
                 bars.stop()
 
     def track(self, items: Iterable[T], title: str, total: int) -> Iterator[T]:
-        """The items, each reported as done when the next is asked for."""
+        """Yield the items, and report each as done when the next is requested."""
         with self.stage(title, total) as advance:
             advance(0)
             for done, item in enumerate(items, start=1):
@@ -94,7 +94,7 @@ class Reporter:
             raise CancelledError(event.text, "was cancelled", "Repeat the call to continue.")
 
     def __reduce__(self) -> tuple[Any, ...]:
-        """Another process keeps the terminal. It could not reach this one's listeners."""
+        """Pickle only the terminal setting: another process cannot reach the listeners."""
         return Reporter.of, (self._console is not None,)
 
 
@@ -102,5 +102,5 @@ Progress = bool | Listener | Reporter
 
 
 def _standard_error() -> Console:
-    """A console on standard error, which leaves standard output to results."""
+    """Return a console on standard error, so that standard output holds only results."""
     return Console(stderr=True, markup=False, highlight=False, emoji=False, soft_wrap=True)

@@ -1,4 +1,4 @@
-"""Tables for spreadsheets, in which text stays text."""
+"""Writing CSV and XLSX tables whose text a spreadsheet will not run as formulas."""
 
 import csv
 from collections.abc import Iterable, Sequence
@@ -12,15 +12,15 @@ def write_csv(path: Path, header: Sequence[str], rows: Iterable[Iterable[object]
     # Excel reads UTF-8 only after a byte order mark.
     with path.open("w", encoding="utf-8-sig", errors="replace", newline="") as file:
         writer = csv.writer(file, quoting=csv.QUOTE_NONNUMERIC)
-        writer.writerow(map(_inert, header))
-        writer.writerows(map(_inert, row) for row in rows)
+        writer.writerow(map(_escape_formula, header))
+        writer.writerows(map(_escape_formula, row) for row in rows)
 
 
 def write_workbook(path: Path, header: Sequence[str], rows: Sequence[Sequence[object]]) -> None:
-    """An .xlsx file. Unlike CSV, it keeps a spreadsheet from dropping leading zeros."""
+    """Write an .xlsx file, in which IDs keep the leading zeros that a CSV import would drop."""
     columns = []
     for cells in zip(*rows, strict=True) if rows else [()] * len(header):
-        # A spreadsheet holds fifteen digits of a number.
+        # Spreadsheets keep only 15 digits of a number, so larger numbers are written as text.
         if all(
             cell is None or (isinstance(cell, int | float) and abs(cell) < 1e15) for cell in cells
         ):
@@ -30,6 +30,6 @@ def write_workbook(path: Path, header: Sequence[str], rows: Sequence[Sequence[ob
     pyogrio.raw.write(path, None, columns, header, layer=path.stem, driver="XLSX")
 
 
-def _inert(cell: object) -> object:
+def _escape_formula(cell: object) -> object:
     formula = isinstance(cell, str) and cell.lstrip().startswith(("=", "+", "-", "@"))
     return f"'{cell}" if formula else cell

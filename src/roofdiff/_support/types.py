@@ -1,4 +1,4 @@
-"""Type aliases and defaults that the command line shares with the rest, with no heavy import."""
+"""Type aliases that the command line can import without loading heavy dependencies."""
 
 import os
 from collections.abc import Sequence

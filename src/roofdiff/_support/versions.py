@@ -1,4 +1,4 @@
-"""Bringing what an earlier release stored up to the current format."""
+"""Migrating data that an earlier release stored to the current format."""
 
 from collections.abc import Callable, Mapping
 from typing import Any
@@ -6,11 +6,14 @@ from typing import Any
 from roofdiff.errors import RoofdiffError
 
 Fields = dict[str, Any]
-Migrations = Mapping[int, Callable[[Fields], Fields]]  # each takes its version to the next
+Migrations = Mapping[int, Callable[[Fields], Fields]]  # key n migrates version n to n + 1
 
 
 def migrated(fields: Fields, current: int, migrations: Migrations, file: object) -> Fields:
-    """Raises KeyError or TypeError if the fields have no usable `format_version`."""
+    """Return `fields` migrated to format `current`. A newer format is a `RoofdiffError`.
+
+    Raises KeyError or TypeError if the fields have no usable `format_version`.
+    """
     if (stored := fields["format_version"]) > current:
         cause = f"is in format {stored}, from a later roofdiff"
         raise RoofdiffError(file, cause, "Upgrade roofdiff.")

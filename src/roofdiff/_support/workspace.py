@@ -1,4 +1,4 @@
-"""An output folder that one run holds at a time, and that only ever gains whole files."""
+"""An output folder that one run locks at a time, and that only receives complete files."""
 
 import json
 import os
@@ -17,18 +17,18 @@ from roofdiff.errors import RoofdiffError
 SIDECARS = (".aux.xml", ".ovr", "-wal", "-shm", "-journal")  # stale ones mislead a GIS
 SCRATCH = ".unfinished"
 PUBLISHING = "publishing"  # lists the files that are being replaced
-SETTING_ASIDE, REPLACED = "setting-aside", "replaced"  # the earlier results, during and after that
-RECORDS = "run.json", "export.json", "footprints.json"  # of the commands that write images
+SETTING_ASIDE, REPLACED = "setting-aside", "replaced"  # hold old results during/after the move
+RECORD_FILES = "run.json", "export.json", "footprints.json"  # of commands that write images
 
 
 @dataclass(frozen=True)
 class Results:
-    """The names that a command may write into its output folder."""
+    """The file names that a command may write into its output folder."""
 
     files: tuple[str, ...]
     record: str  # written last, so it marks a finished run
-    mark: str  # text that tells our record from another program's file of the same name
-    lists_files: bool = False  # the record is JSON, and names those that its run wrote
+    mark: str  # text that distinguishes our record from another program's file of that name
+    lists_files: bool = False  # whether the record is JSON that lists the files its run wrote
 
     @property
     def names(self) -> tuple[str, ...]:
@@ -42,12 +42,12 @@ class Workspace:
 
     @property
     def scratch(self) -> Path:
-        """Holds what an interrupted run needs to continue."""
+        """The folder that holds what an interrupted run needs to resume."""
         return self.folder / SCRATCH
 
     @property
     def staging(self) -> Path:
-        """Where results are written until all of them are whole."""
+        """The folder where results are written until all of them are complete."""
         return self.scratch / "staging"
 
     @property
@@ -55,7 +55,7 @@ class Workspace:
         return [name for name in self.results.names if (self.staging / name).exists()]
 
     def earlier(self) -> list[str]:
-        """The results of the last run here. Any other file is the user's, whatever its name."""
+        """Return the file names of the last run here. Any other file belongs to the user."""
         names = self.results.names
         record = self.folder / self.results.record
         if not record.is_file() or self.results.mark.encode() not in record.read_bytes():
@@ -76,12 +76,12 @@ class Workspace:
             raise RoofdiffError(self.folder, cause, "Move that away, or give another folder.")
 
     def publish(self, record: Mapping[str, object] | None = None) -> None:
-        """Move the staged results into place, with any record as JSON, and forget the scratch."""
+        """Write any `record` as JSON, move the staged results into place, and delete scratch."""
         if record is not None:
             text = json.dumps(record, indent=2) + "\n"
             (self.staging / self.results.record).write_text(text, "utf-8")
         earlier, staged = self.earlier(), self.staged
-        # A GIS writes the sidecars.
+        # Sidecars of earlier results are replaceable too: a GIS generates them.
         replaceable = {name + ending for name in earlier for ending in ("", *SIDECARS)}
         self._refuse_to_replace(name for name in staged if name not in replaceable)
         ours = list(filter({*earlier, *staged}.__contains__, self.results.names))
@@ -90,16 +90,15 @@ class Workspace:
                 os.fsync(file.fileno())
         self.refuse_if_open()
         (self.scratch / PUBLISHING).write_text(json.dumps({"files": ours}), "utf-8")
-        self._set_aside(
-            reversed(ours)
-        )  # the record first, so that no half-replaced run looks whole
+        # Move the record first, so that a half-replaced run never looks complete.
+        self._set_aside(reversed(ours))
         self.recover()
         shutil.rmtree(self.scratch)
 
     def recover(self) -> bool:
-        """Finish publishing if the earlier results are all set aside, and else put them back.
+        """Finish publishing if the earlier results were all set aside; otherwise restore them.
 
-        Returns whether anything was being published, as after a kill.
+        Returns whether publishing was in progress, as it may be after the process was killed.
         """
         if not (self.scratch / PUBLISHING).exists():
             return False
@@ -113,11 +112,11 @@ class Workspace:
         return True
 
     def refuse_if_open(self) -> None:
-        """A GIS that has a GeoPackage open would go on saving into the file that was replaced."""
+        """Raise an error if a result GeoPackage is open: a GIS would save to the replaced file."""
         for path in (self.folder / name for name in self.earlier() if name.endswith(".gpkg")):
             if not (journal := path.with_name(f"{path.name}-wal")).exists():
                 continue
-            # The last connection to close removes the journal, as after a crash of the GIS.
+            # Open and close it: that removes a journal which a crashed GIS left behind.
             with suppress(sqlite3.Error), closing(sqlite3.connect(path, timeout=1)) as database:
                 database.execute("PRAGMA schema_version")
             if journal.exists():
@@ -138,7 +137,7 @@ class Workspace:
 
 @contextmanager
 def claim(folder: StrPath, results: Results, overwrite: bool) -> Iterator[Workspace]:
-    """Hold an output folder, with an empty place to stage results in."""
+    """Lock an output folder, and yield its workspace with an empty staging folder."""
     space = Workspace(Path(folder).expanduser(), results)
     try:
         with ExitStack() as tidy:
@@ -179,8 +178,8 @@ def held(folder: Path) -> Iterator[None]:
 
 
 def without_results(paths: list[Path]) -> list[Path]:
-    """The paths that no run or export wrote."""
-    records = (*RECORDS, f"{SCRATCH}/{PUBLISHING}")
+    """Return the paths, except those that a roofdiff run or export wrote."""
+    records = (*RECORD_FILES, f"{SCRATCH}/{PUBLISHING}")
     folders = {path.parent for path in paths}
     written = {folder / name for folder in folders for r in records for name in _listed(folder / r)}
     return [path for path in paths if path not in written and SCRATCH not in path.parts]
@@ -204,6 +203,6 @@ def cannot_write(folder: Path, detail: object) -> RoofdiffError:
 
 
 def _remove_if_possible(remove: Callable[[], None]) -> None:
-    """Ignores failure, such as that of removing a folder that is not empty."""
+    """Call `remove` and ignore any OSError, such as that for a folder that is not empty."""
     with suppress(OSError):
         remove()

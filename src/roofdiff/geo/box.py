@@ -6,9 +6,9 @@ from typing import NamedTuple
 
 
 class PixelBox(NamedTuple):
-    """A rectangle of pixels by its edges; `right` and `bottom` lie just outside it.
+    """A rectangle of pixels, defined by its edges. `right` and `bottom` are exclusive.
 
-    rasterio's `Window` holds an offset and a size instead. `ranges` gives a form that it takes.
+    rasterio's `Window` holds an offset and a size instead. Pass `ranges` to rasterio.
     """
 
     left: int
@@ -18,7 +18,7 @@ class PixelBox(NamedTuple):
 
     @classmethod
     def around(cls, left: float, top: float, right: float, bottom: float) -> "PixelBox":
-        """The smallest box of whole pixels that holds these bounds."""
+        """Return the smallest box of whole pixels that contains these bounds."""
         slack = 1e-3  # so that rounding error does not add a row
         return cls(
             math.floor(left + slack),
@@ -51,7 +51,7 @@ class PixelBox(NamedTuple):
         return PixelBox(*(factor * edge for edge in self))
 
     def snapped(self, step: int) -> "PixelBox":
-        """Grown until each edge is a multiple of `step`."""
+        """Return the box grown until each edge is a multiple of `step`."""
         left, top, right, bottom = self
         return PixelBox(
             left - left % step, top - top % step, right + -right % step, bottom + -bottom % step
@@ -64,7 +64,7 @@ class PixelBox(NamedTuple):
         return self.moved(-outer.left, -outer.top)
 
     def within(self, outer: "PixelBox") -> tuple[slice, slice]:
-        """Where this window lies in an array that holds `outer`."""
+        """Return the row and column slices of this box in an array that covers `outer`."""
         left, top, right, bottom = self.relative_to(outer)
         return slice(top, bottom), slice(left, right)
 

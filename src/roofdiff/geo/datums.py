@@ -1,4 +1,4 @@
-"""Telling the user when PROJ lacks the grid that would move a CRS exactly."""
+"""Warning the user when PROJ lacks the datum shift grid for an accurate transformation."""
 
 import warnings
 
@@ -7,16 +7,16 @@ from pyproj.transformer import AreaOfInterest, TransformerGroup
 
 from roofdiff.geo.grid import LONGITUDE_LATITUDE, Grid, parsed
 
-MODERN = "WGS 84", "GRS 1980"  # datums on these ellipsoids agree to a metre or two with no grid
+MODERN_ELLIPSOIDS = "WGS 84", "GRS 1980"  # their datums agree within 1-2 m without a grid
 
 
 def datum_notes(crs: str | None, place: Grid) -> list[str]:
-    """A warning, if positions in this CRS are only roughly known in others at that place."""
+    """Return a warning if PROJ lacks the best datum shift grid for `crs` at `place`, else []."""
     ellipsoid = parsed(crs).ellipsoid if crs and place.crs else None
-    if crs is None or ellipsoid is None or ellipsoid.name in MODERN:
+    if crs is None or ellipsoid is None or ellipsoid.name in MODERN_ELLIPSOIDS:
         return []
     x, y = place.to_map(np.divide(place.window[2:], 2), LONGITUDE_LATITUDE).tolist()
-    with warnings.catch_warnings(action="ignore"):  # pyproj's own words for the same
+    with warnings.catch_warnings(action="ignore"):  # pyproj warns about the same thing
         ways = TransformerGroup(
             crs, LONGITUDE_LATITUDE, area_of_interest=AreaOfInterest(x, y, x + 0.01, y + 0.01)
         )

@@ -1,4 +1,4 @@
-"""A GeoPackage as the SQLite file that it is, for edits in place that pyogrio cannot make."""
+"""Direct SQLite access to a GeoPackage, for in-place edits that pyogrio cannot make."""
 
 import sqlite3
 import struct
@@ -14,7 +14,7 @@ from numpy.typing import NDArray
 
 BATCH = 10_000
 VERSION = {"VERSION": "1.2"}  # older GIS releases warn about later versions
-# Geometry types by their WKB codes. Each curved type also takes the straight one before it.
+# Layer geometry types by the WKB codes that they allow. A curved type also allows the straight one.
 TYPE_NAMES = {
     frozenset({3}): "POLYGON",
     frozenset({3, 10}): "CURVEPOLYGON",
@@ -25,7 +25,7 @@ TYPE_NAMES = {
 
 @contextmanager
 def connected(path: Path, writing: bool = False) -> Iterator[sqlite3.Connection]:
-    """Open the file for one transaction, which is on disk when the `with` block ends."""
+    """Open the file for one transaction, which is committed to disk when the `with` block ends."""
     if not path.is_file():  # SQLite would create it
         raise sqlite3.OperationalError("no such file")
     with closing(sqlite3.connect(path, timeout=10, isolation_level=None)) as database:
@@ -37,14 +37,14 @@ def connected(path: Path, writing: bool = False) -> Iterator[sqlite3.Connection]
 
 
 def add_spatial_functions(database: sqlite3.Connection) -> None:
-    """The triggers of the spatial index call these."""
+    """Define the SQL functions that the spatial index's triggers call."""
     database.create_function("ST_IsEmpty", 1, lambda blob: blob and bool(blob[3] & 16))
     for side, name in enumerate(("ST_MinX", "ST_MaxX", "ST_MinY", "ST_MaxY")):
         database.create_function(name, 1, partial(_edge, side))
 
 
 def vacuum(path: Path) -> None:
-    """Rewrite the file, or what was deleted would travel in its free pages."""
+    """Rewrite the file, so that deleted data does not remain in its free pages."""
     with closing(sqlite3.connect(path)) as database:
         database.execute("VACUUM")
 
@@ -54,12 +54,12 @@ def has_table(database: sqlite3.Connection, name: str) -> bool:
 
 
 def quoted(name: str) -> str:
-    """A column's name, as SQL."""
+    """Return a name as a quoted SQL identifier."""
     return '"' + name.replace('"', '""') + '"'
 
 
 def from_blobs(blobs: Sequence[bytes | None]) -> NDArray[Any]:
-    """Shapes, with None for one that is missing or that shapely cannot hold."""
+    """Return the geometries in GeoPackage blobs, with None for a missing or curved one."""
     wkb = [blob[8 + _envelope_bytes(blob) :] if blob else None for blob in blobs]
     try:
         return np.asarray(shapely.from_wkb(np.array(wkb, object), on_invalid="fix"))
@@ -68,7 +68,7 @@ def from_blobs(blobs: Sequence[bytes | None]) -> NDArray[Any]:
 
 
 class Table:
-    """One layer of an open file. Shapes are in its own CRS."""
+    """One layer of an open GeoPackage. Geometries are in the layer's CRS."""
 
     def __init__(self, database: sqlite3.Connection, name: str) -> None:
         self.database, self.name = database, name
@@ -85,12 +85,12 @@ class Table:
         return str(self.database.execute(query, (self.name,)).fetchone()[0])
 
     def columns(self) -> dict[str, str]:
-        """The name and the type of each, with the key and the geometry."""
+        """Return each column's type by name, including the key and the geometry."""
         query = "SELECT name, type FROM pragma_table_info(?)"
         return dict(self.database.execute(query, (self.name,)))
 
     def add_columns(self, types: Mapping[str, str]) -> None:
-        """Add those that it lacks. SQLite ignores letter case in names."""
+        """Add the columns that the layer lacks, ignoring letter case as SQLite does."""
         present = {name.lower() for name in self.columns()}
         for name, kind in types.items():
             if name.lower() not in present:
@@ -111,14 +111,15 @@ class Table:
         return self.database.execute(query, shape.bounds).fetchall()
 
     def conforming(self, shape: shapely.Geometry) -> shapely.Geometry:
-        """Return a shape in the layer's own type: multipart, or with heights of zero, if need be."""
+        """Return a shape as multipart, or with z = 0, if the layer's type requires it."""
         if self._type.startswith("MULTI") and shape.geom_type == "Polygon":
             shape = shapely.MultiPolygon([shape])
         return shapely.force_3d(shape) if self._has_z == 1 else shape
 
     def declare_type(self) -> None:
-        """Declare the narrowest geometry type that all features have, and whether all have heights."""
-        query = f"SELECT {quoted(self.geometry)} FROM {self.name} WHERE {quoted(self.geometry)} NOT NULL"
+        """Set the layer's geometry type and z flag to the narrowest that fit all features."""
+        column = quoted(self.geometry)
+        query = f"SELECT {column} FROM {self.name} WHERE {column} NOT NULL"
         if not (codes := {_type_code(blob) for (blob,) in self.database.execute(query)}):
             return
         flat, heights = {code % 1000 for code in codes}, {code // 1000 % 2 for code in codes}
@@ -188,7 +189,7 @@ def _envelope_bytes(blob: bytes) -> int:
 
 
 def _edge(side: int, blob: bytes) -> float:
-    """One of west, east, south and north."""
+    """Return a geometry's west, east, south or north bound, for `side` 0 to 3."""
     if _envelope_bytes(blob):
         return float(struct.unpack_from("<d" if blob[3] & 1 else ">d", blob, 8 + 8 * side)[0])
     return float(from_blobs([blob])[0].bounds[(0, 2, 1, 3)[side]])

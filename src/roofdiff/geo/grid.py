@@ -1,4 +1,4 @@
-"""Pixel grids, and where on the ground they lie."""
+"""Pixel grids and their georeference."""
 
 import math
 from dataclasses import dataclass, replace
@@ -24,7 +24,7 @@ class Grid:
     width: int
     height: int
     transform: Affine
-    crs: str | None = None  # as WKT; plain images have none
+    crs: str | None = None  # as WKT; None for a non-georeferenced image
 
     @property
     def window(self) -> PixelBox:
@@ -35,24 +35,24 @@ class Grid:
         return Grid(width, height, self.transform @ Affine.translation(*window[:2]), self.crs)
 
     def resized(self, factor: float) -> "Grid":
-        """The same ground with `factor` times as many pixels a side."""
+        """Return a grid of the same extent, with `factor` times as many pixels per side."""
         width, height = (max(round(side * factor), 1) for side in (self.width, self.height))
         scale = Affine.scale(self.width / width, self.height / height)
         return replace(self, width=width, height=height, transform=self.transform @ scale)
 
     def for_gis(self) -> "Grid":
-        """With the coordinates that a GIS gives a plain image: y is negative, from its top."""
+        """Return the grid with y negated if it is non-georeferenced, as a GIS displays it."""
         a, b, _, d, e, _ = self.transform[:6]
         if self.crs or (a, b, d, e) != (1, 0, 0, 1):
             return self
         return replace(self, transform=Affine.scale(1, -1) @ self.transform)
 
     def to_map(self, pixels: Points, crs: str | None = None) -> Points:
-        """Pixel positions as coordinates, in another CRS if one is given."""
+        """Return the map coordinates of pixel positions, in `crs` if it is passed."""
         return reproject(apply(self.transform, pixels), self.crs, crs)
 
     def to_pixels(self, points: Points, crs: str | None = None) -> Points:
-        """The inverse of `to_map`."""
+        """Return the pixel positions of map coordinates: the inverse of `to_map`."""
         points = reproject(points, crs, self.crs)
         if self.crs and parsed(self.crs).is_geographic:  # a grid may run past 180°
             turns = np.round((points[..., 0] - self.transform.c) / 360)
@@ -60,7 +60,7 @@ class Grid:
         return apply(~self.transform, points)
 
     def shape_on(self, other: "Grid", shape: shapely.Geometry) -> shapely.Geometry:
-        """A shape in this grid's pixels, in those of another."""
+        """Return a shape converted from this grid's pixels to those of `other`."""
         if other == self:
             return shape
         return shapely.transform(
@@ -68,20 +68,20 @@ class Grid:
         )
 
     def outline_on(self, other: "Grid") -> shapely.Polygon:
-        """This grid's edge in the pixels of another; empty if that CRS cannot hold it."""
+        """Return this grid's outline in `other`'s pixels; empty if it cannot be projected."""
         edge = shapely.box(*self.window).segmentize(max(self.width, self.height) / 8)
         with np.errstate(invalid="ignore"):
             points = other.to_pixels(self.to_map(shapely.get_coordinates(edge)), self.crs)
         return shapely.Polygon(points).buffer(0) if np.isfinite(points).all() else shapely.Polygon()
 
     def ground_size(self, window: PixelBox | None = None) -> tuple[float, float]:
-        """Width and height in metres of the pixel in the middle of a georeferenced window."""
+        """Return the width and height in metres of a window's central pixel. Needs a CRS."""
         assert self.crs is not None
         middle = np.reshape(window or self.window, (2, 2)).mean(axis=0)
         corners = middle + np.array([[0, 0], [1, 0], [0, 1]])
         lon, lat = self.to_map(corners, LONGITUDE_LATITUDE).T
         true = Geod(ellps="WGS84").inv(lon[[0, 0]], lat[[0, 0]], lon[1:], lat[1:])[2]
-        # Survey projections are true to scale within a small share, and measured as drawn.
+        # Use the nominal size if it is within 0.3% of the geodesic one, as in survey projections.
         drawn = np.multiply(self.resolution, parsed(self.crs).axis_info[0].unit_conversion_factor)
         x, y = drawn if np.allclose(drawn, true, rtol=0.003, atol=0) else true
         return float(x), float(y)
@@ -116,7 +116,7 @@ def _transformer(source: str, target: str) -> Transformer:
 
 
 def utm_zone(longitude: float, latitude: float) -> str:
-    """The CRS of a place's UTM zone, as WKT."""
+    """Return the CRS of a point's UTM zone, as WKT."""
     # pyproj's `query_utm_crs_info` finds no zone beyond 84° north, and two on a border.
     zone = int((longitude + 180) % 360 // 6) + 1
     return CRS.from_epsg((32600 if latitude >= 0 else 32700) + zone).to_wkt()

@@ -1,4 +1,4 @@
-"""A polygon layer with a field that identifies its features, as parcels and footprints have."""
+"""A polygon layer with an ID field, such as parcels or footprints."""
 
 import re
 from dataclasses import dataclass
@@ -23,7 +23,7 @@ from roofdiff.geo.polygons import (
     several_layers,
 )
 
-FEATURE_ID = "feature id"  # stands for a feature's own number, which is no field
+FEATURE_ID = "feature id"  # a pseudo-field that stands for the feature's FID
 
 
 class Identified(NamedTuple):
@@ -31,14 +31,14 @@ class Identified(NamedTuple):
 
     shapes: Shapes
     names: list[str | None]  # their identifiers, as text
-    numbers: NDArray[np.int64]  # their places in the layer
+    numbers: NDArray[np.int64]  # their FIDs
 
 
 @dataclass(frozen=True)
 class IdentifiedLayer:
     layer: Layer
     field: str
-    path: str  # finds this layer again
+    path: str  # the location that reopens this layer
 
     NOUN: ClassVar[str]
     LAYER_NAMES: ClassVar[str]
@@ -48,7 +48,7 @@ class IdentifiedLayer:
 
     @classmethod
     def open(cls, source: StrPath, field: str | None) -> Self:
-        """Find the layer among those of a file, and its identifier unless one is given."""
+        """Open the matching layer of a file, and detect its ID field unless one is passed."""
         layers = polygon_layers(source)
         chosen = len(layers) > 1 or split_layer(source)[1]
         if field:
@@ -72,7 +72,7 @@ class IdentifiedLayer:
         return cls(layer, field, f"{layer.source}{LAYER}{layer.name}" if chosen else layer.source)
 
     def checked_on(self, grid: Grid) -> list[str]:
-        """Refuse a layer that has no polygon on the grid. Returns notes for the user."""
+        """Return notes for the user, or raise an error if no polygon lies on the grid."""
         layer, noun = self.layer, self.NOUN
         if not len(self.within(shapely.box(*grid.window), grid, max_features=50).shapes):
             cause = "has no polygon where the images overlap"
@@ -95,7 +95,7 @@ class IdentifiedLayer:
         return Identified(self.layer.in_pixels(shapes[kept], grid), names, numbers[kept])
 
     def read_near(self, box: shapely.Polygon, grid: Grid, **query: Any) -> Identified:
-        """Do the same, but leave the shapes as WKB in the layer's own CRS."""
+        """Return the features near a box of the grid's pixels, as WKB in the layer's CRS."""
         edge = shapely.get_coordinates(box.buffer(8).segmentize(box.length / 64 + 1))
         points = self.layer.seen_from(grid).to_map(edge, self.layer.info["crs"])
         if np.isfinite(points).all():
@@ -108,7 +108,7 @@ def is_usual_name(name: str, patterns: tuple[str, ...]) -> bool:
 
 
 def _fields(layer: Layer) -> list[str]:
-    """With the primary key, if it has a name; or a GeoJSON's ids, unless they only count."""
+    """Return the field names, plus any named primary key or non-sequential GeoJSON IDs."""
     key = layer.info["fid_column"]
     if not key and layer.info["driver"] == "GeoJSON":
         numbers = layer.read(columns=[], max_features=SAMPLED_FEATURES).numbers
@@ -121,16 +121,19 @@ def _identifier(layer: Layer, patterns: tuple[str, ...]) -> str | None:
     others = [name for name in _fields(layer) if name == FEATURE_ID]
     others += ["Name"] if "KML" in layer.info["driver"] else fields if len(fields) == 1 else []
     usual = _usual_identifier(layer, patterns)
-    return usual or next((name for name in others if _tells_apart(layer, name)), None)
+    return usual or next((name for name in others if _can_be_id(layer, name)), None)
 
 
 def _usual_identifier(layer: Layer, patterns: tuple[str, ...]) -> str | None:
     usual = (name for one in patterns for name in _fields(layer) if is_usual_name(name, (one,)))
-    return next((name for name in usual if _tells_apart(layer, name)), None)
+    return next((name for name in usual if _can_be_id(layer, name)), None)
 
 
-def _tells_apart(layer: Layer, field: str) -> bool:
-    """Return whether a field can be an ID: most sampled features have a value, and 70% differ."""
+def _can_be_id(layer: Layer, field: str) -> bool:
+    """Return whether `field` can be an ID, judging by the first 1,000 features.
+
+    Over half must have a value, and at least 70% of those values must be distinct.
+    """
     values = _read(layer, field, max_features=SAMPLED_FEATURES).names
     filled = [value for value in values if value and value.strip()]
     return 2 * len(filled) > len(values) and len(set(filled)) >= 0.7 * len(filled)
@@ -139,7 +142,7 @@ def _tells_apart(layer: Layer, field: str) -> bool:
 def _read(layer: Layer, field: str, **query: Any) -> Identified:
     types = dict(zip(layer.info["fields"], layer.info["dtypes"], strict=True))
     if types.get(field, "").startswith("int"):
-        # With one null among them, integers would arrive as floats, and lose digits.
+        # Read integers as text: with any null among them they would become floats, and lose digits.
         query["sql"] = f"SELECT CAST({_quoted(field)} AS character(32)) FROM {_quoted(layer.name)}"
         query["sql_dialect"] = "OGRSQL"
     else:

@@ -27,9 +27,9 @@ def write_layer(
     append: bool = False,
     version: int | None = None,
 ) -> None:
-    """Write polygons that are given in the grid's pixels into a GeoPackage."""
+    """Write polygons, in the grid's pixel coordinates, to a GeoPackage in map coordinates."""
     placed = shapely.transform(np.array(shapes, object), grid.for_gis().to_map)
-    _expect(grid.crs)
+    _allow_missing_crs(grid.crs)
     pyogrio.raw.write(
         path,
         shapely.to_wkb(shapely.orient_polygons(placed)),
@@ -64,7 +64,7 @@ def copy_layer(
     query |= {"return_fids": not layer.has_field(key), "datetime_as_string": True}
     own = {"FID": key, "GEOMETRY_NAME": "geom"}
     location = _warped(layer, crs) if crs else layer.location
-    _expect(info["crs"])
+    _allow_missing_crs(info["crs"])
     with (
         explained(layer.source),
         pyogrio.raw.open_arrow(
@@ -82,7 +82,7 @@ def copy_layer(
             append=append,
             layer_metadata={**(info["layer_metadata"] or {}), **(metadata or {})} or None,
             dataset_options=gpkg.VERSION,
-            layer_options={k: v + "_1" * layer.has_field(v) for k, v in own.items()},
+            layer_options={k: f"{v}_1" if layer.has_field(v) else v for k, v in own.items()},
         )
     if info["geometry_type"] != "Unknown":
         with gpkg.connected(path, writing=True) as database:
@@ -90,7 +90,7 @@ def copy_layer(
 
 
 def reproject_layers(path: Path, names: set[str], crs: str) -> None:
-    """Move those of a GeoPackage's layers that have these names into another CRS."""
+    """Reproject the named layers of a GeoPackage in place."""
     source = path.with_suffix(".source.gpkg")
     source.write_bytes(path.read_bytes())
     for name in (name for name, _ in pyogrio.list_layers(source) if name in names):
@@ -99,7 +99,7 @@ def reproject_layers(path: Path, names: set[str], crs: str) -> None:
 
 
 def _warped(layer: Layer, crs: str) -> str:
-    """Return a virtual file in which GDAL shows the layer in another CRS."""
+    """Return the XML of an OGR VRT that presents the layer in another CRS."""
     root = Element("OGRVRTDataSource")
     warped = SubElement(root, "OGRVRTWarpedLayer")
     source = SubElement(warped, "OGRVRTLayer", name=layer.name)
@@ -109,7 +109,7 @@ def _warped(layer: Layer, crs: str) -> str:
     return tostring(root, "unicode")
 
 
-def _expect(crs: str | None) -> None:
-    """Silence pyogrio's warning about a missing CRS, which layers over plain images never have."""
+def _allow_missing_crs(crs: str | None) -> None:
+    """Silence pyogrio's missing-CRS warning if `crs` is None, as for non-georeferenced images."""
     if not crs:
         warnings.filterwarnings("ignore", "'crs' was not provided", module=__name__)

@@ -1,4 +1,4 @@
-"""The names that users give their data, as GDAL takes them."""
+"""Parsing the paths, URLs and layer names that users pass, for GDAL."""
 
 import os
 import re
@@ -20,7 +20,7 @@ def is_remote(location: str) -> bool:
 
 
 def is_virtual(location: str) -> bool:
-    """Whether only GDAL can open it: a URL, a `/vsi` path or a subdataset."""
+    """Return whether only GDAL can open it: a URL, a `/vsi` path or a subdataset."""
     return bool(re.match(r"/vsi|[\w+]{2,}://|[A-Z][A-Z0-9_]+:", location))
 
 
@@ -30,13 +30,13 @@ def absolute(source: StrPath) -> str:
 
 
 def split_layer(source: StrPath) -> tuple[str, str | None]:
-    """The absolute location in "FILE|layername=NAME", and the name if there is one."""
+    """Split "FILE|layername=NAME" into the absolute location and the name, or None."""
     location, _, name = os.fspath(source).partition(LAYER)
     return absolute(location), name.partition("|")[0] or None
 
 
 def archive_members(archive: str) -> list[str]:
-    """The `/vsizip/` paths of all that a zip file holds, without hidden files."""
+    """Return the `/vsizip/` paths of a zip's files and their folders, except hidden ones."""
     try:
         with zipfile.ZipFile(archive) as opened:
             files = list(map(PurePosixPath, opened.namelist()))
@@ -48,10 +48,10 @@ def archive_members(archive: str) -> list[str]:
 
 
 def public(text: str) -> str:
-    """Text without the passwords and signed queries of any address in it."""
+    """Return the text with credentials and query strings removed from any URL in it."""
     return re.sub(r"(?<=://)[^/\s]*@|\?[^\s?]*=\S*", "", text)
 
 
 def short_name(source: StrPath) -> str:
-    """The last part of a path or address, which says nothing of the computer that it is on."""
+    """Return the last part of a path or URL, which does not reveal the user's folders."""
     return PureWindowsPath(public(os.fspath(source))).name or "."  # it splits on both slashes

@@ -21,7 +21,7 @@ from roofdiff.geo.locations import LAYER, archive_members, short_name, split_lay
 Shapes = NDArray[Any]
 
 ENDINGS = ".shp", ".gdb", ".gpkg", ".geojson", ".kml", ".fgb"  # looked for in an archive
-SAMPLED_FEATURES = 1000  # features that a layer is judged by
+SAMPLED_FEATURES = 1000  # features read to infer a layer's properties
 
 
 class Features(NamedTuple):
@@ -33,7 +33,7 @@ class Features(NamedTuple):
 @dataclass(frozen=True)
 class Layer:
     source: str  # the file that the user gave
-    location: str  # for GDAL: the same, or a member of that archive
+    location: str  # what GDAL opens: `source`, or a member of it if it is a zip
     name: str
 
     @cached_property
@@ -44,16 +44,16 @@ class Layer:
             if info["driver"] == "ESRI Shapefile" and info["encoding"] != "UTF-8":
                 info = pyogrio.read_info(self.location, layer=self.name, encoding="UTF-8")
                 return info | {"options": {"encoding": "UTF-8"}}
-        # Without this option, an identifier such as 1204-05-06 would be read as a day.
+        # Without this option, an identifier such as 1204-05-06 would be read as a date.
         return info | {"options": {"DATE_AS_STRING": "YES"} if info["driver"] == "GeoJSON" else {}}
 
     def read(self, **query: Any) -> Features:
-        """Return the features that a query of pyogrio's finds. An unreadable shape is None."""
+        """Return the features that match a pyogrio query. An unreadable geometry is None."""
         wkb, numbers, columns = self.read_wkb(**query)
         return Features(parsed_shapes(wkb), numbers, columns)
 
     def read_wkb(self, **query: Any) -> Features:
-        """Do the same, but leave the shapes as WKB. GDAL turns arcs into short straight lines."""
+        """Like `read`, but return the geometries as WKB. GDAL approximates arcs by segments."""
         defaults = {"force_2d": True} | ({} if "sql" in query else {"layer": self.name})
         with explained(self.source):
             _, numbers, wkb, columns = pyogrio.raw.read(
@@ -70,7 +70,7 @@ class Layer:
         return name.lower() in map(str.lower, self.info["fields"])
 
     def seen_from(self, grid: Grid) -> Grid:
-        """The grid, in the coordinates that this layer uses over a plain image."""
+        """Return the grid, with y negated if it has no CRS and this layer uses negative y."""
         if grid.crs and not self.info["crs"]:
             raise RoofdiffError(self.source, "has no CRS", "Assign its CRS, or add its .prj file.")
         return grid.for_gis() if not grid.crs and self._lies_below_zero else grid
@@ -100,7 +100,7 @@ class Layer:
 
 
 def polygon_layers(source: StrPath) -> list[Layer]:
-    """The layers of a file that hold polygons, or the one that "FILE|layername=NAME" names."""
+    """Return a file's polygon layers, or the one that "FILE|layername=NAME" names."""
     path, wanted = split_layer(source)
     locations = [path]
     if path.lower().endswith(".zip") and Path(path).is_file():
@@ -125,7 +125,7 @@ def several_layers(layers: Sequence[Layer]) -> RoofdiffError:
 
 
 def read_polygons(source: StrPath, grid: Grid) -> Shapes:
-    """The polygons of a file's one polygon layer, or of all folders of a KML, in grid pixels."""
+    """Return the polygons of a file's only polygon layer, or all KML folders, in grid pixels."""
     layers, found = polygon_layers(source), []
     if len(layers) > 1 and "KML" not in layers[0].info["driver"]:
         raise several_layers(layers)
@@ -165,7 +165,7 @@ def largest_polygons(shapes: Shapes) -> Shapes:
 
 
 def centres(shapes: Shapes) -> Points:
-    """Return the middle of each shape's bounds."""
+    """Return the centre of each shape's bounding box."""
     return np.asarray(shapely.bounds(shapes).reshape(-1, 2, 2).mean(axis=1))
 
 

@@ -1,1 +1,1 @@
-"""From two sources of any kind to one aligned pair of 8-bit RGB images."""
+"""Reading before and after images from any source as one aligned pair of 8-bit RGB images."""

@@ -1,4 +1,4 @@
-"""Reading files through GDAL: from any thread, with few open, and with advice when it fails."""
+"""Thread-safe raster reading through GDAL, with few open files and errors that suggest a fix."""
 
 import logging
 import re
@@ -26,27 +26,27 @@ GDAL_ERRORS = (RasterioError, CPLE_BaseError)
 RETRY_SECONDS = (0.2, 1, 3)
 NO_RANGES = "Range downloading not supported"  # in GDAL's message
 
-_reading = threading.local()  # its `complaints` are those of the read that this thread is in
+_reading = threading.local()  # `complaints` holds the JPEG warnings of this thread's read
 
 
 def allow_missing_georeference() -> None:
-    """Silence rasterio's warning about images with no georeference, which roofdiff handles.
+    """Silence rasterio's warning about non-georeferenced images, for the whole process.
 
-    The filter stays once an image was opened: one around each call is not safe across threads.
+    The filter is never removed, because `warnings.catch_warnings` is not thread-safe.
     """
     warnings.filterwarnings("ignore", category=NotGeoreferencedWarning, module="rasterio")
 
 
 def gdal_settings(location: str = "") -> rasterio.Env:
-    """The GDAL configuration for reading a file or URL."""
+    """Return the GDAL configuration for reading a file or URL."""
     return rasterio.Env(
         GDAL_CACHEMAX=128 * 2**20,
         VRT_SHARED_SOURCE=0,
-        COG_TMP_COMPRESSION="PACKBITS",  # of overviews; quick, and enough for maps of mostly zero
-        GDAL_MAX_DATASET_POOL_SIZE=24 + 4 * usable_cores(),  # files behind VRTs, each with buffers
-        GDAL_PNG_WHOLE_IMAGE_OPTIM="NO",  # that shortcut does not notice a truncated file
+        COG_TMP_COMPRESSION="PACKBITS",  # for overviews: fast, and suits mostly zero rasters
+        GDAL_MAX_DATASET_POOL_SIZE=24 + 4 * usable_cores(),  # open VRT sources; each has buffers
+        GDAL_PNG_WHOLE_IMAGE_OPTIM="NO",  # that fast path does not detect a truncated file
         GDAL_DISABLE_READDIR_ON_OPEN="EMPTY_DIR" if is_remote(location) else "FALSE",
-        CPL_VSIL_CURL_NON_CACHED="/vsicurl/",  # or half a reply would outlive its connection
+        CPL_VSIL_CURL_NON_CACHED="/vsicurl/",  # or a truncated response would stay in the cache
         GDAL_HTTP_MAX_RETRY=3,
         GDAL_HTTP_RETRY_DELAY=1,
         GDAL_HTTP_CONNECTTIMEOUT=TIMEOUT_SECONDS,
@@ -56,12 +56,12 @@ def gdal_settings(location: str = "") -> rasterio.Env:
 
 
 def read_file(location: str | Path, reader: Callable[[DatasetReader], T]) -> T:
-    """Open a file, apply `reader` to it, and close it."""
+    """Open a file, return the result of `reader` on it, and close it."""
     return Handles(kept=0).read(str(location), reader)
 
 
 class Handles:
-    """A few open files, each lent to one thread at a time, as GDAL requires."""
+    """A small pool of open datasets. Each is used by one thread at a time, as GDAL requires."""
 
     def __init__(self, kept: int = 16) -> None:
         self._kept = kept
@@ -69,11 +69,12 @@ class Handles:
         self._lock = threading.Lock()
 
     def __reduce__(self) -> tuple[type["Handles"], tuple[int]]:
-        return Handles, (self._kept,)  # another process opens its own
+        return Handles, (self._kept,)  # open datasets cannot be pickled; start an empty pool
 
     def read(
         self, location: str, reader: Callable[[DatasetReader], T], overview: int | None = None
     ) -> T:
+        """Return `reader(dataset)`. Retries remote reads; GDAL errors become `RoofdiffError`."""
         pauses = list(RETRY_SECONDS) if is_remote(location) else []
         while True:
             started = time.monotonic()
@@ -84,8 +85,8 @@ class Handles:
                 stalled = is_remote(location) and time.monotonic() - started >= TIMEOUT_SECONDS
                 detail = public(str(error.__cause__ or error)).rstrip(". ")
                 if stalled or not pauses or "response code: 4" in detail or NO_RANGES in detail:
-                    # Without its cause, which may hold a password.
-                    raise _explained(location, detail, stalled) from None
+                    # Drop the original exception, whose text may contain a password.
+                    raise _read_error(location, detail, stalled) from None
                 time.sleep(pauses.pop(0))
 
     def close(self) -> None:
@@ -99,7 +100,7 @@ class Handles:
             dataset = self._idle.pop(places[-1])[1] if places else None
         dataset = dataset or _open(*key)
         try:
-            with _refusing_corrupt_jpeg():
+            with _raising_on_corrupt_jpeg():
                 result = reader(dataset)
         except BaseException:
             dataset.close()
@@ -115,7 +116,7 @@ def _open(location: str, overview: int | None) -> DatasetReader:
     allow_missing_georeference()
     options: dict[str, object] = {} if overview is None else {"overview_level": overview}
     dataset = rasterio.open(location, sharing=False, **options)
-    # A photograph is turned as a viewer turns it. A world file refers to the stored pixels.
+    # Apply a JPEG's EXIF orientation, unless it has a world file, which refers to stored pixels.
     turned = dataset.driver == "JPEG" and dataset.tags().get("EXIF_Orientation", "1") != "1"
     if not (turned and dataset.transform.is_identity):
         return dataset
@@ -129,19 +130,19 @@ def _note_corrupt_jpeg(record: logging.LogRecord) -> bool:
     return True
 
 
-# libjpeg decodes damaged data to rubbish, and GDAL only logs a warning about that.
+# libjpeg decodes damaged data to wrong pixels, and GDAL only logs a warning about it.
 logging.getLogger("rasterio._err").addFilter(_note_corrupt_jpeg)
 
 
 @contextmanager
-def _refusing_corrupt_jpeg() -> Iterator[None]:
+def _raising_on_corrupt_jpeg() -> Iterator[None]:
     _reading.complaints = complaints = list[str]()
     yield
     if complaints:
         raise RasterioError(complaints[0])
 
 
-def _explained(location: str, detail: str, stalled: bool) -> RoofdiffError:
+def _read_error(location: str, detail: str, stalled: bool) -> RoofdiffError:
     if kind := PROPRIETARY.get(Path(location).suffix.lower()):
         cause = f"{kind} is a proprietary format that cannot be read here"
         fix = "Convert it to GeoTIFF with QGIS, or with gdal_translate from OSGeo4W."

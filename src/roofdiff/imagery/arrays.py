@@ -1,4 +1,4 @@
-"""Imagery that is in memory, or open, as a file that GDAL reads."""
+"""Converting in-memory arrays and open datasets to files that GDAL can read."""
 
 from pathlib import Path
 from typing import Any
@@ -13,12 +13,15 @@ from rasterio.vrt import WarpedVRT
 from roofdiff.errors import RoofdiffError
 from roofdiff.imagery.access import allow_missing_georeference
 
-MOST_BANDS = 16
-AXES = ("x", "y"), ("lon", "lat"), ("longitude", "latitude")
+MAX_BANDS = 16
+AXIS_NAMES = ("x", "y"), ("lon", "lat"), ("longitude", "latitude")
 
 
 def as_file(image: Any, path: Path, keyword: str) -> str | Path:
-    """The file of a rasterio dataset; or `path`, written from a NumPy or xarray array."""
+    """Return the image's own file if it can be reopened; otherwise write and return `path`.
+
+    `image` is a rasterio dataset, or a NumPy or xarray array. Errors name it as `keyword`.
+    """
     allow_missing_georeference()
     if isinstance(image, DatasetReader) and not (image.name.startswith("/vsi") or image.options):
         return str(image.name)
@@ -33,7 +36,7 @@ def as_file(image: Any, path: Path, keyword: str) -> str | Path:
         raise RoofdiffError(f"`{keyword}`", f"cannot be a {type(image).__name__}", fix)
     bands = _bands_first(np.asanyarray(image), keyword)
     count, height, width = bands.shape
-    # Four bytes are red, green, blue and alpha to GDAL, unless it is told that they are unnamed.
+    # Without these options, GDAL tags any four 8-bit bands as red, green, blue and alpha.
     layout = {"photometric": "minisblack", "alpha": "unspecified", "bigtiff": "if_safer"}
     with rasterio.open(
         path, "w", "GTiff", width, height, count, dtype=bands.dtype, **layout, **place
@@ -51,11 +54,11 @@ def _bands_first(array: Any, keyword: str) -> Any:
         raise RoofdiffError(f"`{keyword}`", cause, "Give numbers: rows and columns, and any bands.")
     array = array[None] if array.ndim == 2 else array
     array = np.moveaxis(array, -1, 0) if array.shape[2] < array.shape[0] else array
-    if len(array) > MOST_BANDS:
+    if len(array) > MAX_BANDS:
         cause = f"has no axis of bands, first or last: its shape is {array.shape}"
-        raise RoofdiffError(f"`{keyword}`", cause, f"Give at most {MOST_BANDS} bands.")
+        raise RoofdiffError(f"`{keyword}`", cause, f"Give at most {MAX_BANDS} bands.")
     if array.dtype.kind in "iu" and 0 <= array.min() <= array.max() <= 255:
-        return array.astype(np.uint8, copy=False)  # arithmetic in NumPy widens bytes
+        return array.astype(np.uint8, copy=False)  # probably 8-bit data that NumPy widened
     return (
         array.astype(np.float32)
         if array.dtype.itemsize in (2, 8) and array.dtype != np.uint16
@@ -64,10 +67,10 @@ def _bands_first(array: Any, keyword: str) -> Any:
 
 
 def _from_xarray(array: Any, keyword: str) -> tuple[Any, dict[str, Any], list[str]]:
-    """The values, the georeference as rioxarray and odc-geo store it, and any names of bands."""
+    """Return the values, the georeference (from rioxarray or odc-geo) and any band names."""
     attributes = dict(array.attrs)
     array = (array.to_array("band") if hasattr(array, "data_vars") else array).squeeze()
-    x, y = next((axes for axes in AXES if set(axes) <= set(array.dims)), (None, None))
+    x, y = next((axes for axes in AXIS_NAMES if set(axes) <= set(array.dims)), (None, None))
     if x is None or x not in array.coords:
         return array.to_numpy(), {}, []
     array = array.transpose(..., y, x)

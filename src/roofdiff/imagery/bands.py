@@ -1,4 +1,4 @@
-"""Which bands of a file are red, green and blue, and which of its pixels are missing."""
+"""Identifying a file's red, green and blue bands, and its nodata pixels."""
 
 import math
 import re
@@ -18,8 +18,8 @@ from roofdiff.geo.locations import public
 from roofdiff.imagery.stretch import blank
 
 COLOURS = ("red", "green", "blue")
-PROBE = 64
-FLOAT_FILL = -9999  # fill values in files without a nodata tag are at or below this
+SAMPLE_SIDE_PX = 64  # side of each sampled window
+MAX_FILL_VALUE = -9999  # fill values in files without a nodata tag are at or below this
 
 
 @dataclass(frozen=True)
@@ -32,11 +32,11 @@ class Bands:
     has_mask: bool
     palette: bytes | None
     count: int
-    inverted: bool  # its lowest value is white
+    inverted: bool  # the lowest value is white (MINISWHITE)
 
     @classmethod
     def of(cls, dataset: DatasetReader, requested: Sequence[int] | None) -> "Bands":
-        rgb, chosen_by = _roles(dataset, requested)
+        rgb, chosen_by = _rgb_bands(dataset, requested)
         roles = dataset.colorinterp
         alpha = roles.index(ColorInterp.alpha) + 1 if ColorInterp.alpha in roles else None
         flags, palette = dataset.mask_flag_enums[rgb[0] - 1], None
@@ -56,10 +56,10 @@ class Bands:
 
     @property
     def fill_level(self) -> int | None:
-        """0 or 255, if nodata is black or white.
+        """0 if the nodata value is black, 255 if it is white, otherwise None.
 
-        Shadows and bright roofs clip to those values too, so `read` leaves them valid, and
-        `roofdiff.imagery.collars` tells them from gaps.
+        Shadows and bright roofs clip to those values too, so `read` leaves such pixels valid.
+        `roofdiff.imagery.collars` then determines which of them are nodata.
         """
         kind = np.dtype(self.dtype)
         if self.palette or self.inverted or kind.kind != "u" or self.nodata is None:
@@ -69,15 +69,15 @@ class Bands:
     def read(
         self, dataset: DatasetReader, window: PixelBox
     ) -> tuple[NDArray[Any], NDArray[np.bool_]]:
-        """Values (height, width, RGB) as stored, and which pixels have one."""
+        """Return a window's unstretched values (height, width, RGB) and its valid-pixel mask."""
         planes = dataset.read(self.rgb, window=window.ranges)
-        # Either is quicker than having GDAL interleave them.
+        # Both are faster than letting GDAL interleave the bands.
         values = cv2.merge(list(planes)) if planes.dtype == np.uint8 else np.dstack(planes)
         valid = np.ones(window.shape, bool)
         if self.nodata is not None and self.fill_level is None:
             valid &= np.logical_or.reduce([plane != self.nodata for plane in planes])
         if values.dtype.kind != "u":
-            valid &= np.logical_or.reduce([plane > FLOAT_FILL for plane in planes])
+            valid &= np.logical_or.reduce([plane > MAX_FILL_VALUE for plane in planes])
         if self.alpha:
             valid &= dataset.read(self.alpha, window=window.ranges) > 0
         if self.has_mask:
@@ -91,8 +91,8 @@ class Bands:
         return values, valid
 
     def sample(self, dataset: DatasetReader, per_side: int) -> NDArray[Any]:
-        """Values from all over the file, a pixel a row, without missing and blank ones."""
-        parts = (self.read(dataset, window) for window in _probes(dataset, per_side))
+        """Return (n, 3) pixels from across the file, except nodata, pure black and pure white."""
+        parts = (self.read(dataset, window) for window in _sample_windows(dataset, per_side))
         return np.concatenate(
             [values[valid & ~np.any(blank(values), 0)] for values, valid in parts]
         )
@@ -102,20 +102,26 @@ def extent(dataset: DatasetReader) -> PixelBox:
     return PixelBox(0, 0, dataset.width, dataset.height)
 
 
-def _probes(dataset: DatasetReader, per_side: int) -> list[PixelBox]:
-    """Small windows spread evenly over a file, to judge it without reading all of it."""
+def _sample_windows(dataset: DatasetReader, per_side: int) -> list[PixelBox]:
+    """Return up to `per_side` × `per_side` small windows, spread evenly over the file."""
     rows, columns = (
-        np.linspace(0, side, 2 * min(per_side, math.ceil(side / PROBE)) + 1, dtype=int)[
+        np.linspace(0, side, 2 * min(per_side, math.ceil(side / SAMPLE_SIDE_PX)) + 1, dtype=int)[
             1::2
         ].tolist()
         for side in dataset.shape
     )
     whole = extent(dataset)
-    return [PixelBox(x, y, x, y).grown(PROBE // 2).clipped(whole) for y in rows for x in columns]
+    return [
+        PixelBox(x, y, x, y).grown(SAMPLE_SIDE_PX // 2).clipped(whole)
+        for y in rows
+        for x in columns
+    ]
 
 
-def _roles(dataset: DatasetReader, requested: Sequence[int] | None) -> tuple[tuple[int, ...], str]:
-    """The red, green and blue bands, and what told them."""
+def _rgb_bands(
+    dataset: DatasetReader, requested: Sequence[int] | None
+) -> tuple[tuple[int, ...], str]:
+    """Return the red, green and blue band numbers, and how they were identified."""
     count = dataset.count
     fix = "Give the red, green and blue bands, as in `bands=(3, 2, 1)`."
     if requested:
@@ -126,7 +132,7 @@ def _roles(dataset: DatasetReader, requested: Sequence[int] | None) -> tuple[tup
     tags = [role.name for role in dataset.colorinterp]
     if count == 1 or tags[1:] == ["alpha"]:
         return (1, 1, 1), "single band"
-    # Names come first: most writers tag any three bytes as RGB.
+    # Band names take priority, because most writers tag any three 8-bit bands as RGB.
     names = [_colour_named(text or "") for text in dataset.descriptions]
     for labels, source in ((names, "band names"), (tags, "colour tags")):
         if set(COLOURS) <= set(labels):
@@ -150,9 +156,9 @@ def _colour_named(description: str) -> str | None:
 
 
 def _is_mask(dataset: DatasetReader, band: int) -> bool:
-    """Whether an alpha band is mostly off or fully on. If not, it is near infrared."""
+    """Return whether an alpha band is mostly 0 or its maximum. If not, it is near infrared."""
     values = np.concatenate(
-        [dataset.read(band, window=w.ranges).ravel() for w in _probes(dataset, 4)]
+        [dataset.read(band, window=w.ranges).ravel() for w in _sample_windows(dataset, 4)]
     )
     on = values[values > 0]
     return not on.size or bool((on == on.max()).mean() > 0.5)

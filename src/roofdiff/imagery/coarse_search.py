@@ -1,4 +1,4 @@
-"""A wide search on small images, for dates too far apart for windows to match."""
+"""Co-registration at low resolution, for images whose offset is too large for window matching."""
 
 import heapq
 import itertools
@@ -18,57 +18,61 @@ from roofdiff.imagery.pixels import Pixels, warped
 from roofdiff.imagery.resample import averaged
 from roofdiff.imagery.scene import View
 
-PIXEL_M = 3
+SEARCH_PIXEL_M = 3  # resolution of the search in georeferenced images
 MAX_SEARCH_M = 270
-SIDE = 512  # coarse pixels of a map that are searched at once
-PLAIN_SIDE = 192  # coarse pixels of a whole plain image
-ZOOM_STEP, ZOOM_STEPS = 1.04, 6  # each way
-TURN_STEP, TURN_STEPS = 2.5, 4  # degrees, each way
-SHORTLIST = 10  # of those zooms and turns, chosen at half the size
-# Two images of one size that span no more are a data set's chips, cut at one zoom and turn.
-CHIP_M = 170
+SEARCH_SIDE_PX = 512  # side of the window searched for in a georeferenced image
+UNREFERENCED_SIDE_PX = 192  # a non-georeferenced image is reduced to at most this side
+SCALE_STEP, SCALE_STEPS = 1.04, 6  # scale factor per step; steps in each direction
+ROTATION_STEP_DEG, ROTATION_STEPS = 2.5, 4  # degrees per step; steps in each direction
+SHORTLIST_SIZE = 10  # (scale, rotation) candidates kept after a first pass at half resolution
+# Equal-sized images up to this wide are treated as dataset chips, with equal scale and rotation.
+MAX_CHIP_M = 170
 
-# A match's strength is its height over the other offsets, in standard deviations. Unrelated real
-# scenes reach 3.8 near no offset, and 5 somewhere in a wide search.
-SHARED, FOUND, FITTED, BEYOND_DOUBT = 4.0, 6.5, 7.5, 12
-MIN_SEARCH_M2 = 400**2  # on less ground, a true pair may fail to match
-BARE = 0.1  # the share of strong edges under which ground is an open field
+# A match's strength is its z-score among the scores of all offsets. Unrelated real images reach
+# 3.8 near zero offset, and 5 somewhere in a wide search.
+SHARED = 4.0  # below this strength near zero offset, the images may show different places
+MIN_SHIFT_ZSCORE, MIN_FIT_ZSCORE = 6.5, 7.5  # to accept a shift; a shift with scale and rotation
+CERTAIN_ZSCORE = 12  # a shift this strong skips the scale and rotation search
+MIN_SEARCH_M2 = 400**2  # in a smaller area, even images of the same place may fail to match
+MIN_EDGE_SHARE = 0.1  # an image with a smaller share of strong-edge pixels is an open field
 
 
 class Search(NamedTuple):
-    move: Affine | None  # from a pixel of the later date to its place in the earlier, if found
-    unrelated: bool = False  # they should have matched somewhere, and did not
+    move: Affine | None  # from after-image pixels to before-image pixels; None if not found
+    unrelated: bool = False  # there was enough area and detail to match, and nothing did
 
 
 class _Peak(NamedTuple):
     strength: float
-    nearby: float  # the strength of the best match within ten pixels of no offset
+    nearby: float  # the strength of the best match within ten pixels of zero offset
     move: Affine
 
 
 def search(before: View, after: View, overlap: shapely.Geometry, pixel_size: float) -> Search:
-    """Look for a shift between maps, and for a zoom and a turn as well between plain images."""
+    """Search for a shift, and in non-georeferenced images also for a scale and a rotation."""
     plain = not before.scene.is_placed
-    factor = min(PLAIN_SIDE / max(after.grid.window.shape) if plain else pixel_size / PIXEL_M, 1)
+    longest = max(after.grid.window.shape)
+    factor = min(UNREFERENCED_SIDE_PX / longest if plain else pixel_size / SEARCH_PIXEL_M, 1)
     grid = after.grid.resized(factor)
     to_fine, metres = ~after.grid.transform @ grid.transform, pixel_size / factor
-    reach = PLAIN_SIDE // 5 if plain else math.ceil(MAX_SEARCH_M / metres)
+    reach = UNREFERENCED_SIDE_PX // 5 if plain else math.ceil(MAX_SEARCH_M / metres)
     largest = max(shapely.get_parts(overlap), key=lambda part: part.area)
     x, y = (int(value * factor) for value in largest.representative_point().coords[0])
-    window = grid.window if plain else PixelBox(x, y, x, y).grown(SIDE // 2).clipped(grid.window)
+    central = PixelBox(x, y, x, y).grown(SEARCH_SIDE_PX // 2).clipped(grid.window)
+    window = grid.window if plain else central
     later = without_collars(after.scene.on(grid), window)
     earlier = without_collars(before.scene.on(grid), window.grown(reach))
     if min(later.valid.sum(), earlier.valid.sum()) < 32**2:
         return Search(None)
 
-    template, needed = edges(later), FOUND
+    template, needed = edges(later), MIN_SHIFT_ZSCORE
     best = unturned = _peak(earlier, template, 0, 0)
     one_size = before.scene.grid.window == after.scene.grid.window
-    chips = one_size and max(grid.window.shape) * metres <= CHIP_M
-    if plain and not chips and unturned.strength < BEYOND_DOUBT:
+    chips = one_size and max(grid.window.shape) * metres <= MAX_CHIP_M
+    if plain and not chips and unturned.strength < CERTAIN_ZSCORE:
         fitted = _best_fit(earlier, later, template)
-        if fitted.strength > max(1.3 * unturned.strength, FITTED):
-            best, needed = fitted, FITTED
+        if fitted.strength > max(1.3 * unturned.strength, MIN_FIT_ZSCORE):
+            best, needed = fitted, MIN_FIT_ZSCORE
     if best.strength >= needed:
         corner = to_fine @ Affine.translation(*window[:2])
         return Search(corner @ Affine.translation(-reach, -reach) @ best.move @ ~corner)
@@ -78,13 +82,13 @@ def search(before: View, after: View, overlap: shapely.Geometry, pixel_size: flo
 
 
 def _best_fit(earlier: Pixels, later: Pixels, template: NDArray[np.float32]) -> _Peak:
-    """Over a lattice of zooms and turns, then twice in halved steps around the best."""
+    """Return the best match over a grid of scales and rotations, refined twice around the best."""
     halved = averaged(earlier, 2), edges(averaged(later, 2))
     lattice = itertools.product(
-        range(-ZOOM_STEPS, ZOOM_STEPS + 1), range(-TURN_STEPS, TURN_STEPS + 1)
+        range(-SCALE_STEPS, SCALE_STEPS + 1), range(-ROTATION_STEPS, ROTATION_STEPS + 1)
     )
     tries: list[tuple[float, float]] = heapq.nlargest(
-        SHORTLIST, lattice, key=lambda steps: _peak(*halved, *steps).strength
+        SHORTLIST_SIZE, lattice, key=lambda steps: _peak(*halved, *steps).strength
     )
     for step in (0.5, 0.25, 0):
         peaks = {steps: _peak(earlier, template, *steps) for steps in tries}
@@ -94,10 +98,11 @@ def _best_fit(earlier: Pixels, later: Pixels, template: NDArray[np.float32]) -> 
 
 
 def _peak(earlier: Pixels, template: NDArray[np.float32], zoom: float, turn: float) -> _Peak:
-    """The best place for the template in `earlier`, under so many steps of zoom and turn."""
+    """Return the template's best match in `earlier`, scaled `zoom` and rotated `turn` steps."""
     size = earlier.valid.shape[::-1]
     middle = Affine.translation(size[0] / 2, size[1] / 2)
-    warp = middle @ Affine.scale(ZOOM_STEP**zoom) @ Affine.rotation(TURN_STEP * turn) @ ~middle
+    scale, rotation = Affine.scale(SCALE_STEP**zoom), Affine.rotation(ROTATION_STEP_DEG * turn)
+    warp = middle @ scale @ rotation @ ~middle
     shape = earlier.valid.shape
     rgb = warped(earlier.rgb, warp, shape)
     valid = warped(
@@ -105,7 +110,7 @@ def _peak(earlier: Pixels, template: NDArray[np.float32], zoom: float, turn: flo
     )
     scores = cv2.matchTemplate(edges(Pixels(rgb, valid > 0)), template, cv2.TM_CCORR)
     reach = len(scores) // 2
-    # The spread of the middle, where the images overlap most and chance matches are highest.
+    # Estimate the spread from central offsets, where overlap and chance scores are highest.
     inner = scores[reach // 2 : -(reach // 2), reach // 2 : -(reach // 2)]
     level = float(np.median(inner))
     spread = 1.4826 * float(np.median(np.abs(inner - level))) + 1e-6
@@ -116,7 +121,7 @@ def _peak(earlier: Pixels, template: NDArray[np.float32], zoom: float, turn: flo
 
 
 def _is_bare(pixels: Pixels) -> bool:
-    """Whether it is an open field, which keeps nothing to match once it is built over."""
+    """Return whether the image is an open field, which has nothing to match once built over."""
     grey = cv2.cvtColor(pixels.rgb, cv2.COLOR_RGB2GRAY)
     contrast = cv2.morphologyEx(grey, cv2.MORPH_GRADIENT, np.ones((2, 2), np.uint8))
-    return bool((contrast[pixels.valid] > 30).mean() < BARE)
+    return bool((contrast[pixels.valid] > 30).mean() < MIN_EDGE_SHARE)

@@ -1,7 +1,7 @@
-"""Flat fill that stands for missing imagery: collars, holes and blank dates, of any colour.
+"""Masking uniform fill of any colour: nodata borders (collars), holes and blank images.
 
-Shadows and bright roofs clip to flat black and white too. So a flat patch is fill only if it runs
-along the edge of the imagery, or is larger than any shadow or clipped roof.
+Shadows and bright roofs also clip to uniform black and white. So a uniform region counts as fill
+only if it runs along the edge of the imagery, or is larger than any shadow or clipped roof.
 """
 
 from typing import NamedTuple
@@ -13,53 +13,58 @@ from roofdiff.geo.box import PixelBox
 from roofdiff.imagery.pixels import NEAR, Colour, Mask, Pixels, dilated, label_components
 from roofdiff.imagery.scene import View
 
-CONTEXT = 316  # pixels read around a window: more than the largest square that a rule needs
-FRINGE = 2
-STEP = 4  # pixels between those that are searched for a flat colour
+CONTEXT_PX = 316  # margin read around a window; exceeds the largest `solid_radius` square
+FRINGE_PX = 2  # detected fill is dilated by this much
+SAMPLE_STEP_PX = 4  # subsampling step when searching for other uniform colours
 
 
 class Fill(NamedTuple):
-    """A colour, and when a patch of it is fill. Sizes are in pixels of about half a metre."""
+    """A colour, and the limits at which a region of it is fill. Sizes are in pixels of ~0.5 m."""
 
     colour: Colour
-    edge_contact: int
-    solid_radius: int  # of a square that it holds
-    noise: int = 1  # most of its pixels lie this close to the colour,
-    halo: int = NEAR  # and compression leaves the rest this close
+    edge_contact: int  # it is fill if this many of its pixels touch the edge of the imagery,
+    solid_radius: int  # or if it contains a square of this radius
+    noise: int = 1  # over half of its pixels must be within this many levels of the colour
+    halo: int = NEAR  # the tolerance for the others, which allows for compression artefacts
 
 
 BLACK = Fill((0, 0, 0), 48, 40)
 WHITE = Fill((255, 255, 255), 128, 150)  # an overexposed warehouse is larger than any shadow
-# Less is needed where a file declares the colour as its nodata value.
-DECLARED = {
+# Lower limits apply when a file declares the colour as its nodata value.
+DECLARED_NODATA = {
     0: BLACK._replace(edge_contact=8, solid_radius=8),
     255: WHITE._replace(edge_contact=8, solid_radius=100),
 }
 
 
 def without_collars(view: View, window: PixelBox) -> Pixels:
-    """Read a window, with its fill marked as missing."""
+    """Read a window, and mark its uniform fill as invalid."""
     pixels, declared = view.read(window), view.scene.fill_levels
     fills = [
-        DECLARED[fill.colour[0]] if fill.colour[0] in declared else fill for fill in (BLACK, WHITE)
+        DECLARED_NODATA[fill.colour[0]] if fill.colour[0] in declared else fill
+        for fill in (BLACK, WHITE)
     ]
-    suspects = [fill for fill in fills + _other_flat_colours(pixels) if _may_fill(pixels, fill)]
+    suspects = [fill for fill in fills + _other_uniform_colours(pixels) if _may_fill(pixels, fill)]
     if not suspects:
         return pixels
     first = suspects[0]
     if min(window.shape) > 2 * first.solid_radius and pixels.near(first.colour, first.noise).all():
         return Pixels.missing(window)
-    wide = window.grown(CONTEXT)
+    wide = window.grown(CONTEXT_PX)
     context, valid = view.read(wide), pixels.valid
     for fill in suspects:
-        valid = valid & ~_filled(context, fill)[window.within(wide)]
+        valid = valid & ~_fill_mask(context, fill)[window.within(wide)]
     return Pixels(pixels.rgb, valid)
 
 
-def _other_flat_colours(pixels: Pixels) -> list[Fill]:
-    """The commonest colours, apart from black and white, that hold still over some distance."""
-    red, green, blue = np.moveaxis(pixels.rgb[::STEP, ::STEP].astype(np.int32), -1, 0)
-    codes = np.where(pixels.valid[::STEP, ::STEP], red << 16 | green << 8 | blue, 0)
+def _other_uniform_colours(pixels: Pixels) -> list[Fill]:
+    """Return up to two of the commonest colours of uniform regions, except black and white."""
+    red, green, blue = np.moveaxis(
+        pixels.rgb[::SAMPLE_STEP_PX, ::SAMPLE_STEP_PX].astype(np.int32), -1, 0
+    )
+    codes = np.where(
+        pixels.valid[::SAMPLE_STEP_PX, ::SAMPLE_STEP_PX], red << 16 | green << 8 | blue, 0
+    )
     inner = codes[1:, 1:]
     flat = inner[(inner == codes[:-1, 1:]) & (inner == codes[1:, :-1]) & (inner == codes[:-1, :-1])]
     found, counts = np.unique(flat[(flat > 0) & (flat < 0xFFFFFF)], return_counts=True)
@@ -69,7 +74,7 @@ def _other_flat_colours(pixels: Pixels) -> list[Fill]:
 
 
 def _may_fill(pixels: Pixels, fill: Fill) -> bool:
-    """A quick test. Fill is never enclosed by imagery within a window, unless it is large."""
+    """Return whether the colour may be fill: it touches an edge or nodata, or is widespread."""
     pure, least = pixels.near(fill.colour, fill.noise), min(16, fill.edge_contact)
     if (count := np.count_nonzero(pure)) < least:
         return False
@@ -80,7 +85,8 @@ def _may_fill(pixels: Pixels, fill: Fill) -> bool:
     )
 
 
-def _filled(pixels: Pixels, fill: Fill) -> Mask:
+def _fill_mask(pixels: Pixels, fill: Fill) -> Mask:
+    """Return the mask of the connected components that count as this fill, slightly dilated."""
     blank = pixels.near(fill.colour, fill.halo)
     patches, count = label_components(blank)
 
@@ -93,4 +99,4 @@ def _filled(pixels: Pixels, fill: Fill) -> Mask:
         return np.zeros_like(blank)
     others = np.pad(~blank, 1, constant_values=True)
     solid = per_patch(~dilated(others, fill.solid_radius)[1:-1, 1:-1]) > 0
-    return dilated((flat & (along_edge | solid))[patches], FRINGE)
+    return dilated((flat & (along_edge | solid))[patches], FRINGE_PX)

@@ -1,4 +1,4 @@
-"""Choosing the grid that scenes are compared on."""
+"""Choosing the common grid on which images are compared."""
 
 import math
 from collections.abc import Sequence
@@ -18,8 +18,8 @@ from roofdiff.geo.polygons import read_area
 from roofdiff.imagery.scene import Scene
 
 MAX_PIXELS = 50 * 10**9
-OTHER_SIZE = 1.3  # times; plain images that differ by more are refused
-MAX_PIXEL_SIZE_RATIO = 3  # times the model's pixel size; coarser pixels show no house
+MAX_SIDE_RATIO = 1.3  # non-georeferenced images whose sides differ by more are an error
+MAX_PIXEL_SIZE_RATIO = 3  # relative to the model's pixel size; houses are lost in coarser pixels
 
 
 def lay_out(
@@ -29,20 +29,23 @@ def lay_out(
     aoi: StrPath | None,
     notes: list[str],
 ) -> Layout:
-    """The grid over the scenes' overlap, in the last one's CRS. Assumptions go into `notes`."""
+    """Return the layout of the scenes' overlap, and append any assumptions to `notes`.
+
+    The grid uses the last scene's CRS, or its UTM zone if that CRS is geographic.
+    """
     require_range("pixel_size", pixel_size, 0.001, 1000)
     latest = scenes[-1]
     if latest.grid.crs:
         if pixel_size:
             notes.append("The stated pixel size was not used: the georeference gives it.")
         for scene in scenes:
-            _check_sharp(scene, max(_ground_size(scene)), sizes)
-        lattice = _lattice(latest, sizes)
+            _check_resolution(scene, max(_ground_size(scene)), sizes)
+        lattice = _north_up_grid(latest, sizes)
         pixel_size = math.sqrt(math.prod(lattice.ground_size()))
     else:
         lattice = latest.grid
-        pixel_size = pixel_size or _assumed_size(latest, sizes, notes)
-        _check_sharp(latest, pixel_size, sizes)
+        pixel_size = pixel_size or _assumed_pixel_size(latest, sizes, notes)
+        _check_resolution(latest, pixel_size, sizes)
 
     overlap = shapely.intersection_all([scene.footprint(lattice) for scene in scenes])
     if overlap.area < 1:
@@ -63,21 +66,21 @@ def lay_out(
 
 
 def on_common_ground(before: Scene, after: Scene, notes: list[str]) -> tuple[Scene, Scene]:
-    """Both scenes with the same kind of georeference, where one can lend it to the other."""
-    return _borrow_place(before, after, notes), _borrow_place(after, before, notes)
+    """Return both scenes, copying a missing CRS or georeference from the other. Adds to `notes`."""
+    return _borrow_georeference(before, after, notes), _borrow_georeference(after, before, notes)
 
 
-def _borrow_place(scene: Scene, other: Scene, notes: list[str]) -> Scene:
-    """A scene with less of a georeference than the other takes the other's."""
+def _borrow_georeference(scene: Scene, other: Scene, notes: list[str]) -> Scene:
+    """Return `scene`, with the CRS or the whole grid of `other` if it lacks its own."""
     if scene.is_placed:
         if scene.grid.crs or not other.grid.crs:
             return scene
         ours, theirs = short_name(scene.name), short_name(other.name)
         notes.append(f"{ours} has coordinates but no CRS; that of {theirs} was used.")
         return scene.with_grids(lambda grid: replace(grid, crs=other.grid.crs))
-    if not other.is_placed:  # registration fits two screenshots, if their sizes are near
+    if not other.is_placed:  # co-registration can align two screenshots of similar size
         ratios = np.divide(scene.grid.window.shape, other.grid.window.shape)
-        if np.abs(np.log(ratios)).max() > math.log(OTHER_SIZE):
+        if np.abs(np.log(ratios)).max() > math.log(MAX_SIDE_RATIO):
             raise different_sizes(scene, other)
         return scene
     if len(other.tiles) > 1 or scene.grid.window != other.grid.window:
@@ -104,7 +107,7 @@ def _ground_size(scene: Scene) -> tuple[float, float]:
     return size
 
 
-def _check_sharp(scene: Scene, size: float, sizes: PixelSizes) -> None:
+def _check_resolution(scene: Scene, size: float, sizes: PixelSizes) -> None:
     if size > (limit := MAX_PIXEL_SIZE_RATIO * sizes.preferred) * 1.001:
         raise RoofdiffError(
             scene.name,
@@ -113,7 +116,8 @@ def _check_sharp(scene: Scene, size: float, sizes: PixelSizes) -> None:
         )
 
 
-def _assumed_size(scene: Scene, sizes: PixelSizes, notes: list[str]) -> float:
+def _assumed_pixel_size(scene: Scene, sizes: PixelSizes, notes: list[str]) -> float:
+    """Return the pixel size in metres to assume for a scene with no CRS, and add a note."""
     grid = scene.grid
     size, reason = grid.resolution[0], "their coordinates read as metres"
     if scene.main.unit != 1:
@@ -131,8 +135,8 @@ def _assumed_size(scene: Scene, sizes: PixelSizes, notes: list[str]) -> float:
     return size
 
 
-def _lattice(after: Scene, sizes: PixelSizes) -> Grid:
-    """A north-up grid in the output CRS, over the later date's main tile."""
+def _north_up_grid(after: Scene, sizes: PixelSizes) -> Grid:
+    """Return a north-up grid in the output CRS that covers the after image's main tile."""
     grid = after.grid
     assert grid.crs is not None
     if parsed(grid.crs).is_projected:
@@ -144,7 +148,7 @@ def _lattice(after: Scene, sizes: PixelSizes) -> Grid:
         step = np.full(2, sizes.preferred)
     corners = grid.to_map(shapely.get_coordinates(shapely.box(*grid.window)), crs)
     west, north = corners[:, 0].min(), corners[:, 1].max()
-    if crs != grid.crs:  # no pixels to keep in step with, so use round coordinates
+    if crs != grid.crs:  # there are no source pixels to align with, so use round coordinates
         west, north = math.floor(west), math.ceil(north)
     transform = Affine(step[0], 0, west, 0, -step[1], north)
     width, height = np.ceil(apply(~transform, corners).max(axis=0)).astype(int).tolist()

@@ -1,4 +1,4 @@
-"""Finding the files of a source, and noticing when they change."""
+"""Finding the image files of an input, and detecting when they have changed."""
 
 import glob
 import re
@@ -16,7 +16,7 @@ from roofdiff.geo.locations import archive_members, is_url, is_virtual, public, 
 
 PROPRIETARY = {".sid": "MrSID", ".ecw": "ECW"}
 ENDINGS = {".tif", ".tiff", ".jp2", ".j2k", ".img", ".png", ".jpg", ".jpeg", ".bmp", ".webp"}
-TIMEOUT_SECONDS = 20  # of silence from a server
+TIMEOUT_SECONDS = 20  # how long a server may send nothing
 
 
 def images_in(folder: Path, pattern: str = "*") -> list[Path]:
@@ -32,7 +32,7 @@ def _is_archive(path: Path) -> bool:
 
 
 def locate(source: str) -> list[str]:
-    """The images that a file, table, archive, folder, glob or address stands for."""
+    """Return the image locations in a file, GeoPackage table, zip, folder, glob or URL."""
     location, table = split_layer(source)
     if table:
         return [f'GPKG:"{location}":{table}']
@@ -64,12 +64,12 @@ def _unpacked(path: Path) -> list[str]:
 
 
 def version(dataset: DatasetReader) -> list[object]:
-    """What changes when the pixels do: paths, sizes and times of a file and those it refers to."""
+    """Return values that change with the pixels: each source file's path, size and mtime."""
     if is_url(dataset.name):
         return _remote_version(dataset.name)
     found: list[object] = [public(dataset.name)]
     for name in dataset.files:
-        # A GIS adds statistics and pyramids beside any file that it shows.
+        # Skip the statistics and overviews that a GIS writes beside a file that it displays.
         if name.endswith((".xml", ".ovr")):
             continue
         if is_url(address := name.removeprefix("/vsicurl/")):
@@ -80,12 +80,12 @@ def version(dataset: DatasetReader) -> list[object]:
                 with rasterio.open(name) as nested:
                     found += version(nested)
         else:
-            found.append(uuid.uuid4())  # unknown, so no earlier block is trusted
+            found.append(uuid.uuid4())  # unknown version: never reuse blocks from an earlier run
     return found
 
 
 def _file_on_disk(name: str) -> Path | None:
-    """The file itself, or the archive that holds it."""
+    """Return the file itself, the archive that contains it, or None."""
     path = Path(re.sub(r"^/vsi(zip|tar|gzip|7z)/\{?|\}", "", name) if is_virtual(name) else name)
     return next((place for place in (path, *path.parents) if place.is_file()), None)
 
@@ -96,5 +96,5 @@ def _remote_version(url: str) -> list[object]:
         with urllib.request.urlopen(request, timeout=TIMEOUT_SECONDS) as reply:
             marks = [reply.headers[name] for name in ("ETag", "Last-Modified", "Content-Range")]
             return [public(url), *marks]
-    except (OSError, HTTPException):  # only GDAL has the credentials
+    except (OSError, HTTPException):  # GDAL may have credentials that urllib lacks
         return [uuid.uuid4()]

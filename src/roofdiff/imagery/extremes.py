@@ -1,4 +1,4 @@
-"""Min-max normalisation over a whole date, for the models that ask for it."""
+"""Min-max normalisation over a whole image, for models that require it."""
 
 from typing import NamedTuple
 
@@ -8,7 +8,7 @@ from roofdiff.imagery.collars import without_collars
 from roofdiff.imagery.pixels import Image
 from roofdiff.imagery.scene import View
 
-BLOCK = 1024
+BLOCK_SIDE_PX = 1024
 
 
 class Extremes(NamedTuple):
@@ -18,11 +18,11 @@ class Extremes(NamedTuple):
     @classmethod
     def of(cls, view: View) -> "Extremes":
         darkest, brightest = 255, 0
-        for window in view.grid.window.blocks(BLOCK):
+        for window in view.grid.window.blocks(BLOCK_SIDE_PX):
             rgb, valid = without_collars(view, window)
             values = rgb if valid.all() else rgb[valid]
             darkest, brightest = values.min(initial=darkest), values.max(initial=brightest)
-            if (darkest, brightest) == (0, 255):  # most scenes get here at once
+            if (darkest, brightest) == (0, 255):  # usually true after the first block
                 break
         return cls(int(darkest), int(brightest))
 

@@ -1,4 +1,4 @@
-"""Telling the imagery in a delivery from the heights, masks and previews that come with it."""
+"""Selecting the imagery among input files that also include elevation, masks and previews."""
 
 import math
 from collections.abc import Callable, Sequence
@@ -10,9 +10,9 @@ from roofdiff.errors import BandsError, RoofdiffError
 from roofdiff.geo.locations import short_name
 from roofdiff.imagery.tile import Tile
 
-MASK, MEASUREMENTS, GREY, COLOUR = range(4)  # what a file shows, from the least to the most useful
-FEW_VALUES = 8  # a single band with no more than these is a mask
-NAMED = 5  # files that a note lists
+MASK, MEASUREMENTS, GREY, COLOUR = range(4)  # file contents, from least to most useful
+MAX_MASK_VALUES = 8  # a single band with at most this many distinct values is a mask
+MAX_NAMED_FILES = 5  # files that a note names
 
 
 def imagery_among(
@@ -22,7 +22,7 @@ def imagery_among(
     notes: list[str],
     threads: int,
 ) -> list[Tile]:
-    """The tiles that make the picture, the best first. `notes` gains what was left out."""
+    """Return the tiles that hold imagery, best first. Appends the skipped files to `notes`."""
 
     def opened(location: str) -> Tile | BandsError:
         try:
@@ -37,7 +37,7 @@ def imagery_among(
         return tiles
 
     def keep(wanted: Callable[[Tile], bool], reason: str) -> None:
-        """Drop the other tiles. If none is wanted, all stay, to be refused for their cause."""
+        """Drop unwanted tiles. If none is wanted, keep all, so a later check reports why."""
         if any(kept := [wanted(tile) for tile in tiles]) and not all(kept):
             notes.append(
                 _left_out([t.location for t, k in zip(tiles, kept, strict=True) if not k], reason)
@@ -65,7 +65,7 @@ def imagery_among(
 
 
 def rank(tile: Tile) -> tuple[int, bool]:
-    """Finer pixels come first, by about factors of two; then bytes, which were made for viewing."""
+    """Return a sort key: finer resolution first, in powers of two; then 8-bit before others."""
     size = _pixel_size(tile)
     return round(math.log2(size)) if 0 < size < math.inf else 0, tile.bands.dtype != "uint8"
 
@@ -78,7 +78,7 @@ def _content(tile: Tile) -> int:
     if len(set(tile.bands.rgb)) == 3:
         return COLOUR
     pixels = tile.sample(per_side=4)
-    if len(np.unique(pixels.sum(axis=1))) <= FEW_VALUES:
+    if len(np.unique(pixels.sum(axis=1))) <= MAX_MASK_VALUES:
         return MASK
     if np.ptp(pixels, axis=1).any():  # a palette
         return COLOUR
@@ -86,5 +86,7 @@ def _content(tile: Tile) -> int:
 
 
 def _left_out(locations: list[str], reason: str) -> str:
-    more = f" and {len(locations) - NAMED} more" if len(locations) > NAMED else ""
-    return f"Left out ({reason}): {', '.join(map(short_name, locations[:NAMED]))}{more}."
+    more = (
+        f" and {len(locations) - MAX_NAMED_FILES} more" if len(locations) > MAX_NAMED_FILES else ""
+    )
+    return f"Left out ({reason}): {', '.join(map(short_name, locations[:MAX_NAMED_FILES]))}{more}."

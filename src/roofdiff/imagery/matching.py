@@ -1,4 +1,4 @@
-"""How far apart the two dates are in one window."""
+"""Measuring the offset between the before and after images in one window."""
 
 from typing import NamedTuple
 
@@ -8,17 +8,17 @@ from numpy.typing import NDArray
 
 from roofdiff.imagery.pixels import Pixels, dilated
 
-PEAK_RADIUS = 6
+PEAK_RADIUS_PX = 6
 
 
 class Match(NamedTuple):
     x: float
     y: float
-    clarity: float  # the best correlation over the best one elsewhere
+    clarity: float  # the peak correlation divided by the highest outside `PEAK_RADIUS_PX`
 
 
 def match(wide: Pixels, patch: Pixels) -> Match | None:
-    """Where `patch` lies in `wide`, counted from the middle; None where there is nothing to see."""
+    """Return the offset of `patch` from the centre of `wide`; None if mostly nodata or blank."""
     if patch.valid.mean() < 0.25 or wide.valid.sum() < 0.25 * patch.valid.size:
         return None
     scores = cv2.matchTemplate(edges(wide), edges(patch), cv2.TM_CCORR)
@@ -26,7 +26,7 @@ def match(wide: Pixels, patch: Pixels) -> Match | None:
     if peak <= 0:
         return None
     rows, columns = np.ogrid[: scores.shape[0], : scores.shape[1]]
-    rival = scores[np.hypot(columns - x, rows - y) > PEAK_RADIUS].max()
+    rival = scores[np.hypot(columns - x, rows - y) > PEAK_RADIUS_PX].max()
     return Match(
         subpixel_peak(scores[y], x) - scores.shape[1] // 2,
         subpixel_peak(scores[:, x], y) - scores.shape[0] // 2,
@@ -35,7 +35,7 @@ def match(wide: Pixels, patch: Pixels) -> Match | None:
 
 
 def edges(pixels: Pixels) -> NDArray[np.float32]:
-    """Edge directions, whichever side is brighter: they outlast seasons and exposure."""
+    """Return edge orientations without polarity, which are robust to season and exposure."""
     grey = cv2.cvtColor(pixels.rgb, cv2.COLOR_RGB2GRAY).astype(np.float32)
     smooth = cv2.GaussianBlur(grey, (5, 5), 1)
     dx, dy = cv2.Sobel(smooth, -1, 1, 0), cv2.Sobel(smooth, -1, 0, 1)
@@ -46,7 +46,7 @@ def edges(pixels: Pixels) -> NDArray[np.float32]:
 
 
 def subpixel_peak(profile: cv2.typing.MatLike, index: int) -> float:
-    """The top of a parabola through a peak and its neighbours."""
+    """Return the subpixel position of a peak, from a parabola through it and its neighbours."""
     if not 0 < index < len(profile) - 1:
         return index
     left, middle, right = profile[index - 1 : index + 2]

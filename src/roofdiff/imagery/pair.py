@@ -1,4 +1,4 @@
-"""Two images on one grid, and the one way to open them."""
+"""A before and an after image on a common grid. Open them with `open_pair`."""
 
 from dataclasses import dataclass, field, replace
 from functools import cached_property
@@ -32,7 +32,7 @@ def open_pair(
     options: ImageryOptions,
     threads: int | None = None,
 ) -> "Pair":
-    """Open two dates, choose their grid for a model of these pixel sizes, and align them."""
+    """Open both images on a grid that suits a model's pixel sizes, and co-register them."""
     coarsest, threads = MAX_PIXEL_SIZE_RATIO * sizes.preferred, threads or usable_cores()
     earlier = Scene.open(before, options.before_bands or options.bands, coarsest, threads)
     later = Scene.open(after, options.after_bands or options.bands, coarsest, threads)
@@ -54,7 +54,7 @@ def unrelated(pair: Imagery) -> RoofdiffError:
 
 
 def _sizes_differ(earlier: Scene, later: Scene) -> bool:
-    """Whether they are plain images of two sizes, which only registration can fit together."""
+    """Return whether they are non-georeferenced and differ in size, so need co-registration."""
     return not later.is_placed and earlier.grid.window != later.grid.window
 
 
@@ -71,7 +71,7 @@ class Pair(Imagery):
         pixel_size: float | None = None,
         aoi: StrPath | None = None,
     ) -> "Pair":
-        """Two scenes on a grid that suits them, as their georeferences place them."""
+        """Return the pair on a common grid, positioned by georeference and not co-registered."""
         notes = list(dict.fromkeys(earlier.notes + later.notes))
         earlier, later = on_common_ground(earlier, later, notes)
         placed = [later] if _sizes_differ(earlier, later) else [earlier, later]
@@ -83,7 +83,7 @@ class Pair(Imagery):
         return self.earlier, self.later
 
     def registered(self, threads: int) -> "Pair":
-        """With the offset between the dates measured, and corrected if it matters."""
+        """Return the pair with its offset measured, and corrected if it is large enough."""
         layout = self.layout
         size = layout.pixel_size * layout.output.width / layout.working.width
         overlap = shapely.transform(layout.overlap, lambda points: apply(~self.to_output, points))
@@ -91,7 +91,7 @@ class Pair(Imagery):
         pair = replace(self, offset=offset, correction=correction)
         if not (correction and layout.working == layout.output and self.earlier.is_placed):
             return pair
-        # Moving the earlier date moves the overlap, and the grid follows.
+        # Shifting the before image changes the overlap, so crop the grid to the new overlap.
         edge = self.earlier.footprint(layout.output).segmentize(256)
         moved = shapely.transform(edge, lambda points: 2 * points - correction(points)).buffer(0)
         overlap = moved & self.later.footprint(layout.output)
@@ -104,7 +104,7 @@ class Pair(Imagery):
 
     @cached_property
     def before(self) -> View:
-        """The earlier date on the working grid, aligned."""
+        """The before image on the working grid, aligned to the after image."""
         return self.earlier.on(self.layout.working, self.correction)
 
     def on(self, grid: Grid) -> tuple[View, ...]:

@@ -1,4 +1,4 @@
-"""Images with the mask of their valid pixels, and operations on masks."""
+"""Images with a valid-pixel mask, and operations on masks."""
 
 from collections.abc import Callable, Iterator, Sequence
 from typing import Any, NamedTuple, TypeVar, cast
@@ -15,7 +15,7 @@ Image = NDArray[np.uint8]  # height, width, RGB
 Mask = NDArray[np.bool_]
 Colour = tuple[int, int, int]
 
-NEAR = 6  # compression leaves blank pixels this far from pure black or white
+NEAR = 6  # lossy compression moves blank pixels up to this many levels from black or white
 
 
 class Pixels(NamedTuple):
@@ -30,12 +30,12 @@ class Pixels(NamedTuple):
         return Pixels(self.rgb[where], self.valid[where])
 
     def near(self, colour: Colour | int, tolerance: int = NEAR) -> Mask:
-        """Valid pixels that have about this colour, or this value in every band."""
+        """Return the mask of valid pixels close to a colour, or to one value in every band."""
         low, high = np.full(3, colour) - tolerance, np.full(3, colour) + tolerance
         return np.asarray(np.logical_and(cv2.inRange(self.rgb, low, high), self.valid))
 
     def cover(self, other: "Pixels") -> None:
-        """Fill gaps from an overlapping tile. Its pixels also replace blank ones: a collar."""
+        """Fill invalid, black and white pixels in place from an overlapping tile's valid ones."""
         if not self.valid.any():
             self.rgb[:], self.valid[:] = other
             return
@@ -47,9 +47,9 @@ class Pixels(NamedTuple):
 def mosaic(
     window: PixelBox, parts: Sequence[tuple[PixelBox, Callable[[PixelBox], Pixels]]]
 ) -> Pixels:
-    """A window from parts of it, each with the function that reads it. Earlier ones lie on top."""
+    """Return a window assembled from (part, read function) pairs. Earlier parts lie on top."""
     if [part for part, _ in parts] == [window]:
-        return parts[0][1](window)  # with no copy
+        return parts[0][1](window)  # avoids a copy
     pixels = Pixels.missing(window)
     for part, read in parts:
         if part.area:
@@ -69,8 +69,8 @@ def warped(
     method: int = cv2.INTER_LINEAR,
     border: int = cv2.BORDER_REPLICATE,
 ) -> NDArray[T]:
-    """An image of this shape, whose pixels come from where `to_image` puts them."""
-    # OpenCV counts from the middle of the first pixel, not its corner.
+    """Return `image` warped to `shape`. `to_image` maps output pixels to input pixels."""
+    # OpenCV's origin is the centre of the first pixel, not its corner.
     centred = Affine.translation(-0.5, -0.5) @ to_image @ Affine.translation(0.5, 0.5)
     matrix, flags = np.reshape(centred[:6], (2, 3)), method | cv2.WARP_INVERSE_MAP
     result = cv2.warpAffine(cast(Any, image), matrix, shape[::-1], flags=flags, borderMode=border)
@@ -78,7 +78,7 @@ def warped(
 
 
 def shrunk(image: Image, size: Sequence[int]) -> Image:
-    """At this width and height. Halving and then interpolating is the quick way to average."""
+    """Return the image reduced to (width, height). Halving first is a fast way to average."""
     while image.shape[1] >= 2 * size[0] and image.shape[0] >= 2 * size[1]:
         half = image.shape[1] // 2, image.shape[0] // 2
         image = np.asarray(cv2.resize(image, half, interpolation=cv2.INTER_AREA), np.uint8)
@@ -93,21 +93,21 @@ def dilated(mask: Mask, radius: int) -> Mask:
 
 
 def disc(radius: int) -> NDArray[np.uint8]:
-    """A round kernel for OpenCV's morphology."""
+    """Return a circular kernel for OpenCV's morphology."""
     return np.asarray(cv2.getStructuringElement(cv2.MORPH_ELLIPSE, (2 * radius + 1,) * 2), np.uint8)
 
 
 def label_components(mask: Mask) -> tuple[NDArray[np.int32], int]:
-    """Connected patches numbered from 1, and the number of labels with the background's 0.
+    """Return connected-component labels from 1, and the label count including background (0).
 
-    Pixels that meet only at a corner are not connected: their outline would be no valid polygon.
+    Uses 4-connectivity: pixels that touch only at a corner would not form a valid polygon.
     """
     count, labels = cv2.connectedComponents(mask.view(np.uint8), connectivity=4)
     return np.asarray(labels, np.int32), count
 
 
 def islands(mask: Mask, margin: int) -> Iterator[PixelBox]:
-    """Boxes that do not overlap, and hold all of a mask's pixels with a margin around them."""
+    """Yield non-overlapping boxes that cover all of a mask's pixels, plus a margin."""
 
     def spans(flags: Mask) -> list[list[int]]:
         edges = np.diff(dilated(flags[None], margin)[0], prepend=False, append=False)
@@ -119,12 +119,12 @@ def islands(mask: Mask, margin: int) -> Iterator[PixelBox]:
 
 
 class Components(NamedTuple):
-    """A mask's patches, by their pixels: for a sparse mask, quicker than OpenCV's statistics."""
+    """A mask's connected components as pixel lists: faster than OpenCV's statistics if sparse."""
 
     labels: NDArray[np.int32]  # as from `label_components`
     total: int
-    places: NDArray[np.intp]  # of the mask's pixels, in the flattened array
-    owners: NDArray[np.int32]  # the patch of each
+    places: NDArray[np.intp]  # flat indices of the mask's pixels
+    owners: NDArray[np.int32]  # the label of each of those pixels
 
     @classmethod
     def of(cls, mask: Mask) -> "Components":
@@ -132,7 +132,7 @@ class Components(NamedTuple):
         return cls(labels, count, places, labels.ravel()[places])
 
     def boxes(self) -> list[PixelBox]:
-        """By label; the first is the background's, and means nothing."""
+        """Return each label's bounding box. The first, for the background, is meaningless."""
         low, high = np.full((2, self.total), self.labels.size), np.zeros((2, self.total), np.intp)
         for axis, along in enumerate(np.divmod(self.places, self.labels.shape[1])[::-1]):
             np.minimum.at(low[axis], self.owners, along)
@@ -141,7 +141,10 @@ class Components(NamedTuple):
 
 
 def mirror_into_gaps(valid: Mask, *images: Image) -> None:
-    """Continue the ground across its border. A flat fill would hide the buildings that it cuts."""
+    """Fill the invalid pixels of `images` in place, by mirroring across the nearest valid pixel.
+
+    With a uniform fill, the model would miss buildings that the edge of the imagery cuts.
+    """
     if valid.all() or not valid.any():
         return
     _, nearest = cv2.distanceTransformWithLabels(

@@ -1,4 +1,4 @@
-"""What a mosaic's values mean: the order of unnamed bands, and a stretch for each kind of tile."""
+"""Guessing the order of unlabelled bands, and fitting 8-bit stretches to groups of tiles."""
 
 import math
 from collections import defaultdict
@@ -12,18 +12,18 @@ from roofdiff.geo.locations import short_name
 from roofdiff.imagery.stretch import BULK_PERCENTILES, Stretch
 from roofdiff.imagery.tile import Tile
 
-PROBES = (256, 4096, 65536)  # small windows to sample; more, while they find too few valid pixels
-ENOUGH_PIXELS = 50_000
-OTHER_SCALE = 5  # times brighter than the next tile: another bit depth, and not other ground
-# Red over blue, under which the bands are taken to be the other way round. Aerial surveys deliver
-# bytes with red first, so those need stronger evidence than a satellite's raw values.
-BLUE_FIRST = {True: 0.95, False: 1.0}
+SAMPLE_WINDOW_COUNTS = (256, 4096, 65536)  # tried in turn, until enough valid pixels are sampled
+MIN_SAMPLED_PIXELS = 50_000
+MAX_BRIGHTNESS_RATIO = 5  # a tile this much brighter than the next has another bit depth
+# Bands are read as BGR if band 1 / band 3 is below this ratio, keyed by whether they are 8-bit.
+# 8-bit aerial surveys are usually RGB, so they need stronger evidence than raw satellite data.
+MIN_RED_BLUE_RATIO = {True: 0.95, False: 1.0}
 
 
 def with_band_order(tiles: list[Tile], notes: list[str]) -> list[Tile]:
-    """Four unnamed bands come as red, green, blue, infrared, or with blue first.
+    """Return the tiles with four unlabelled bands set to RGB or BGR order, and add to `notes`.
 
-    Above its haze, nearly all land reflects more red than blue, which tells the two apart.
+    After haze correction nearly all land is brighter in red than in blue, which decides the order.
     """
     unnamed = [t for t in tiles if t.bands.count == 4 and t.bands.chosen_by == "file order"]
     if not unnamed:
@@ -31,7 +31,7 @@ def with_band_order(tiles: list[Tile], notes: list[str]) -> list[Tile]:
     pixels = _samples(unnamed)
     haze = Stretch.fitted(pixels)
     first, _, third = np.nanmean(haze(pixels) - 9.0, axis=0) if len(pixels) else (1, 1, 1)
-    blue_first = first / third < BLUE_FIRST[unnamed[0].bands.dtype == "uint8"]
+    blue_first = first / third < MIN_RED_BLUE_RATIO[unnamed[0].bands.dtype == "uint8"]
     order = "blue, green, red" if blue_first else "red, green, blue"
     notes.append(
         f"The four bands of {short_name(unnamed[0].location)} have no names; by their values, the "
@@ -47,7 +47,7 @@ def with_band_order(tiles: list[Tile], notes: list[str]) -> list[Tile]:
 
 
 def with_stretches(tiles: list[Tile]) -> list[Tile]:
-    """Tiles of one data type and about one range share a stretch. Bytes need none."""
+    """Return the tiles with one stretch per data type and value range. 8-bit tiles get none."""
     by_type = defaultdict(list)
     for tile in tiles:
         if tile.bands.dtype != "uint8":
@@ -59,6 +59,7 @@ def with_stretches(tiles: list[Tile]) -> list[Tile]:
 
 
 def _by_range(tiles: list[Tile]) -> list[list[Tile]]:
+    """Group tiles by brightness, splitting at each jump of over `MAX_BRIGHTNESS_RATIO`."""
     if len(tiles) == 1:
         return [tiles]
     samples = (np.nan_to_num(tile.sample(per_side=3)) for tile in tiles)
@@ -69,16 +70,18 @@ def _by_range(tiles: list[Tile]) -> list[list[Tile]]:
         return [tiles]
     levels[np.isnan(levels)] = np.nanmedian(levels)  # a tile that is nearly empty
     order = np.argsort(levels, kind="stable")
-    steps = np.flatnonzero(levels[order][1:] > OTHER_SCALE * np.abs(levels[order][:-1])) + 1
+    steps = (
+        np.flatnonzero(levels[order][1:] > MAX_BRIGHTNESS_RATIO * np.abs(levels[order][:-1])) + 1
+    )
     return [[tiles[index] for index in sorted(kind)] for kind in np.split(order, steps)]
 
 
 def _samples(tiles: list[Tile]) -> NDArray[Any]:
-    for probes in PROBES:
+    for probes in SAMPLE_WINDOW_COUNTS:
         chosen = tiles[:: math.ceil(4 * len(tiles) / probes)]
         samples = np.concatenate(
             [tile.sample(math.isqrt(probes // len(chosen))) for tile in chosen]
         )
-        if len(samples) >= ENOUGH_PIXELS:
+        if len(samples) >= MIN_SAMPLED_PIXELS:
             break
     return samples

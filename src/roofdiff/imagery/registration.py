@@ -1,4 +1,4 @@
-"""Measuring the offset between the dates, and a smooth correction for it."""
+"""Co-registration: measuring the offset between two images, and fitting a smooth correction."""
 
 import math
 from dataclasses import dataclass, replace
@@ -17,17 +17,18 @@ from roofdiff.imagery.matching import Match, match
 from roofdiff.imagery.scene import View
 
 MAX_OFFSET_M = 28
-ALIGNED_M = 4.5  # training pairs differ by up to this much, so models overlook it
-PATCH = 256
-CLEAR, UNMISTAKABLE = 1.25, 2.0  # times as strong as the second-best match
+MAX_ALIGNED_OFFSET_M = 4.5  # models tolerate this much, because their training pairs have it
+WINDOW_PX = 256  # side of each matched window
+MIN_CLARITY, MIN_LONE_CLARITY = 1.25, 2.0  # limits on `Match.clarity`
 NEIGHBOURS = 8
-MIN_CONFIDENCE, MOST_WINDOWS = 0.15, 0.6  # shares of the windows
-ENOUGH, MOST = 12, 5000  # windows on imagery; and in all
+MIN_CONFIDENCE = 0.15  # the share of matched windows that must be trusted
+MIN_UNREFERENCED_CONFIDENCE = 0.6  # non-georeferenced images below this get a wide search
+MIN_WINDOWS, MAX_WINDOWS = 12, 5000  # add windows until 12 match, or there are over 5,000
 
 
 @dataclass(frozen=True)
 class Offset:
-    """How far the earlier date lies from the later one, and what was done about it."""
+    """The before image's offset from the after image, and whether it was corrected."""
 
     outcome: str  # corrected, aligned, unreliable, unrelated or off
     median_m: float | None = None
@@ -59,14 +60,14 @@ NOT_MEASURED = Offset("off")
 
 @dataclass(frozen=True)
 class Correction:
-    """Offsets in pixels at the corners of equal cells, interpolated between them."""
+    """A displacement field: pixel offsets at the nodes of a regular grid, bilinear in between."""
 
     nodes: Points
     cell: tuple[float, float]
     origin: tuple[float, float] = (0, 0)  # of the first cell
 
     def from_corner(self, left: float, top: float) -> "Correction":
-        """The same correction, on a grid that starts at this pixel."""
+        """Return the same correction for a grid whose origin is at this pixel."""
         return replace(self, origin=(self.origin[0] - left, self.origin[1] - top))
 
     def __call__(self, points: Points) -> Points:
@@ -85,14 +86,14 @@ class Correction:
 def register(
     before: View, after: View, overlap: shapely.Geometry, pixel_size: float, threads: int
 ) -> tuple[Offset, Correction | None]:
-    """Match windows across the overlap, and search more widely if too few of them match.
+    """Return the measured offset, and its correction (None if unnecessary or unreliable).
 
-    `overlap` is in the views' pixels. The correction is None if it is needless or unreliable.
+    Matches windows across `overlap`, in the views' pixels, and searches widely if too few match.
     """
     near = _by_windows(before, after, overlap, pixel_size, threads, Affine.identity())
     confidence = near[0].confidence or 0
-    # Windows in the middle of a plain image match even if its zoom differs.
-    if confidence >= (MIN_CONFIDENCE if before.scene.is_placed else MOST_WINDOWS):
+    # Central windows of non-georeferenced images match even if the scales differ, so require more.
+    if confidence >= (MIN_CONFIDENCE if before.scene.is_placed else MIN_UNREFERENCED_CONFIDENCE):
         return near
     move, unrelated = search(before, after, overlap, pixel_size)
     if move is None:
@@ -101,14 +102,16 @@ def register(
     corners = np.reshape(after.grid.window, (2, 2))[[[[0, 0], [1, 0]], [[0, 1], [1, 1]]], [0, 1]]
     nodes = apply(move, corners) - corners
     metres = np.hypot(*nodes.T) * pixel_size
-    if metres.max() > ALIGNED_M:
+    if metres.max() > MAX_ALIGNED_OFFSET_M:
         far = _by_windows(before, after, overlap, pixel_size, threads, move)
         if (far[0].confidence or 0) >= max(confidence, MIN_CONFIDENCE):
             return far
     if confidence >= MIN_CONFIDENCE:
         return near
-    # No window is clear, but the scene as a whole is.
-    offset = _offset(metres.ravel(), metres.max() > ALIGNED_M, confidence, near[0].windows)
+    # Too few windows match clearly, so use the coarse search's transform of the whole image.
+    offset = _offset(
+        metres.ravel(), metres.max() > MAX_ALIGNED_OFFSET_M, confidence, near[0].windows
+    )
     return offset, Correction(nodes, after.grid.window[2:]) if offset.corrected else None
 
 
@@ -120,33 +123,33 @@ def _by_windows(
     threads: int,
     guess: Affine,
 ) -> tuple[Offset, Correction | None]:
-    """Measure what is left once each later pixel is looked for at its `guess`."""
+    """Return the offset and correction from matching windows, starting at transform `guess`."""
     whole, reach = after.grid.window, math.ceil(MAX_OFFSET_M / pixel_size)
     if not guess.is_identity:
         before = before.scene.on(before.grid, partial(apply, guess))
 
     def measure(middle: Points) -> Match | None:
         x, y = middle.astype(int).tolist()
-        window = PixelBox(x, y, x, y).grown(PATCH // 2).clipped(whole)
+        window = PixelBox(x, y, x, y).grown(WINDOW_PX // 2).clipped(whole)
         if not (patch := after.read(window)).valid.any():
             return None
         return match(before.read(window.grown(reach)), patch)
 
-    rows, columns = (_count(side) for side in whole.shape)
-    while True:  # closer together, while few windows fall on imagery
+    rows, columns = (_window_count(side) for side in whole.shape)
+    while True:  # use a denser grid of windows while too few of them match
         cell = whole.right / columns, whole.bottom / rows
         middles = (_lattice(columns, rows).reshape(-1, 2) + 0.5) * cell
-        middles = middles[shapely.dwithin(overlap, shapely.points(middles), PATCH / 4)]
+        middles = middles[shapely.dwithin(overlap, shapely.points(middles), WINDOW_PX / 4)]
         matches = on_threads(measure, middles, threads)
         found = [(*middle, *best) for middle, best in zip(middles, matches, strict=True) if best]
         if (
-            len(found) >= min(ENOUGH, rows * columns / 2)
-            or max(cell) < 1.5 * PATCH
-            or rows * columns > MOST
+            len(found) >= min(MIN_WINDOWS, rows * columns / 2)
+            or max(cell) < 1.5 * WINDOW_PX
+            or rows * columns > MAX_WINDOWS
         ):
             break
         columns, rows = (
-            n * (2 if side > 1.5 * PATCH else 1)
+            n * (2 if side > 1.5 * WINDOW_PX else 1)
             for n, side in zip((columns, rows), cell, strict=True)
         )
     places, offsets, clarity = np.hsplit(np.reshape(found, (-1, 5)), [2, 4])
@@ -163,7 +166,7 @@ def _by_windows(
         shifts if guess.is_identity else apply(guess, nodes + shifts) - nodes, cell
     )
     metres = np.hypot(*(correction(places) - places).T) * pixel_size
-    needed = (metres > ALIGNED_M).sum() >= min(3, len(metres) / 2)
+    needed = (metres > MAX_ALIGNED_OFFSET_M).sum() >= min(3, len(metres) / 2)
     return _offset(metres, needed, confidence, len(found)), correction if needed else None
 
 
@@ -172,9 +175,9 @@ def _offset(metres: NDArray[np.float64], needed: bool, confidence: float, window
     return Offset("corrected" if needed else "aligned", median, most, confidence, windows)
 
 
-def _count(side: int) -> int:
-    """Windows along one side: close together on a small scene, up to 48 on a county."""
-    return max(1, min(round(side / PATCH), 6), min(side // 1536, 48))
+def _window_count(side: int) -> int:
+    """Return the number of windows along a side: dense on a small image, and at most 48."""
+    return max(1, min(round(side / WINDOW_PX), 6), min(side // 1536, 48))
 
 
 def _lattice(columns: int, rows: int) -> Points:
@@ -182,24 +185,27 @@ def _lattice(columns: int, rows: int) -> Points:
 
 
 def _trusted(places: Points, offsets: Points, clarity: NDArray[np.float64]) -> NDArray[np.bool_]:
-    """Clear matches that their neighbours bear out. Changed and featureless ground gives none."""
-    clear = np.flatnonzero(clarity >= CLEAR)
+    """Return which matches are clear and agree with at least two of their neighbours.
+
+    With four windows or fewer, a very clear match is trusted without neighbours.
+    """
+    clear = np.flatnonzero(clarity >= MIN_CLARITY)
     trusted = np.zeros(len(places), bool)
     for index in clear:
         distances = np.hypot(*(places[clear] - places[index]).T)
         nearest = np.argsort(distances, kind="stable")[1 : NEIGHBOURS + 1]
         gaps = np.hypot(*(offsets[clear[nearest]] - offsets[index]).T)
         agreeing = (gaps <= 3 + np.minimum(0.02 * distances[nearest], 8)).sum()
-        trusted[index] = agreeing >= 2 or (len(places) <= 4 and clarity[index] >= UNMISTAKABLE)
+        trusted[index] = agreeing >= 2 or (len(places) <= 4 and clarity[index] >= MIN_LONE_CLARITY)
     return trusted
 
 
 def _fit(node: Points, places: Points, offsets: Points, spacing: float) -> Points:
-    """The offset at one place, from a plane through the measurements around it."""
+    """Return the offset at `node`, from a distance-weighted plane fit to the measured offsets."""
     distances = np.hypot(*(places - node).T)
     radius = max(spacing, distances.min())
     weights = np.exp(-0.5 * (distances / radius) ** 2)
     terms = np.column_stack([np.ones(len(places)), (places - node) / radius])
-    level = np.diag([0, 0.05, 0.05])  # keeps the plane level where few measurements hold it
+    level = np.diag([0, 0.05, 0.05])  # ridge penalty on the slopes, for sparse measurements
     plane = np.linalg.solve((terms.T * weights) @ terms + level, (terms.T * weights) @ offsets)
     return np.asarray(plane[0], np.float64)

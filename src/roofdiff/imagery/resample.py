@@ -1,4 +1,4 @@
-"""One file's pixels on another grid, in a single resampling.
+"""Reading one file onto another grid, with a single resampling.
 
 Every step is anchored to a grid and not to the window, so a pixel has the same value whichever
 block it is read in.
@@ -20,9 +20,9 @@ from roofdiff.imagery.bands import extent
 from roofdiff.imagery.pixels import Pixels, dilated, mosaic
 from roofdiff.imagery.tile import Tile
 
-MESH = 32  # positions are exact this many pixels apart, and interpolated between
-MAX_READ = 2**23  # source pixels held at once
-SEAM = 0.01  # a pixel right on the border of two tiles must not be lost to both
+MESH_STEP_PX = 32  # source positions are computed at this spacing, and interpolated in between
+MAX_READ_PIXELS = 2**23  # source pixels held at once
+SEAM_PX = 0.01  # tolerance, so that a pixel exactly between two tiles is not dropped by both
 
 Map = cv2.typing.MatLike
 
@@ -31,8 +31,8 @@ Map = cv2.typing.MatLike
 class Resampler:
     tile: Tile
     handles: Handles
-    to_source: Callable[[Points], Points]  # target pixel positions to the tile's
-    ratio: float  # source pixels a target pixel
+    to_source: Callable[[Points], Points]  # maps target pixel positions to the tile's pixels
+    ratio: float  # source pixels per target pixel, along one side
 
     def read(self, window: PixelBox) -> Pixels:
         if (source := self._aligned(window)) is not None:
@@ -41,12 +41,12 @@ class Resampler:
             (f, level) for level, f in enumerate(self.tile.overviews) if f < self.ratio * 1.01
         ]
         factor, level = max(usable, default=(1, None))
-        side = max(int(math.sqrt(MAX_READ) * factor / self.ratio), 1)
+        side = max(int(math.sqrt(MAX_READ_PIXELS) * factor / self.ratio), 1)
         warped = partial(self._warped, level=level)
         return mosaic(window, [(part, warped) for part in window.blocks(side)])
 
     def _aligned(self, window: PixelBox) -> PixelBox | None:
-        """The same window in the file, if the two grids differ by whole pixels alone."""
+        """Return the window in the file's pixels if the grids differ only by an integer shift."""
         left, top, right, bottom = window
         corners = np.array([[left, top], [right, top], [left, bottom], [right, bottom]], float)
         offsets = self.to_source(corners) - corners
@@ -66,7 +66,7 @@ class Resampler:
         whole = self.handles.read(self.tile.location, extent, level)
         scale = np.divide(whole[2:], self.tile.grid.window[2:])
         ratio = self.ratio * scale[0]
-        step = max(int(ratio * 1.01), 1)  # whole pixels are averaged; the rest is interpolated
+        step = max(int(ratio * 1.01), 1)  # average by this integer factor; interpolate the rest
 
         origin, across, down = self._positions(window, scale / step)
         limit = np.divide(whole[2:], step)
@@ -77,9 +77,9 @@ class Resampler:
         native = self._native(cells.scaled(step).clipped(whole), level)
         source = averaged(native, step)
 
-        low, high = -origin - SEAM, limit - origin + SEAM
+        low, high = -origin - SEAM_PX, limit - origin + SEAM_PX
         valid = (across > low[0]) & (across < high[0]) & (down > low[1]) & (down < high[1])
-        x, y = (origin - cells[:2] - 0.5).astype(np.float32)  # OpenCV counts from pixel middles
+        x, y = (origin - cells[:2] - 0.5).astype(np.float32)  # OpenCV uses pixel centres
         maps = across + x, down + y
         if not source.valid.all():  # interpolation would smear missing pixels into their neighbours
             tainted = dilated(~source.valid, 1).view(np.uint8)
@@ -90,18 +90,23 @@ class Resampler:
         return Pixels(_remap(rgb, maps, cv2.INTER_CUBIC), valid)
 
     def _positions(self, window: PixelBox, scale: Points) -> tuple[Points, Map, Map]:
-        """Where each pixel lies in the scaled source, from an origin that keeps float32 precise."""
-        lattice = PixelBox.around(*np.divide(window, MESH)).grown(1)
+        """Return an origin, and each pixel's x and y from it in the scaled source.
+
+        Subtracting the origin keeps the coordinates precise in float32.
+        """
+        lattice = PixelBox.around(*np.divide(window, MESH_STEP_PX)).grown(1)
         x, y = (np.arange(lattice[axis], lattice[axis + 2]) + 0.5 for axis in (0, 1))
-        mesh = self.to_source(np.stack(np.meshgrid(x, y), axis=-1) * MESH) * scale
+        mesh = self.to_source(np.stack(np.meshgrid(x, y), axis=-1) * MESH_STEP_PX) * scale
         origin = mesh.min(axis=(0, 1)).round()
-        fine = cv2.resize((mesh - origin).astype(np.float32), None, fx=MESH, fy=MESH)
-        across, down = cv2.split(fine[window.within(lattice.scaled(MESH))])
+        fine = cv2.resize(
+            (mesh - origin).astype(np.float32), None, fx=MESH_STEP_PX, fy=MESH_STEP_PX
+        )
+        across, down = cv2.split(fine[window.within(lattice.scaled(MESH_STEP_PX))])
         return origin, across, down
 
 
 def averaged(pixels: Pixels, step: int) -> Pixels:
-    """Each square of `step` pixels a side as one."""
+    """Return the pixels downsampled by averaging each `step` × `step` block."""
     if step == 1:
         return pixels
     below, beside = (-side % step for side in pixels.valid.shape)

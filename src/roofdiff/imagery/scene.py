@@ -1,4 +1,4 @@
-"""One date: a file or a mosaic of tiles, readable on any grid."""
+"""One image: a file or a mosaic of tiles, which can be read on any grid."""
 
 import math
 import os
@@ -28,7 +28,7 @@ Source = StrPath | Sequence[StrPath]  # a file, folder, glob or URL, or several 
 class Scene:
     name: str  # as the user gave it, without any password
     tiles: tuple[Tile, ...]  # where they overlap, the first wins
-    sources: tuple[str, ...]  # that find it again
+    sources: tuple[str, ...]  # absolute locations, for reopening it
     notes: tuple[str, ...] = ()  # what was left out or assumed
     handles: Handles = field(default_factory=Handles, repr=False, compare=False)
 
@@ -40,7 +40,7 @@ class Scene:
         coarsest_m: float = math.inf,
         threads: int = 1,
     ) -> "Scene":
-        """Among several files, those with pixels over `coarsest_m` are left out."""
+        """Open a source. Among several files, skips those with pixels over `coarsest_m` metres."""
         given = [source] if isinstance(source, str | os.PathLike) else source
         sources, notes = [os.fspath(one) for one in given], list[str]()
         locations = dict.fromkeys(location for one in sources for location in locate(one))
@@ -52,7 +52,7 @@ class Scene:
 
     @cached_property
     def main(self) -> Tile:
-        """The middle one of its best tiles, whose CRS and pixel size the output follows."""
+        """The middle one of the best-ranked tiles. The output follows its CRS and pixel size."""
         best = [tile for tile in self.tiles if rank(tile) == rank(self.tiles[0])]
         return best[len(best) // 2]
 
@@ -62,7 +62,7 @@ class Scene:
 
     @cached_property
     def fill_levels(self) -> frozenset[int]:
-        """Black, white or both, if its tiles declare them as nodata."""
+        """The levels, 0 (black) or 255 (white), that its tiles declare as nodata."""
         return frozenset(level for t in self.tiles if (level := t.bands.fill_level) is not None)
 
     @property
@@ -73,11 +73,11 @@ class Scene:
         return replace(self, tiles=tuple(replace(t, grid=change(t.grid)) for t in self.tiles))
 
     def footprint(self, grid: Grid) -> shapely.Geometry:
-        """The ground that its tiles cover, in a grid's pixels."""
+        """Return the area that its tiles cover, in a grid's pixels."""
         return shapely.union_all([tile.grid.outline_on(grid) for tile in self.tiles])
 
     def tiles_near(self, grid: Grid, window: PixelBox) -> Iterator[tuple[Tile, shapely.Polygon]]:
-        """The tiles that may touch a grid's window, the best first, each with its outline there."""
+        """Yield the tiles that may touch a window, best first, with their outlines on `grid`."""
         if grid.crs not in self._indexes:
             outlines = [tile.grid.outline_on(grid) for tile in self.tiles]
             self._indexes[grid.crs] = grid, shapely.STRtree(outlines)
@@ -87,7 +87,7 @@ class Scene:
 
     @cached_property
     def _indexes(self) -> dict[str | None, tuple[Grid, shapely.STRtree]]:
-        """The tiles' outlines on one grid of each CRS. Each close-up has a grid of its own."""
+        """A cache of spatial indexes of the tiles: one per CRS, since callers use many grids."""
         return {}
 
     def on(self, grid: Grid, displace: Callable[[Points], Points] | None = None) -> "View":
@@ -96,7 +96,7 @@ class Scene:
 
 @dataclass(frozen=True)
 class View:
-    """A scene as seen on one grid. `displace` says where each pixel is really to be found."""
+    """A scene on one grid. `displace` maps each pixel to the position that it is read from."""
 
     scene: Scene
     grid: Grid
@@ -106,7 +106,7 @@ class View:
         return mosaic(window, [(part, tile.read) for part, tile in self._parts(window)])
 
     def _parts(self, window: PixelBox) -> Iterator[tuple[PixelBox, Resampler]]:
-        """The part of the window that each tile may cover, the best tile first."""
+        """Yield the part of the window that each tile may cover and its resampler, best first."""
         corners = np.reshape(window, (2, 2)).astype(float)
         reach = 1 + math.ceil(np.abs(self._displaced(corners) - corners).max() * 2)
         for tile, outline in self.scene.tiles_near(self.grid, window.grown(reach)):

@@ -1,4 +1,4 @@
-"""One image on the grids of a run. `Pair` adds an earlier image to it."""
+"""One image on a run's working and output grids. `Pair` adds a before image to it."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace

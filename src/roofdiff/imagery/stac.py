@@ -1,4 +1,4 @@
-"""The imagery of STAC items, given as pystac objects or as their JSON."""
+"""Finding the imagery of STAC items, passed as pystac objects or as JSON."""
 
 import json
 import os
@@ -17,13 +17,13 @@ from roofdiff.imagery.access import read_file
 
 Item = Mapping[str, Any]
 
-PICTURES = "visual", "image", "rgb", "data", "analytic"  # keys and roles of assets, best first
-LARGEST_FILE = 2**22  # bytes; a larger one is taken for a layer, unread
+IMAGE_ASSETS = "visual", "image", "rgb", "data", "analytic"  # keys and roles of assets, best first
+MAX_ITEM_BYTES = 2**22  # a larger JSON file is assumed to be a vector layer, and is not parsed
 COLOURS = "red", "green", "blue"
 
 
 def items_of(given: Any) -> list[Item]:
-    """The items of an item or an item collection, or of its file; none for anything else."""
+    """Return the STAC items in an item, an item collection or a JSON file; otherwise []."""
     if isinstance(given, str | os.PathLike):
         return _items_in(Path(given).expanduser().absolute())
     if type(given).__module__.startswith("pystac"):
@@ -34,20 +34,20 @@ def items_of(given: Any) -> list[Item]:
 
 def _items_in(path: Path) -> list[Item]:
     with suppress(OSError, ValueError, TypeError):
-        if path.suffix.lower().endswith("json") and path.stat().st_size < LARGEST_FILE:
+        if path.suffix.lower().endswith("json") and path.stat().st_size < MAX_ITEM_BYTES:
             own = {"links": [{"rel": "self", "href": str(path)}]}
             return [{**item, **own} for item in items_of(dict(json.loads(path.read_bytes())))]
     return []
 
 
 def image_of(item: Item, stack: Path) -> str | Path:
-    """The item's colour image. If it has a file a colour, `stack` is written as a VRT of them."""
+    """Return the item's RGB image. If each colour is its own asset, writes a VRT to `stack`."""
     own = next((link["href"] for link in item.get("links", ()) if link["rel"] == "self"), "")
     assets = {key.lower(): asset for key, asset in item["assets"].items()}
     files = {key: _located(asset["href"], own) for key, asset in assets.items()}
     if "visual" not in files and set(COLOURS) <= files.keys():
         return _stacked([files[colour] for colour in COLOURS], stack)
-    for name in PICTURES:
+    for name in IMAGE_ASSETS:
         keys = [name] if name in files else [k for k in files if name in assets[k].get("roles", ())]
         if len(keys) == 1:
             return files[keys[0]]
@@ -58,7 +58,7 @@ def image_of(item: Item, stack: Path) -> str | Path:
 
 
 def _located(href: str, item: str) -> str:
-    """An asset's place, which may be relative to that of its item."""
+    """Return an asset's location, resolving a relative `href` against that of its item."""
     if is_virtual(href):
         return href
     return urljoin(item, href) if is_url(item) else str(Path(item).parent / href)

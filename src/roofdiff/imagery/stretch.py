@@ -1,4 +1,4 @@
-"""16-bit and floating-point values to the bytes that models take."""
+"""Converting 16-bit and floating-point values to the 8-bit input of the models."""
 
 from dataclasses import dataclass
 from typing import Any
@@ -7,14 +7,14 @@ import numpy as np
 from numpy.typing import NDArray
 
 PERCENTILES = (0.1, 99.9)
-BULK_PERCENTILES = (3, 97)  # the percentiles that glint and dead pixels cannot move
-OUTLIER = 3  # times the width of that bulk, beyond it
-DARKEST, BRIGHTEST = 10, 245  # pure black and white are left to blank pixels
+BULK_PERCENTILES = (3, 97)  # robust to sun glint and dead pixels
+OUTLIER_RANGES = 3  # values over this many bulk ranges outside the bulk are outliers
+DARKEST, BRIGHTEST = 10, 245  # 0 and 255 are reserved for blank pixels
 
 
 @dataclass(frozen=True)
 class Stretch:
-    """One slope for all bands and all tiles of a kind, so colours hold and tiles match."""
+    """A linear stretch with one gain for all bands, which keeps colours, and per-band offsets."""
 
     low: float
     high: float
@@ -22,18 +22,18 @@ class Stretch:
 
     @classmethod
     def fitted(cls, samples: NDArray[Any]) -> "Stretch":
-        """The stretch for a sample of pixels, one in each row."""
-        # A band a row, as NumPy is slow along a last axis of three.
+        """Return the stretch fitted to a sample of pixels, one in each row."""
+        # One band per row, because NumPy is slow along a last axis of length three.
         bands = np.array(samples.T, np.float64, order="C")
         bands = bands.compress(np.isfinite(bands).all(axis=0), axis=1)
         if not bands.size:
             return cls(0, 1)
-        for extreme in (np.min, np.max):  # a flat fill, if it is common
+        for extreme in (np.min, np.max):  # drop uniform nodata fill: an extreme value in over 3%
             fill = (bands == extreme(bands)).all(axis=0)
             if 0.03 < fill.mean() < 1:
                 bands = bands.compress(~fill, axis=1)
         dark, bright = np.percentile(bands, BULK_PERCENTILES)
-        reach = OUTLIER * (bright - dark)
+        reach = OUTLIER_RANGES * (bright - dark)
         usual = ((bands >= dark - reach) & (bands <= bright + reach)).all(axis=0)
         bands = bands.compress(usual, axis=1) if usual.any() else bands
         lows, highs = np.percentile(bands, PERCENTILES, axis=1)
@@ -53,7 +53,7 @@ class Stretch:
 
 
 def blank(values: NDArray[Any]) -> tuple[NDArray[np.bool_], NDArray[np.bool_]]:
-    """Pixels that are zero, and that are full scale, in every band."""
+    """Return two masks: pixels that are zero in every band, and full scale in every band."""
     full = np.iinfo(values.dtype).max if values.dtype.kind in "iu" else np.inf
     red, green, blue = np.moveaxis(values, -1, 0)
     grey = (red == green) & (green == blue)

@@ -1,4 +1,4 @@
-"""One image file: where it lies and how to read it."""
+"""One image file: its georeference, and how to read it."""
 
 import hashlib
 import math
@@ -22,7 +22,7 @@ from roofdiff.imagery.access import Handles, read_file
 from roofdiff.imagery.bands import Bands
 from roofdiff.imagery.stretch import Stretch
 
-MAX_SIDE = 2_000_000
+MAX_SIDE_PX = 2_000_000
 
 
 @dataclass(frozen=True)
@@ -32,8 +32,8 @@ class Tile:
     bands: Bands
     overviews: tuple[int, ...]
     version: str
-    unit: float = 1  # metres a unit of its coordinates, if it has a site's own CRS
-    stretch: Stretch | None = None  # for values that are not bytes; set by its scene
+    unit: float = 1  # metres per coordinate unit, if it has a local engineering CRS
+    stretch: Stretch | None = None  # for data that is not 8-bit; set by `Scene.open`
 
     @classmethod
     def open(cls, location: str, bands: Sequence[int] | None = None) -> "Tile":
@@ -41,7 +41,7 @@ class Tile:
             _check(dataset)
             grid = Grid(dataset.width, dataset.height, dataset.transform, _crs(dataset))
             roles = Bands.of(dataset, bands)
-            # A file that was cut short lacks its last pixel: say so now, not hours into a run.
+            # Read the last pixel, so that a truncated file fails now and not hours into a run.
             corner = (grid.height - 1, grid.height), (grid.width - 1, grid.width)
             dataset.read(max(roles.rgb), window=corner)
             version = hashlib.sha256(repr(discovery.version(dataset)).encode()).hexdigest()
@@ -56,7 +56,7 @@ class Tile:
         return tile
 
     def sample(self, per_side: int) -> NDArray[Any]:
-        """Valid pixels, one a row, from up to this many small windows a side."""
+        """Return valid pixels, one per row, from up to `per_side` × `per_side` small windows."""
         return read_file(self.location, lambda file: self.bands.sample(file, per_side))
 
     @property
@@ -67,9 +67,9 @@ class Tile:
 
 def _check(dataset: DatasetReader) -> None:
     name = public(dataset.name)
-    if max(dataset.shape) > MAX_SIDE:
+    if max(dataset.shape) > MAX_SIDE_PX:
         size = f"{dataset.width:,} × {dataset.height:,} pixels"
-        cause = f"claims {size}, past the limit of {MAX_SIDE:,} a side"
+        cause = f"claims {size}, past the limit of {MAX_SIDE_PX:,} a side"
         raise RoofdiffError(name, cause, "Check the file, or give its tiles instead.")
     if not dataset.count and dataset.driver == "GPKG":
         tables = [subdataset.rpartition(":")[2] for subdataset in dataset.subdatasets]
@@ -92,10 +92,10 @@ def _site_unit(dataset: DatasetReader) -> float:
 
 
 def _crs(dataset: DatasetReader) -> str | None:
-    """A CRS counts only with coordinates, and only if it places them on Earth."""
+    """Return the CRS as WKT; None without a geotransform and a projected or geographic CRS."""
     if dataset.transform.is_identity:
         return None
-    sidecar = Path(dataset.name).with_suffix(".prj")  # GDAL reads world files, but not these
+    sidecar = Path(dataset.name).with_suffix(".prj")  # GDAL reads world files, but not .prj
     if dataset.crs:
         wkt: str = dataset.crs.to_wkt()
     elif not is_virtual(dataset.name) and sidecar.is_file():

@@ -1,14 +1,14 @@
-"""Networks, in PyTorch.
+"""Change detection networks, in PyTorch.
 
-Each takes two batches of RGB images from 0 to 1, and returns change logits at their size: alone,
-or among others in a list or a dictionary (see `contract`). It may declare:
+Each takes two batches of RGB images scaled to 0-1, and returns change logits of the same size:
+as a tensor, or in a list or dictionary of outputs (see `contract`). It may declare:
 
-- `channels`, if change has two: "directions" (appeared, disappeared) or "classes" (no change,
-  change).
-- `local = True` if a pixel's result depends on its neighbourhood alone. Others, which pool over
-  their whole input, always run on tiles of one size.
-- `input_size`, in pixels, if it takes squares of one size alone.
-- `min_max = True` to have each date stretched to its own darkest and brightest value first.
-- `loss(outputs, changed, weight)`, to be trained by that. It is given what `forward` returned,
-  with the label and the weight of each pixel.
+- `channels`, if the change output has two channels: "directions" (new, demolished) or "classes"
+  (no change, change).
+- `local = True` if a pixel's result depends only on its neighbourhood. Other networks, which pool
+  over their whole input, always run on tiles of a fixed size.
+- `input_size`, in pixels, if it only accepts square inputs of that size.
+- `min_max = True` to have each image min-max normalised first.
+- `loss(outputs, changed, weight)`, to train with its own loss. It receives the result of
+  `forward`, and each pixel's label and weight.
 """

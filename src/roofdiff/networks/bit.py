@@ -1,4 +1,4 @@
-"""BIT (Chen et al., 2021): the dates meet as a few tokens, which then refine their pixels."""
+"""BIT (Chen et al., 2021): a Transformer encodes both images' tokens, then refines their pixels."""
 
 import torch
 from torch import Tensor, nn
@@ -9,7 +9,7 @@ from roofdiff.networks.resnet import ResNet18
 from roofdiff.networks.transformer import Decoder, Layer, Tokeniser
 
 WIDTH = 32
-TOKENS = 4  # a date
+TOKENS = 4  # per image
 
 
 class BIT(nn.Module):

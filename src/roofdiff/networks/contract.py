@@ -1,4 +1,4 @@
-"""Reading what a network returns, in any of the forms that published code uses."""
+"""Normalising a network's outputs, which published code returns as a tensor, list or dictionary."""
 
 from collections.abc import Sequence
 from typing import Literal
@@ -8,11 +8,11 @@ from torch import Tensor, nn
 Outputs = Tensor | Sequence[Tensor] | dict[str, Tensor]
 Channels = Literal["classes", "directions"]  # no change and change; or new and demolished
 
-AUXILIARY = "auxiliary"  # starts the name of a further guess at change, which only training sees
+AUXILIARY = "auxiliary"  # name prefix of auxiliary change outputs, used only in training
 
 
 def named(outputs: Outputs, network: nn.Module) -> dict[str, Tensor]:
-    """A network's outputs by name. Of a list, the first of the largest is change."""
+    """Return a network's outputs by name. In a list, the first of the widest is "change"."""
     if isinstance(outputs, Tensor):
         outputs = {"change": outputs}
     elif not isinstance(outputs, dict):

@@ -1,4 +1,4 @@
-"""DASNet, the papers' DAFCSN: distances between embeddings that attend to places and channels."""
+"""DASNet (DAFCSN in the papers): embedding distance, with spatial and channel attention."""
 
 import torch
 from torch import Tensor, nn
@@ -15,11 +15,9 @@ from roofdiff.networks.modules import (
 )
 
 WIDTH = 512
-NEAR, FAR = (
-    0.3,
-    2.2,
-)  # unchanged pixels are pulled within the first, changed ones pushed to the second
-SLOPE = 3  # logits for a unit of distance, from 0 at a distance of 1
+# The contrastive loss pulls unchanged pixels below the first distance, changed above the second.
+UNCHANGED_MARGIN, CHANGED_MARGIN = 0.3, 2.2
+LOGITS_PER_DISTANCE = 3  # the logit is 0 at a distance of 1
 
 
 class DASNet(ImageNetScaling):
@@ -41,12 +39,17 @@ class DASNet(ImageNetScaling):
         position, channel = (branch(maps) for branch in self.branches)
         embeddings = zip(self.embed, (position, channel, position + channel), strict=True)
         apart = torch.cat([distance(*dates(normalize(e(m)))) for e, m in embeddings], dim=1)
-        return {"change": SLOPE * (aligned(apart[:, 2:], before) - 1), "distances": apart}
+        return {
+            "change": LOGITS_PER_DISTANCE * (aligned(apart[:, 2:], before) - 1),
+            "distances": apart,
+        }
 
     def loss(self, outputs: dict[str, Tensor], changed: Tensor, weight: Tensor) -> Tensor:
         apart = outputs["distances"]
         changed, weight = (aligned(maps[:, None], apart) for maps in (changed, weight))
-        errors = (1 - changed) * (apart - NEAR).relu() ** 2 + changed * (FAR - apart).relu() ** 2
+        errors = (1 - changed) * (apart - UNCHANGED_MARGIN).relu() ** 2 + changed * (
+            CHANGED_MARGIN - apart
+        ).relu() ** 2
         return weighted_mean(errors, weight)
 
 
@@ -69,6 +72,6 @@ class ChannelRemix(nn.Module):
 
     def forward(self, maps: Tensor) -> Tensor:
         rows = maps.flatten(2)
-        # Taking each product from its row's maximum, as published, gives the same softmax.
+        # The published code subtracts each product from its row's maximum: the same softmax.
         attended = (-rows @ rows.mT).softmax(dim=2) @ rows
         return maps + self.share * attended.reshape(maps.shape)

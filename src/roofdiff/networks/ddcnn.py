@@ -1,4 +1,4 @@
-"""DDCNN: a nested U-Net with attention, whose result is gated by the dates' difference."""
+"""DDCNN: a nested U-Net with attention, whose output is gated by the image difference."""
 
 from itertools import pairwise
 
@@ -34,7 +34,7 @@ class DDCNN(nn.Module):
         return logits
 
     def loss(self, outputs: Tensor, changed: Tensor, weight: Tensor) -> Tensor:
-        """Cross-entropy, by our choice: the authors' loss is not known."""
+        """Return the cross-entropy. This is our choice: the authors' loss is not known."""
         errors = binary_cross_entropy_with_logits(outputs[:, 0].float(), changed, reduction="none")
         return weighted_mean(errors, weight)
 
@@ -50,7 +50,7 @@ class Double(nn.Module):
 
 
 class Attention(nn.Module):
-    """Joins a coarse map, of twice the width, to the parts of a fine map that it points to."""
+    """Fuses a coarse map, with twice the channels, with an attention-gated fine map."""
 
     def __init__(self, width: int) -> None:
         super().__init__()

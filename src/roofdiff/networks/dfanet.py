@@ -15,7 +15,7 @@ REDUCTION = 16
 
 
 class DFANet(nn.Module):
-    """The three switches give the ablations of Table 5, and the depths the rows of Table 6."""
+    """`scam`, `gated` and `transformer` select the paper's Table 5 rows; the depths, Table 6."""
 
     def __init__(
         self,

@@ -1,4 +1,4 @@
-"""DSAMNet: change is the distance between the dates' embeddings, with supervised early stages."""
+"""DSAMNet: change is the distance between the two images' embeddings, with deep supervision."""
 
 import torch
 from timm.models.resnet import BasicBlock
@@ -9,7 +9,7 @@ from roofdiff.networks.modules import CBAM, aligned, dates, distance, imagenet_m
 from roofdiff.networks.resnet import RESNET
 
 MARGIN = 2  # the distance that changed pixels are pushed to; half of it is the threshold
-SLOPE = 3  # logits for a unit of distance
+LOGITS_PER_DISTANCE = 3
 
 
 class DSAMNet(nn.Module):
@@ -44,7 +44,7 @@ class DSAMNet(nn.Module):
         apart = aligned(
             distance(*(a(e) for a, e in zip(self.attend, embedded, strict=True))), before
         )
-        outputs = {"change": SLOPE * (apart - MARGIN / 2)}
+        outputs = {"change": LOGITS_PER_DISTANCE * (apart - MARGIN / 2)}
         for index, (head, maps) in enumerate(zip(self.heads, levels, strict=False)):
             outputs[f"{AUXILIARY} {index}"] = resized(
                 head(torch.sub(*dates(maps)).abs()), before, "nearest"
@@ -52,7 +52,7 @@ class DSAMNet(nn.Module):
         return outputs
 
     def loss(self, outputs: dict[str, Tensor], changed: Tensor, weight: Tensor) -> Tensor:
-        apart = outputs["change"][:, 0].float() / SLOPE + MARGIN / 2
+        apart = outputs["change"][:, 0].float() / LOGITS_PER_DISTANCE + MARGIN / 2
         pulled = weighted_mean(apart.square(), weight * (1 - changed))
         pushed = weighted_mean((MARGIN - apart).relu().square(), weight * changed)
         targets, dice = torch.stack([1 - changed, changed], dim=1), []

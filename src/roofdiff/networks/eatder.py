@@ -1,4 +1,4 @@
-"""EATDer: a Transformer whose dates attend to each other, and which also learns the edges."""
+"""EATDer: a Transformer with cross-attention between the images, which also predicts edges."""
 
 import torch
 from torch import Tensor, nn
@@ -7,7 +7,7 @@ from torch.nn.functional import binary_cross_entropy_with_logits, gelu, max_pool
 from roofdiff.networks.contract import weighted_mean
 from roofdiff.networks.modules import CBAM, ImageNetScaling, aligned, dates, resized
 
-# Inputs, kernel, stride, width, expansion, pooled side, fused width.
+# Per stage: input channels, kernel, stride, width, MLP expansion, pooled side, fused width.
 STAGES = (3, 7, 4, 64, 8, 8, 128), (64, 3, 2, 128, 8, 6, 256), (128, 3, 2, 128, 4, 4, 64)
 
 
@@ -50,7 +50,7 @@ class EATDer(ImageNetScaling):
         return {"change": logits[:, 1:], "edges": logits[:, :1]}
 
     def loss(self, outputs: dict[str, Tensor], changed: Tensor, weight: Tensor) -> Tensor:
-        """Edges are the label's own, three pixels wide."""
+        """Return the weighted edge and change cross-entropy. Edges are 3 px label outlines."""
         inside = (changed[:, None] > 0.5).float()
         edges = max_pool2d(inside * max_pool2d(1 - inside, 3, 1, 1), 3, 1, 1)[:, 0]
 
@@ -71,7 +71,7 @@ class Norm(nn.LayerNorm):
 
 
 class Block(nn.Module):
-    """Attention to a pooled copy of the map, then a feed-forward layer. 1 × 1 layers are linear."""
+    """Attention to a pooled copy of the map, then an MLP. 1 × 1 convolutions act as Linear."""
 
     def __init__(self, width: int, heads: int, expansion: int, pooled: int) -> None:
         super().__init__()
@@ -97,7 +97,7 @@ class Block(nn.Module):
 
 
 class Exchange(nn.Module):
-    """Adds to one date what the other date asks of it."""
+    """Cross-attention that updates one image's features, with queries from the other image."""
 
     def __init__(self, width: int) -> None:
         super().__init__()
@@ -112,7 +112,7 @@ class Exchange(nn.Module):
 
 
 def _pooling(side: int, pooled: int, like: Tensor) -> Tensor:
-    """Adaptive average pooling along one side, as a matrix: ONNX has no such layer."""
+    """Return adaptive average pooling along one side as a matrix, since ONNX has no such layer."""
     cells, places = (
         torch.arange(pooled, device=like.device)[:, None],
         torch.arange(side, device=like.device),

@@ -20,11 +20,11 @@ ALEXNET_FIX = (
 
 
 class Plain(ImageNetScaling):
-    """A chain of convolutions, and the maps that reach each of its last few pooling layers."""
+    """A sequential CNN that returns the feature maps before its last few pooling layers."""
 
     def __init__(self, features: nn.Module, channels: list[int], strides: list[int]) -> None:
         super().__init__()
-        self.features = nn.Sequential(*list(features.children())[:-1])  # the last one pools
+        self.features = nn.Sequential(*list(features.children())[:-1])  # without the final pooling
         self.channels, self.strides = channels, strides
 
     def forward(self, images: Tensor) -> list[Tensor]:
@@ -38,7 +38,7 @@ class Plain(ImageNetScaling):
 
 class FrozenResNet18(ResNet18):
     def train(self, mode: bool = True) -> Self:
-        return super().train(False)  # its batch statistics are weights too
+        return super().train(False)  # also freezes the batch-norm statistics
 
 
 def extractor(name: str, pretrained: bool, alexnet: str) -> Plain | ResNet18:

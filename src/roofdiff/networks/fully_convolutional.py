@@ -1,4 +1,4 @@
-"""FC-EF, FC-Siam-conc and FC-Siam-diff (Daudt et al., 2018): one U-Net, three ways to join."""
+"""FC-EF, FC-Siam-conc and FC-Siam-diff (Daudt et al., 2018): one U-Net, three fusion methods."""
 
 from itertools import pairwise
 from typing import Literal

@@ -1,4 +1,4 @@
-"""FWA-BiLSTM: at each place, a BiLSTM reads the extractors' maps from shallow to deep."""
+"""FWA-BiLSTM: at each pixel, a BiLSTM reads the extractors' feature maps from shallow to deep."""
 
 from typing import Annotated, Literal
 
@@ -15,9 +15,9 @@ Encoders = Literal["alexnet+vgg16", "alexnet", "resnet", "vgg16", "vgg19"]
 
 
 class FWABiLSTM(nn.Module):
-    """`classifier`, `attention` and `encoders` give the variants of Tables 2 to 7."""
+    """`classifier`, `attention` and `encoders` select the variants in the paper's Tables 2-7."""
 
-    min_max = True  # eq. 1 and 2, over the scene
+    min_max = True  # eq. 1 and 2, over the whole image
 
     def __init__(
         self,
@@ -66,7 +66,7 @@ class FWABiLSTM(nn.Module):
 
 
 class LSTM(nn.Module):
-    """Eq. 10-15, at every place of a map at once."""
+    """The LSTM of eq. 10-15, applied to every pixel of a feature map at once."""
 
     def __init__(self, inputs: int, width: int) -> None:
         super().__init__()
@@ -87,7 +87,7 @@ class LSTM(nn.Module):
 
 
 class StepWeights(nn.Module):
-    """Eq. 8: a softmax over the steps, at every place. Without attention, equal weights."""
+    """Eq. 8: a softmax over the steps, at every pixel. Without attention, weights are equal."""
 
     def __init__(self, width: int, attends: bool) -> None:
         super().__init__()
@@ -98,7 +98,7 @@ class StepWeights(nn.Module):
         )
 
     def forward(self, steps: list[Tensor]) -> list[Tensor]:
-        """Each step times its weight; their sum is eq. 9."""
+        """Return each step times its weight. Their sum is eq. 9."""
         if self.score is None:
             return [step / len(steps) for step in steps]
         weights = torch.cat([self.score(step) for step in steps], dim=1).softmax(dim=1)

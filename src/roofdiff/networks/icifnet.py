@@ -1,4 +1,4 @@
-"""ICIFNet: a ResNet and a Transformer side by side, which attend to each other at each scale."""
+"""ICIFNet: parallel ResNet and Transformer encoders, with cross-attention at each scale."""
 
 import math
 
@@ -56,7 +56,7 @@ class ICIFNet(nn.Module):
 
 
 class Decoders(nn.Module):
-    """One date's interactions, and the three decoders that read them."""
+    """One image's ResNet-Transformer interactions, and the three decoders that read them."""
 
     def __init__(self) -> None:
         super().__init__()
@@ -116,7 +116,7 @@ class Interaction(nn.Module):
         return *both, self.drop(self.fuse(joined) + self.shortcut(joined))
 
     def _attend(self, queries: Tensor, keys: Tensor, values: Tensor) -> Tensor:
-        """Attention whose cost is linear in pixels: keys and values are summed up first."""
+        """Apply attention whose cost is linear in pixels, by multiplying keys and values first."""
         q, k, v = (maps.flatten(2).unflatten(1, (8, -1)) for maps in (queries, keys, values))
         attended = (v @ k.softmax(dim=3).mT) @ q / math.sqrt(q.shape[2])
         nearby = [
@@ -130,7 +130,7 @@ class Interaction(nn.Module):
 
 
 class Products(nn.Module):
-    """A decoder step that multiplies the scales together, each smoothed in turn."""
+    """A decoder step that multiplies the coarse and fine maps, convolving each in turn."""
 
     def __init__(self, coarse_width: int, width: int) -> None:
         super().__init__()
@@ -149,7 +149,7 @@ class Products(nn.Module):
 
 
 class Gate(nn.Module):
-    """A decoder step in which the coarse map chooses the pixels of the fine one."""
+    """A decoder step in which the coarse map gates the pixels of the fine one."""
 
     def __init__(self, coarse_width: int, width: int) -> None:
         super().__init__()

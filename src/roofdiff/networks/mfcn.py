@@ -1,4 +1,4 @@
-"""MFCN: a small U-Net over the stacked dates, with blocks that look at several scales."""
+"""MFCN: a small U-Net on the two stacked images, with multiscale convolution blocks."""
 
 from itertools import pairwise
 
@@ -8,7 +8,7 @@ from torch.nn.functional import binary_cross_entropy_with_logits, max_pool2d
 
 from roofdiff.networks.modules import resized
 
-PENALTY = 0.05  # on the squares of the convolutions' weights
+L2_PENALTY = 0.05  # on the convolutions' parameters
 
 
 class MFCN(nn.Module):
@@ -44,7 +44,7 @@ class MFCN(nn.Module):
         return maps
 
     def loss(self, outputs: Tensor, changed: Tensor, weight: Tensor) -> Tensor:
-        """The published sum, divided by the number of pixels so that usual rates suit it."""
+        """Return the published loss divided by the pixel count, to suit usual learning rates."""
         logits, targets = (
             outputs.float() - outputs.float().flip(1),
             torch.stack([1 - changed, changed], 1),
@@ -58,7 +58,7 @@ class MFCN(nn.Module):
         dice = 1 - 2 * (weight * found * targets).sum() / (
             (weight * (targets + found / 2)).sum() + 1e-6
         )
-        penalty = PENALTY * torch.stack([w.square().sum() for w in self._convolutions()]).sum()
+        penalty = L2_PENALTY * torch.stack([w.square().sum() for w in self._convolutions()]).sum()
         return (errors + dice / 2 + penalty) / changed.numel()
 
     def _convolutions(self) -> list[nn.Parameter]:

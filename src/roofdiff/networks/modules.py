@@ -11,12 +11,12 @@ from torch.nn.functional import interpolate
 
 from roofdiff.errors import RoofdiffError
 
-INITIAL_LOGIT = -3.0  # the logit that a new network gives to change
+INITIAL_LOGIT = -3.0  # the initial bias of the change output
 
 
 def imagenet_model(name: str, pretrained: bool, **options: Any) -> nn.Module:
-    """A network from timm, with its ImageNet weights if `pretrained`."""
-    # The download tells the hub nothing about this computer.
+    """Return a timm network, with its ImageNet weights (downloaded if need be) if `pretrained`."""
+    # Send no telemetry to the Hugging Face Hub.
     hub.HF_HUB_DISABLE_TELEMETRY = True
     try:
         return timm.create_model(name, pretrained=pretrained, **options)
@@ -34,7 +34,7 @@ def imagenet_model(name: str, pretrained: bool, **options: Any) -> nn.Module:
 def unit(
     inputs: int, outputs: int, kernel: int = 3, dilation: int = 1, bias: bool = False
 ) -> nn.Sequential:
-    """Convolution, batch normalisation and ReLU, keeping the size."""
+    """Return a convolution, batch normalisation and ReLU that keep the spatial size."""
     padding = dilation * (kernel // 2)
     return nn.Sequential(
         nn.Conv2d(inputs, outputs, kernel, padding=padding, dilation=dilation, bias=bias),
@@ -44,13 +44,13 @@ def unit(
 
 
 def aligned(maps: Tensor, like: Tensor) -> Tensor:
-    """Resized bilinearly, with the corners aligned."""
+    """Return `maps` resized bilinearly to the size of `like`, with `align_corners=True`."""
     resampled: Tensor = interpolate(maps, size=like.shape[2:], mode="bilinear", align_corners=True)
     return resampled
 
 
 def distance(one: Tensor, other: Tensor) -> Tensor:
-    """Between two embeddings, at each pixel."""
+    """Return the Euclidean distance between two embeddings at each pixel."""
     return ((one - other).float().square().sum(dim=1, keepdim=True) + 1e-8).sqrt()
 
 
@@ -60,13 +60,13 @@ def resized(maps: Tensor, like: Tensor, mode: str = "bilinear") -> Tensor:
 
 
 def dates(maps: Tensor) -> tuple[Tensor, Tensor]:
-    """The halves of a batch in which both dates went through shared layers."""
+    """Split a batch that stacks both images of each pair into its first and second halves."""
     pairs = maps.shape[0] // 2
     return maps[:pairs], maps[pairs:]
 
 
 class TwoClasses(nn.Conv2d):
-    """Logits of no change and change, returned as their difference: the same softmax."""
+    """A two-class head that returns the logits' difference, whose sigmoid equals their softmax."""
 
     def __init__(self, inputs: int, kernel: int) -> None:
         super().__init__(inputs, 2, kernel, padding=kernel // 2)
@@ -94,7 +94,7 @@ class ChannelAttention(nn.Module):
 
 
 class CBAM(nn.Module):
-    """A gate on the channels, and then one on the pixels (Woo et al., 2018)."""
+    """Channel attention followed by spatial attention (Woo et al., 2018)."""
 
     def __init__(self, channels: int, reduction: int, bias: bool = False) -> None:
         super().__init__()

@@ -1,4 +1,4 @@
-"""Networks by name, and a user's own by `FILE.py:Class` or `module:Class`."""
+"""Building a network by name, or a user's own from `FILE.py:Class` or `module:Class`."""
 
 import inspect
 import pkgutil
@@ -30,10 +30,10 @@ from roofdiff.networks.snunet import SNUNet
 
 Options = Mapping[str, Any]
 
-# Options that speak for a user's class, whose code may be someone else's.
-DECLARED = "channels", "input_size"
+# Options that are set as attributes on a user's network, so that third-party code needs no edit.
+ATTRIBUTE_OPTIONS = "channels", "input_size"
 
-# Each takes `pretrained`, whether to download its encoder's ImageNet weights, and its options.
+# Each takes its options and, if it has the parameter, `pretrained`: load ImageNet encoder weights.
 NETWORKS: dict[str, Callable[..., nn.Module]] = {
     "roofnet": RoofNet,
     "dfanet": DFANet,
@@ -59,7 +59,7 @@ NETWORKS: dict[str, Callable[..., nn.Module]] = {
 def build(name: str, pretrained: bool, options: Options | None = None) -> nn.Module:
     maker = _maker(name)
     options, own = dict(options or {}), name not in NETWORKS
-    declared = {key: options[key] for key in DECLARED if own and key in options}
+    declared = {key: options[key] for key in ATTRIBUTE_OPTIONS if own and key in options}
     taken = {k: v for k, v in options.items() if k not in declared or k in options_of(name)}
     arguments = _checked(name, taken)
     if "pretrained" in inspect.signature(maker).parameters:
@@ -81,7 +81,7 @@ def options_of(name: str) -> dict[str, inspect.Parameter]:
 
 
 def cost(name: str, options: Options | None = None) -> dict[str, float]:
-    """Parameters, and billions of multiply-adds for one pair of 256 px images."""
+    """Return the parameter count, and billions of multiply-adds for one pair of 256 px images."""
     with torch.device("meta"), sdpa_kernel(SDPBackend.MATH):
         network = build(name, False, options).eval()
         with FlopCounterMode(display=False) as counter:
@@ -100,7 +100,7 @@ def _maker(name: str) -> Callable[..., nn.Module]:
 
 
 def imported(name: str, fix: str) -> Callable[..., Any]:
-    """The class or function that "FILE.py:NAME" or "module:NAME" stands for."""
+    """Import and return "FILE.py:NAME" or "module:NAME". Adds a file's folder to `sys.path`."""
     place, _, attribute = name.rpartition(":")
     try:
         if place.endswith(".py"):  # imported by name, so that other processes can unpickle it

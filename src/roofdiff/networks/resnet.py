@@ -11,7 +11,7 @@ RESNET = "resnet18.tv_in1k"
 
 
 class ResNet18(ImageNetScaling):
-    """The first `blocks` of each of its first stages, and the maps that those stages give."""
+    """ResNet-18 cut to `blocks[i]` blocks in stage i. Returns each stage's feature map."""
 
     def __init__(
         self, pretrained: bool, blocks: tuple[int, ...] = (2, 2, 2, 2), last_stride: int = 2
@@ -36,7 +36,7 @@ class ResNet18(ImageNetScaling):
         return maps[1:]
 
     def narrow(self, stem: int, stage_widths: Sequence[int], block_widths: Sequence[int]) -> None:
-        """Keep only the first channels of each layer, and the middle of the stem's filters."""
+        """Prune in place to each layer's first channels, and the centre of the stem's filters."""
         widths = zip([*stage_widths, *block_widths], 2 * self.channels, strict=True)
         if any(width > most for width, most in widths):
             raise ValueError(f"the encoder is at most {tuple(self.channels)} wide")
@@ -56,7 +56,7 @@ class ResNet18(ImageNetScaling):
 
 
 def _cut(conv: nn.Conv2d, norm: nn.Module, inputs: int, outputs: int) -> nn.BatchNorm2d:
-    """Narrows the convolution, and returns the normalisation that then fits it."""
+    """Prune the convolution's channels in place, and return a batch norm pruned to match."""
     conv.weight = nn.Parameter(conv.weight[:outputs, :inputs].clone())
     conv.in_channels, conv.out_channels, kept = inputs, outputs, nn.BatchNorm2d(outputs)
     kept.load_state_dict({k: v[:outputs] if v.ndim else v for k, v in norm.state_dict().items()})

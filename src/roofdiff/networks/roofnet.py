@@ -1,4 +1,4 @@
-"""roofnet: a small Siamese network that sees the roofs on each date, and how they changed."""
+"""roofnet: a small Siamese network that outputs building segmentation and building change."""
 
 from typing import Literal
 
@@ -10,25 +10,25 @@ from torch.nn.functional import interpolate, max_pool2d
 from roofdiff.networks.modules import INITIAL_LOGIT, dates, unit
 from roofdiff.networks.resnet import ResNet18
 
-Levels = tuple[PositiveInt, PositiveInt, PositiveInt]  # at a 4th, an 8th and a 16th of the size
+Levels = tuple[PositiveInt, PositiveInt, PositiveInt]  # at 1/4, 1/8 and 1/16 of the input size
 RESNET_WIDTHS = 64, 128, 256
 LAYER_WIDTHS = 32, 48, 48
 
 
 class RoofNet(nn.Module):
-    """Asks one question in both orders: which roofs does this date have that the other lacks?
+    """Predicts, for each image of a pair, the roofs that it has and the other image lacks.
 
-    The dates travel in one batch through the same layers, so swapping them exchanges the outputs
-    exactly, after int8 quantisation too. With `roofs` off it is smaller, and gives change alone.
-    With `reads_layer` on, it can also check a footprint layer against one image.
+    Both images pass through the same layers in one batch, so swapping them swaps the outputs
+    exactly, even after int8 quantisation. With `roofs=False` it is smaller and outputs only change.
+    With `reads_layer=True` it can also check a footprint layer against one image.
 
-    `stem` is the side of the first filters. The widths are those of the encoder's stages, of the
-    middle of its blocks, of what it hands to the decoders, and of the two decoders. Those of change
-    follow `widths` unless they are given.
+    `stem` is the first convolution's kernel size. The channel counts are `stage_widths` (encoder
+    stages), `block_widths` (inside encoder blocks), `widths` (decoder inputs), `roof_widths` (roof
+    decoder) and `change_widths` (change decoder; defaults to `widths`).
     """
 
     local, channels, stride = True, "directions", 16
-    size_free = True  # its layers are the same for all sides that are multiples of the stride
+    size_free = True  # one exported graph serves all sides that are multiples of the stride
 
     def __init__(
         self,
@@ -49,7 +49,7 @@ class RoofNet(nn.Module):
         change_widths = change_widths or widths
         self.encoder = ResNet18(pretrained, blocks)
         self.encoder.narrow(stem, stage_widths, block_widths)
-        # ImageNet's edge and colour filters suit any photograph; cut down, they must learn again.
+        # Freeze ImageNet's 7 × 7 filters, which suit any photograph. Cropped ones need training.
         self.encoder.stem.requires_grad_(stem < 7)
         self.project = nn.ModuleList(
             unit(channels, width, 1) for channels, width in zip(stage_widths, widths, strict=True)
@@ -61,7 +61,7 @@ class RoofNet(nn.Module):
                 widths, change_widths, [*change_widths[1:], 0], strict=True
             )
         )
-        # On the coarse levels a wider view is cheap. It finds a roof that leans the other way.
+        # Dilation is cheap on the coarse levels, and matches roofs despite relief displacement.
         self.widen = nn.ModuleList(
             Residual(width, dilation=level) if roofs and level else nn.Identity()
             for level, width in enumerate(change_widths)
@@ -72,7 +72,7 @@ class RoofNet(nn.Module):
     def forward(
         self, before: Tensor, after: Tensor, layer: Tensor | None = None
     ) -> dict[str, Tensor]:
-        """Training may pass a footprint `layer` as well, to check against the later image."""
+        """Return logits by name. Training may pass a footprint `layer` to check against `after`."""
         levels, outputs = self._encoded(torch.cat([after, before])), {}
         if self.roofs:
             levels, roofs = self.roofs(levels)
@@ -93,7 +93,7 @@ class RoofNet(nn.Module):
     def segment(self, images: Tensor) -> dict[str, Tensor]:
         """Return the logits of roofs and cloud in single images, at under half the cost of a pair.
 
-        `features` describes each square of 8 pixels, for review to learn from.
+        `features` has one vector per 8 × 8 pixels, which review uses to learn from decisions.
         """
         assert self.roofs
         (fine, middle, coarse), roofs = self.roofs(self._encoded(images))
@@ -120,7 +120,7 @@ class RoofNet(nn.Module):
 
 
 class RoofDecoder(nn.Module):
-    """Finds the roofs and the hidden ground of one date, and adds what it saw to each level."""
+    """Segments roofs and cloud in one image, and adds its features to each encoder level."""
 
     def __init__(self, widths: Levels, own_widths: Levels) -> None:
         super().__init__()
@@ -176,7 +176,7 @@ class LayerDecoder(nn.Module):
 
 
 class Residual(nn.Module):
-    """Adds a dilated 3 × 3 view of the maps to them."""
+    """A residual block with a dilated 3 × 3 convolution."""
 
     def __init__(self, width: int, dilation: int) -> None:
         super().__init__()
@@ -188,21 +188,21 @@ class Residual(nn.Module):
 
 
 def _doubled(maps: Tensor, like: Tensor, mode: str = "bilinear") -> Tensor:
-    """Twice the size. Only images whose sides are no multiple of the stride need the cut."""
+    """Return `maps` upsampled by 2, and cropped to `like` if its size is odd."""
     larger: Tensor = interpolate(maps, scale_factor=2, mode=mode)
     height, width = like.shape[2:]
     return larger if larger.shape[2:] == (height, width) else larger[..., :height, :width]
 
 
 def _starting_at_zero(inputs: int, outputs: int) -> nn.Sequential:
-    """A 1 × 1 link that adds nothing until it is trained, so a smaller network can grow it."""
+    """Return a 1 × 1 layer that starts at zero, so adding it leaves a trained network unchanged."""
     norm = nn.BatchNorm2d(outputs)
     nn.init.zeros_(norm.weight)
     return nn.Sequential(nn.Conv2d(inputs, outputs, 1, bias=False), norm)
 
 
 def _head(inputs: int, outputs: int) -> nn.Sequential:
-    """Logits at twice the size of its input."""
+    """Return a head that outputs logits at twice the size of its input."""
     logits = nn.Conv2d(inputs, 4 * outputs, 3, padding=1)
     logits.bias = nn.Parameter(torch.full((4 * outputs,), INITIAL_LOGIT))
     return nn.Sequential(logits, nn.PixelShuffle(2))

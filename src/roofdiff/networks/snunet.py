@@ -62,7 +62,7 @@ class Block(nn.Module):
 
 
 class Node(nn.Module):
-    """Joins both dates' maps, the `earlier` nodes of its level, and the node below."""
+    """Fuses both images' features, the `earlier` nodes of its level, and the node below."""
 
     def __init__(self, width: int, earlier: int) -> None:
         super().__init__()

@@ -1,4 +1,4 @@
-"""The Transformer of BIT and DFANet: a few tokens stand for a map, and its pixels query them."""
+"""The Transformer of BIT and DFANet: a few tokens summarise a feature map; pixels query them."""
 
 import torch
 from torch import Tensor, nn
@@ -9,7 +9,7 @@ HEAD_WIDTH = 64
 
 
 class Attention(nn.Module):
-    """DFANet's eq. 7 and 8, with several heads."""
+    """Multi-head attention (DFANet's eq. 7 and 8)."""
 
     def __init__(self, width: int) -> None:
         super().__init__()

@@ -1,1 +1,1 @@
-"""A made-up neighbourhood on two dates, for the demo and for tests."""
+"""Synthetic before and after images of a neighbourhood, for the demo and for tests."""

@@ -1,4 +1,4 @@
-"""A town as an aerial camera would see it on one date."""
+"""Rendering a synthetic town as an aerial image."""
 
 import cv2
 import numpy as np
@@ -11,18 +11,18 @@ from roofdiff.imagery.pixels import Image
 from roofdiff.synthetic.town import SIDE, House, Town
 
 PIXEL_SIZE = 0.5
-SCALE = 4  # canvas pixels a metre: twice the final detail
-SIZE = int(SIDE * SCALE)
+PIXELS_PER_M = 4  # canvas pixels per metre: twice the final resolution
+CANVAS_PX = int(SIDE * PIXELS_PER_M)
 
 Canvas = NDArray[np.float32]
 
 
 def paint(town: Town, later: bool) -> Image:
-    """The dates differ in season, sun and traffic as well as in buildings."""
-    land, day = np.random.default_rng(0), np.random.default_rng(1 + later)
-    shadow = np.array([-0.5, -0.85] if later else [0.55, -0.7])  # cast by a metre of height
+    """Return the before or after image. They also differ in season, sun angle and parked cars."""
+    land, day = np.random.default_rng(0), np.random.default_rng(2 if later else 1)
+    shadow = np.array([-0.5, -0.85] if later else [0.55, -0.7])  # per metre of height
     standing = [house for house in town.houses if house.stands(later)]
-    streets = [*town.streets, *[town.new_street] * later]
+    streets = [*town.streets, town.new_street] if later else town.streets
 
     grass, soil = ((92, 102, 70), (138, 126, 100)) if later else ((106, 110, 74), (152, 138, 108))
     dryness = (0.45 + 0.2 * _noise(land, 40) + 0.13 * _noise(day, 9) + 0.1 * _noise(day, 2)).clip(
@@ -79,27 +79,34 @@ def _paint_trees(canvas: Canvas, town: Town, shadow: NDArray[np.float64], rng: G
     crowns = np.zeros(canvas.shape[:2], np.float32)
     for x, y, radius in town.trees:
         for clump in (x, y) + rng.uniform(-0.45, 0.45, (6, 2)) * radius:
-            cv2.circle(crowns, (clump * SCALE).astype(int), int(0.55 * radius * SCALE), (1,), -1)
+            cv2.circle(
+                crowns,
+                (clump * PIXELS_PER_M).astype(int),
+                int(0.55 * radius * PIXELS_PER_M),
+                (1,),
+                -1,
+            )
     cover = np.asarray(cv2.GaussianBlur(crowns, (0, 0), 1.5))[..., None]
-    shift = np.column_stack([np.eye(2), shadow * 3 * SCALE])
-    cast = np.asarray(cv2.warpAffine(cover, shift, (SIZE, SIZE)))[..., None]
+    shift = np.column_stack([np.eye(2), shadow * 3 * PIXELS_PER_M])
+    cast = np.asarray(cv2.warpAffine(cover, shift, (CANVAS_PX, CANVAS_PX)))[..., None]
     canvas *= 1 - 0.6 * cast
     leaves = (52, 68, 44) * (1.15 - 0.3 * cast + 0.18 * _noise(rng, 1.2) + 0.1 * _noise(rng, 12))
     canvas += (leaves - canvas) * cover
 
 
 def _noise(rng: Generator, metres: float) -> Canvas:
-    """Smooth blotches about this wide."""
+    """Return smooth random noise with features about `metres` wide."""
     cells = int(SIDE / metres)
     coarse = rng.standard_normal((cells, cells), np.float32)
-    return np.asarray(cv2.resize(coarse, (SIZE, SIZE), interpolation=cv2.INTER_CUBIC), np.float32)[
-        ..., None
-    ]
+    return np.asarray(
+        cv2.resize(coarse, (CANVAS_PX, CANVAS_PX), interpolation=cv2.INTER_CUBIC), np.float32
+    )[..., None]
 
 
 def _fill(canvas: Canvas, shape: shapely.Polygon, colour: ArrayLike, opacity: float = 1) -> None:
     rings = [
-        (shapely.get_coordinates(r) * SCALE).astype(np.int32) for r in shapely.get_rings(shape)
+        (shapely.get_coordinates(r) * PIXELS_PER_M).astype(np.int32)
+        for r in shapely.get_rings(shape)
     ]
     left, top = rings[0].min(axis=0).clip(0)
     right, bottom = (rings[0].max(axis=0) + 1).clip(0)

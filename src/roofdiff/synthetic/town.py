@@ -1,4 +1,4 @@
-"""What stands where in a made-up suburb. Lengths are metres, from its north-west corner."""
+"""The layout of a synthetic suburb. Coordinates are metres from its north-west corner."""
 
 from dataclasses import dataclass
 
@@ -10,9 +10,9 @@ from shapely import affinity
 Colour = tuple[float, float, float]
 
 SIDE = 384.0
-TILT = 17  # degrees, so that no wall follows the pixels
-LOT = 25.0
-ROOFS = (
+ROTATION_DEG = 17  # so that walls are not aligned with the pixel grid
+LOT_WIDTH_M = 25.0
+ROOF_COLOURS = (
     (112, 108, 104),
     (96, 94, 96),
     (128, 116, 102),
@@ -57,7 +57,7 @@ def plan_town(seed: int) -> Town:
     ground = shapely.box(6, 6, SIDE - 6, SIDE - 6)
     houses = []
     for street in (*old, new):
-        for distance in np.arange(LOT, street.length - LOT, LOT):
+        for distance in np.arange(LOT_WIDTH_M, street.length - LOT_WIDTH_M, LOT_WIDTH_M):
             for side in (0, 180):
                 fate = rng.choice(["unchanged", "new", "demolished"], p=[0.86, 0.05, 0.09])
                 house = _house(rng, street, distance, side, "new" if street is new else str(fate))
@@ -78,7 +78,7 @@ def plan_town(seed: int) -> Town:
 
 
 def _tilted(line: shapely.LineString) -> shapely.LineString:
-    return affinity.rotate(line, -TILT, origin=(SIDE / 2, SIDE / 2))
+    return affinity.rotate(line, -ROTATION_DEG, origin=(SIDE / 2, SIDE / 2))
 
 
 def _house(
@@ -97,6 +97,9 @@ def _house(
     if rng.random() < 0.5:
         wings.append(placed(-half, front + 4, -half + rng.uniform(6, 9), front + depth + 3.5))
     wings.append(placed(-half, front, half, front + depth))
-    drive, yard = placed(half - 6.2, 3, half - 0.8, front), placed(-LOT / 2, 6, LOT / 2, 43)
-    red, green, blue = np.multiply(ROOFS[rng.integers(len(ROOFS))], rng.uniform(0.92, 1.12))
+    drive = placed(half - 6.2, 3, half - 0.8, front)
+    yard = placed(-LOT_WIDTH_M / 2, 6, LOT_WIDTH_M / 2, 43)
+    red, green, blue = np.multiply(
+        ROOF_COLOURS[rng.integers(len(ROOF_COLOURS))], rng.uniform(0.92, 1.12)
+    )
     return House(tuple(wings), drive, yard, (red, green, blue), fate)
