@@ -7,23 +7,23 @@ import shapely
 
 from roofdiff.kinds import Kind, Scope
 
-MIXED_SHARE = 0.25  # a building is "changed" when each direction has this much of it
+MIXED_SHARE = 0.25  # a building is "changed" if this share is not of its main change type
 ATTACHED_SHARE = 0.15  # a change is a part when this much of its edge meets a standing roof
 
 
 class Evidence(NamedTuple):
-    """Sums over a patch's pixels, so the pieces of a patch that crosses blocks add up."""
+    """Sums over a component's pixels, so that its pieces in different blocks can be added."""
 
     pixels: int
-    sure_pixels: int  # at or over the threshold; the others were added with the roof
+    sure_pixels: int  # at or over the threshold; the others were added from the roof map
     new_pixels: int
     demolished_pixels: int
     percent: int  # the probability of change
     percent_squared: int
-    roof_percent: int = 0  # the probability of a roof, on the date that should have one
-    other_roof_percent: int = 0  # the same on the other date
-    edge_pixels: int = 0  # zero for a model that sees no roofs
-    attached_pixels: int = 0  # of the edge, beside a roof that stands on both dates
+    roof_percent: int = 0  # the probability of a roof, in the image that should have one
+    other_roof_percent: int = 0  # the same in the other image
+    edge_pixels: int = 0  # zero for a model without building segmentation
+    attached_pixels: int = 0  # edge pixels beside a roof that both images have
 
 
 @dataclass(frozen=True)
@@ -31,8 +31,8 @@ class Building:
     outline: shapely.Polygon  # in pixels of the output grid
     area_m2: float
     evidence: Evidence
-    confidence: float = 0  # set once the building is whole
-    footprint: str | None = None  # the key of the footprint that it is
+    confidence: float = 0  # set once its pieces are joined
+    footprint: str | None = None  # the key of the footprint whose outline it has
 
     @classmethod
     def joined(cls, outline: shapely.Polygon, pieces: list["Building"]) -> "Building":
@@ -48,7 +48,7 @@ class Building:
 
     @property
     def scope(self) -> Scope | None:
-        """Whether it is a whole building or a part of one; None if the model sees no roofs."""
+        """Whether it is a whole building or a part; None without building segmentation."""
         if not (edge := self.evidence.edge_pixels):
             return None
         return "part" if self.evidence.attached_pixels >= ATTACHED_SHARE * edge else "whole"

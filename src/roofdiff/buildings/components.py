@@ -1,4 +1,4 @@
-"""The patches of changed pixels in one block, each with the evidence for it."""
+"""The connected components of changed pixels in one block, each with its evidence."""
 
 import math
 
@@ -11,8 +11,8 @@ from roofdiff.geo.box import PixelBox
 from roofdiff.imagery.pixels import Components, dilated, islands
 from roofdiff.inference.maps import NOT_ASSESSED, Percent
 
-MARGIN = 24  # pixels around a block that its patches depend on
-ATTACHED = 3  # pixels between a part and the rest of its building, at most
+MARGIN = 24  # pixels around a block that its components depend on
+MAX_GAP_PX = 3  # between a changed part and the rest of its building
 
 
 def patches(
@@ -23,14 +23,14 @@ def patches(
     pixel_area: float,
     min_area: float = 0,
 ) -> list[Building]:
-    """Outline the block's patches. `percent` covers `context`: the block with its margin."""
+    """Return the block's components. `percent` covers `context`, the block with its margin."""
     least, strongest = math.ceil(threshold * 100 - 1e-6), np.maximum.reduce(percent.change)
-    # Most of a block shows no sign of change, and costs no more than this test.
+    # Most pixels have a negligible change probability, and are skipped after this test.
     signs = (strongest >= faintest(least)) & (strongest != NOT_ASSESSED)
     found = []
     for island in (box.moved(*context[:2]) for box in islands(signs, MARGIN)):
         own, where = block.clipped(island), island.within(context)
-        # A building needs a sure pixel, which only a patch that leaves the block may lack here.
+        # A building needs a pixel over the threshold, but that may lie in a neighbouring block.
         if own.area and (own != island or strongest[where].max() >= least):
             found += _in_island(percent.part(where), island, own, least, pixel_area, min_area)
     return found
@@ -55,17 +55,18 @@ def _in_island(
     rows, columns = np.divmod(found.places, block.shape[1])
     at = (rows + inside[0].start) * context.shape[1] + columns + inside[1].start
 
-    new, demolished = (percent.change[band].take(at) for band in (0, -1))  # alike with no direction
+    # The two are equal for a model that does not output change types.
+    new, demolished = (percent.change[band].take(at) for band in (0, -1))
     level = strongest.take(at).astype(np.int32)
     values = [None, sure.take(at), new > demolished, demolished > new, level, level**2]
     if percent.roofs is not None:
         before, after = (band.take(at) for band in percent.roofs)
         edge = dilated(~changed, 1).take(at)
         values += [*np.where(new >= demolished, [after, before], [before, after])]
-        values += [edge, edge & dilated(standing(percent.roofs) & ~changed, ATTACHED).take(at)]
+        values += [edge, edge & dilated(standing(percent.roofs) & ~changed, MAX_GAP_PX).take(at)]
     sums = np.array([np.bincount(found.owners, weights) for weights in values], int).T
 
-    # A small patch is worth an outline only if it may go on in the next block.
+    # Outline a component under `min_area` only if it may continue in a neighbouring block.
     wanted = sums[:, 0] * pixel_area >= min_area - 1e-6
     wanted[found.labels[[0, -1]]] = wanted[found.labels[:, [0, -1]]] = True
     labels = (np.flatnonzero(wanted[1:]) + 1).tolist()

@@ -1,4 +1,4 @@
-"""The chance that a patch is a real change: a logistic regression on what the model saw in it."""
+"""The probability that a detection is a real change, by logistic regression on its evidence."""
 
 import math
 from collections.abc import Mapping, Sequence
@@ -9,14 +9,14 @@ from roofdiff.buildings.building import Building
 
 Calibration = Mapping[str, float]  # a weight for each feature
 
-# Where a fit starts, and what a few labelled buildings cannot move far.
+# The initial weights, and the L2 penalty that keeps a fit on few buildings close to them.
 PRIOR = {"bias": -1.5, "change": 1.5, "size": 0.5, "roofs": 0.0}
 PRIOR_STRENGTH = 2
 
 
 def features(building: Building) -> dict[str, float]:
     evidence = building.evidence
-    # Weighted by itself, the probability hardly moves when a lower threshold adds a faint rim.
+    # A self-weighted mean, which barely changes when a lower threshold adds faint edge pixels.
     change = min(max(evidence.percent_squared / evidence.percent / 100, 0.01), 0.99)
     return {
         "bias": 1,
@@ -28,7 +28,7 @@ def features(building: Building) -> dict[str, float]:
 
 
 def confidence(building: Building, calibration: Calibration | None) -> float:
-    """For a model with no calibration, the mean probability of the building's pixels."""
+    """Return the calibrated probability, or the mean pixel probability if `calibration` is None."""
     if calibration is None:
         return building.evidence.percent / building.evidence.pixels / 100
     values = features(building)
@@ -39,7 +39,7 @@ def confidence(building: Building, calibration: Calibration | None) -> float:
 def calibrate(
     buildings: Sequence[Building], real: Sequence[bool], start: Calibration = PRIOR
 ) -> dict[str, float]:
-    """The weights that best tell the real buildings from the others, by Newton's method."""
+    """Return logistic regression weights that predict `real`, fitted by Newton's method."""
     prior = weights = np.array(list(start.values()))
     rows = np.reshape(
         [[own[name] for name in start] for own in map(features, buildings)], (-1, len(start))

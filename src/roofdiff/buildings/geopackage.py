@@ -1,4 +1,4 @@
-"""buildings.gpkg as the SQLite file that it is. Review decisions live in it, and nowhere else."""
+"""Reading and editing buildings.gpkg through SQLite. It is the only store of review decisions."""
 
 import sqlite3
 from collections.abc import Iterator, Mapping, Sequence
@@ -24,9 +24,9 @@ FIELDS = {
     *("fid", "geom", "id", "change", "area_m2", "confidence", "status", "source", "detected"),
     *("parcel", "scope", *ADDED),
 }
-# The columns that a user had made before roofdiff took their names. They stay the user's.
+# Lists a user's columns whose names a later format version also uses. roofdiff leaves them alone.
 USERS_COLUMNS = "gpkgext_roofdiff_users_columns"
-# A copy of the outlines, by which edits in a GIS are noticed. GDAL lists no table with this prefix.
+# A copy of the outlines, used to detect GIS edits. GDAL hides tables with this prefix.
 AS_WRITTEN = "gpkgext_roofdiff_as_written"
 
 # A GIS lets people type anything, and a feature that was added there may have only its outline.
@@ -52,7 +52,7 @@ class Feature(NamedTuple):
     confidence: float | None
     status: str
     source: str
-    detected: str | None  # the kind that the model gave it
+    detected: str | None  # the change type that the model assigned
     parcel: str | None
     scope: Scope | None
     footprint: str | None
@@ -66,12 +66,12 @@ class Feature(NamedTuple):
 
     @property
     def named(self) -> list[str]:
-        """The keys, in the inventory, of the footprints that it concerns."""
+        """The inventory keys of the footprints that this change is linked to."""
         return (self.footprint_keys or "").split()
 
 
 class GeoPackage:
-    """An open file. Shapes come and go in the pixels of the run's grid."""
+    """An open buildings.gpkg. Shapes are passed and returned in pixels of the run's grid."""
 
     def __init__(self, database: sqlite3.Connection, grid: Grid) -> None:
         self.database, self.table = database, Table(database, "buildings")
@@ -81,7 +81,7 @@ class GeoPackage:
                 name for (name,) in database.execute(f"SELECT * FROM {USERS_COLUMNS}")
             }
         self._present = {name.lower() for name in self.table.columns()}
-        # Version 1 had no `scope`, and its y pointed down over plain images.
+        # Version 1 had no `scope`, and its y pointed down over non-georeferenced images.
         self.grid = grid.for_gis() if "scope" in self._present else grid
 
     @property
@@ -101,7 +101,7 @@ class GeoPackage:
         self.users_columns |= names
 
     def batches(self, where: str = "1", values: Sequence[object] = ()) -> Iterator[list[Feature]]:
-        """The buildings that an SQL condition selects, apart from any with no outline."""
+        """Yield batches of the buildings that an SQL condition selects, skipping empty outlines."""
         ours = self._present - self.users_columns
         optional = ", ".join(name if name in ours else "NULL" for name in ("scope", *ADDED))
         query = f"SELECT {COLUMNS}, {optional} FROM buildings WHERE geom NOT NULL AND ({where})"
@@ -113,7 +113,7 @@ class GeoPackage:
                 yield batch
 
     def fields_of(self, number: int) -> dict[str, object]:
-        """A building's row, with the user's own columns, and without its key and outline."""
+        """Return a building's fields, including the user's own, without its IDs and geometry."""
         cursor = self.database.execute("SELECT * FROM buildings WHERE fid = ?", (number,))
         row = zip((column[0] for column in cursor.description), cursor.fetchone(), strict=True)
         return {name: value for name, value in row if name not in ("fid", "geom", "id")}
@@ -122,7 +122,7 @@ class GeoPackage:
         return (feature for batch in self.batches(where, values) for feature in batch)
 
     def near(self, shape: shapely.Geometry) -> tuple[str, tuple[float, ...]]:
-        """A condition for the buildings whose boxes meet that of a shape, and its values."""
+        """Return an SQL condition and its values for buildings whose bounds meet a shape's."""
         bounds = shapely.transform(shape, self.grid.to_map).bounds
         return f"fid IN (SELECT id FROM rtree_buildings_geom WHERE {BOXES_MEET})", bounds
 
@@ -131,7 +131,7 @@ class GeoPackage:
         return dict(zip((r[0] for r in rows), self.in_pixels([r[1] for r in rows]), strict=True))
 
     def assessed(self, around: shapely.Geometry) -> shapely.Geometry:
-        """The ground near a shape that the run assessed."""
+        """Return the analysed area within a shape's bounding box, plus a one-pixel margin."""
         near = shapely.transform(around, self.grid.to_map)
         blobs = [blob for (blob,) in Table(self.database, "assessed").rows_near(near, "geom")]
         box = shapely.box(*around.bounds).buffer(1, join_style="mitre")
@@ -156,7 +156,7 @@ class GeoPackage:
         self.database.execute(f"DELETE FROM {layer} WHERE fid = ?", (number,))
 
     def statuses(self, where: str = "1") -> dict[str, int]:
-        """How many buildings have each status."""
+        """Return the number of buildings with each status."""
         query = f"SELECT {STATUS}, count(*) FROM buildings WHERE {where} GROUP BY 1"
         return dict(self.database.execute(query))
 
@@ -165,7 +165,7 @@ class GeoPackage:
         self.database.execute(f"DELETE FROM buildings WHERE {STATUS} NOT IN ({places})", statuses)
 
     def copy_to(self, path: Path) -> None:
-        """Copy through SQLite, which also sees the edits in an open GIS's journal."""
+        """Copy the file through SQLite, which includes edits still in an open GIS's journal."""
         with closing(sqlite3.connect(path)) as copy:
             self.database.backup(copy)
             copy.execute("PRAGMA journal_mode = DELETE")

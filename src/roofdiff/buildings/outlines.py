@@ -1,4 +1,4 @@
-"""Between pixels and polygons that follow their edges, with no loss either way."""
+"""Lossless conversion between pixel masks and polygons that follow pixel edges."""
 
 from collections.abc import Iterable, Sequence
 
@@ -14,7 +14,7 @@ from roofdiff.imagery.pixels import Colour, Components, Image, Mask
 
 
 def outlines(mask: Mask, window: PixelBox) -> list[shapely.Polygon]:
-    """The outline of each patch of pixels that share edges."""
+    """Return the outline of each 4-connected component of a mask."""
     patches = Components.of(mask)
     return outlines_of(patches, range(1, patches.total), window)
 
@@ -34,14 +34,14 @@ def outlines_of(
 
 
 def _outline(patch: Mask, left: int, top: int) -> shapely.Polygon:
-    # `rasterio.features.shapes` gives the same rings, but no numbered patches, and is slower.
-    # OpenCV follows the middles of pixels. At twice the size, those round to the corners.
+    # `rasterio.features.shapes` gives the same rings, but no component labels, and is slower.
+    # OpenCV follows pixel centres. At twice the size, those round to the original pixel corners.
     doubled = cv2.resize(patch.view(np.uint8), None, fx=2, fy=2, interpolation=cv2.INTER_NEAREST)
     offset = 2 * left + 1, 2 * top + 1
     found, tree = cv2.findContours(doubled, cv2.RETR_CCOMP, cv2.CHAIN_APPROX_SIMPLE, offset=offset)
     shell, *holes = (
         shapely.remove_repeated_points(shapely.linearrings(found[index][:, 0] // 2))
-        for index in tree[0, :, 3].argsort()  # by parent, and the shell has none
+        for index in tree[0, :, 3].argsort()  # sorted by parent, which puts the shell first
     )
     return shapely.polygons(shell, holes or None)
 
@@ -49,7 +49,7 @@ def _outline(patch: Mask, left: int, top: int) -> shapely.Polygon:
 def painted(
     shapes: Sequence[shapely.Polygon], values: Sequence[int], window: PixelBox, background: int = 0
 ) -> NDArray[np.uint8]:
-    """A window's pixels, with the value of the last shape that covers each."""
+    """Return a raster of the window in which each pixel has the value of the last shape on it."""
     canvas = np.full(window.shape, background, np.uint8)
     if len(shapes):
         corner = Affine.translation(*window[:2])
@@ -58,7 +58,7 @@ def painted(
 
 
 def covered(shapes: Iterable[shapely.Polygon], window: PixelBox) -> Mask:
-    """The window's pixels whose middles lie in any of the shapes."""
+    """Return a mask of the window's pixels whose centres lie in any of the shapes."""
     shapes = list(shapes)
     return painted(shapes, [1] * len(shapes), window).view(bool)
 
@@ -66,7 +66,7 @@ def covered(shapes: Iterable[shapely.Polygon], window: PixelBox) -> Mask:
 def draw_lines(
     picture: Image, shapes: Iterable[shapely.Geometry], window: PixelBox, colour: Colour, width: int
 ) -> None:
-    """Draw the shapes' edges, smoothly, on a picture of the window."""
+    """Draw the shapes' boundaries, anti-aliased, on a picture of the window, in place."""
     near = shapely.clip_by_rect(shapely.boundary(list(shapes)), *window.grown(8))
     lines = (shapely.get_coordinates(line) - window[:2] - 0.5 for line in shapely.get_parts(near))
     sixteenths = [(16 * line).round().astype(np.int32) for line in lines]

@@ -1,4 +1,4 @@
-"""Outlining buildings block by block, and joining those that cross blocks."""
+"""Polygonising buildings block by block, and joining those that cross block edges."""
 
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
@@ -21,14 +21,14 @@ from roofdiff.inference.maps import NOT_ASSESSED, Percent
 from roofdiff.kinds import DEFAULT_MIN_AREA
 
 BLOCK = 1024
-PART_CONFIDENCE_SHARE = 0.6  # of the least confidence, for additions, which are small and faint
+PART_CONFIDENCE_SHARE = 0.6  # scales `min_confidence` for additions, which are small and faint
 
 Reader = Callable[[PixelBox], Percent]
 
 
 @dataclass(frozen=True)
 class Rules:
-    """What counts as a building."""
+    """The thresholds and settings that turn probability maps into buildings."""
 
     threshold: float
     min_area: float
@@ -45,9 +45,9 @@ class Rules:
         min_area: float = DEFAULT_MIN_AREA,
         square: bool = True,
     ) -> "Rules":
-        """A model's own rules, with the settings that a user may change.
+        """Return a model's rules, with the user's settings applied.
 
-        A lower threshold asks for more buildings, so it lowers the least confidence in proportion.
+        A threshold below the model's own lowers the minimum confidence in proportion.
         """
         threshold = model.threshold if threshold is None else threshold
         least = model.min_confidence * min(threshold / model.threshold, 1)
@@ -66,7 +66,7 @@ class Rules:
 
 
 class Strip(NamedTuple):
-    """The buildings that one more row of blocks completes, and the ground assessed in it."""
+    """The buildings that end in one row of blocks, and the area analysed in that row."""
 
     buildings: list[Building]
     assessed: list[shapely.Polygon]
@@ -74,7 +74,7 @@ class Strip(NamedTuple):
 
 
 def trace(read: Reader, layout: Layout, rules: Rules, threads: int = 1) -> Iterator[Strip]:
-    """The buildings of a raster, a row of blocks at a time, so memory does not grow with it."""
+    """Yield a raster's buildings one row of blocks at a time, to keep memory near constant."""
     whole = layout.output.window
 
     def trace_block(window: PixelBox) -> Strip:
@@ -118,7 +118,7 @@ def _in_block(read: Reader, block: PixelBox, layout: Layout, rules: Rules) -> St
 
 
 def _decided(whole_patches: list[Building], rules: Rules) -> list[Building]:
-    """The patches that count as buildings, each with its confidence."""
+    """Return the connected components that count as buildings, each with its confidence."""
     rated = (
         replace(patch, confidence=confidence(patch, rules.calibration))
         for patch in whole_patches

@@ -1,8 +1,8 @@
-"""Right angles for outlines that follow pixel edges, where those fit.
+"""Footprint regularisation: fitting right-angled polygons to outlines that follow pixel edges.
 
-Each outline is turned to its main direction, and cut into walls that run along or across it. A
-wall lies at the mean of its stretch of outline, so the area is kept. All outlines are worked on at
-once, as one array of complex numbers.
+Each outline is rotated to its main direction, and split into walls that run along or across it. A
+wall lies at the mean position of its stretch of outline, which preserves the area. All outlines are
+processed at once, as one array of complex numbers.
 """
 
 from dataclasses import dataclass
@@ -12,9 +12,9 @@ import numpy as np
 import shapely
 from numpy.typing import NDArray
 
-REACH = 3  # pixel edges each way that decide a direction
-STEP = 10  # a wall gets a step where that wins back this many pixels
-LEAST_AGREEMENT = 0.25  # of the edges on one direction: near 1 for a rectangle, 0 for a circle
+REACH_PX = 3  # pixel edges on each side of a point that determine its direction
+MIN_STEP_AREA_PX = 10  # a wall is split where its cumulative area error exceeds this
+MIN_AGREEMENT = 0.25  # of the edges on one direction: near 1 for a rectangle, 0 for a circle
 MAX_MISFIT = 0.2  # the area between the two outlines, as a share of the building's
 
 Array = NDArray[Any]
@@ -22,12 +22,12 @@ Array = NDArray[Any]
 
 @dataclass(frozen=True)
 class Rings:
-    """Items that belong to closed rings, ring after ring."""
+    """The ring index of each item in a flat array that holds closed rings one after another."""
 
     owner: Array
 
     def shifted(self, steps: int | Array) -> Array:
-        """The index of the item so many steps on, in the same ring."""
+        """Return the index of the item `steps` further along each item's ring, wrapping around."""
         counts = np.bincount(self.owner)
         start = (counts.cumsum() - counts)[self.owner]
         places = np.arange(len(self.owner)) - start
@@ -38,7 +38,10 @@ class Rings:
 
 
 def squared(outlines: Array, ground: shapely.Geometry) -> Array:
-    """Square the outlines, within `ground`. One that fits badly, or would hit another, is kept."""
+    """Return regularised outlines, clipped to `ground`.
+
+    An outline is returned unchanged if its regularised form fits badly or would touch another.
+    """
     if not len(outlines):
         return outlines
     shells, fits = _fitted(outlines)
@@ -63,9 +66,9 @@ def squared(outlines: Array, ground: shapely.Geometry) -> Array:
 
 
 def _fitted(outlines: Array) -> tuple[Array, Array]:
-    """A right-angled polygon for each outline, and whether it lies close."""
+    """Return a right-angled polygon for each outline, and whether it fits well."""
     points, edges = _edge_middles(outlines)
-    heading = points[edges.shifted(REACH)] - points[edges.shifted(-REACH)]
+    heading = points[edges.shifted(REACH_PX)] - points[edges.shifted(-REACH_PX)]
     folded = heading**4 / (np.abs(heading) ** 3 + 1e-9)  # the same for all four walls
     main = (edges.sums(folded.real) + 1j * edges.sums(folded.imag)) / (
         edges.sums(np.abs(folded)) + 1e-9
@@ -73,9 +76,9 @@ def _fitted(outlines: Array) -> tuple[Array, Array]:
     turn = np.exp(0.25j * np.angle(main))
     points, heading = (values / turn[edges.owner] for values in (points, heading))
     leaning = np.sign(np.abs(heading.imag) - np.abs(heading.real))
-    upright = np.sum([leaning[edges.shifted(step)] for step in range(1 - REACH, REACH)], 0) > 0
+    upright = np.sum([leaning[edges.shifted(n)] for n in range(1 - REACH_PX, REACH_PX)], 0) > 0
     begins = upright != upright[edges.shifted(-1)]
-    usable = (edges.sums(begins) >= 4) & (np.abs(main) > LEAST_AGREEMENT)
+    usable = (edges.sums(begins) >= 4) & (np.abs(main) > MIN_AGREEMENT)
 
     # Start each ring at a corner, so that a wall is one stretch of the arrays.
     starts = np.flatnonzero(np.diff(edges.owner, prepend=-1))
@@ -83,7 +86,7 @@ def _fitted(outlines: Array) -> tuple[Array, Array]:
     points, heading, upright, begins = (a[order] for a in (points, heading, upright, begins))
     begins[starts] = True
     along, across = np.where(upright, [points.imag, points.real], [points.real, points.imag])
-    length = np.abs(np.where(upright, heading.imag, heading.real)) / (2 * REACH) + 1e-9
+    length = np.abs(np.where(upright, heading.imag, heading.real)) / (2 * REACH_PX) + 1e-9
 
     level, gap, begins = _walls(across, length, begins)
     walls, upright, along = Rings(edges.owner[begins]), upright[begins], along[begins]
@@ -116,7 +119,7 @@ def _edge_middles(outlines: Array) -> tuple[Array, Rings]:
 
 
 def _walls(across: Array, length: Array, begins: Array) -> tuple[Array, Array, Array]:
-    """Each wall's level, each point's gap to its wall, and where walls begin once stepped."""
+    """Split crooked walls. Return wall positions, each point's offset, and wall-start flags."""
     while True:
         wall, starts = begins.cumsum() - 1, np.flatnonzero(begins)
         level = np.bincount(wall, across * length) / np.bincount(wall, length)
@@ -124,12 +127,12 @@ def _walls(across: Array, length: Array, begins: Array) -> tuple[Array, Array, A
         # The area on one side of the wall so far, which returns to zero at each wall's end.
         drift = np.abs((gap * length).cumsum()).round(3)
         worst = np.maximum.reduceat(drift, starts)
-        if not (crooked := worst > STEP).any():
+        if not (crooked := worst > MIN_STEP_AREA_PX).any():
             return level, gap, begins
         begins = begins.copy()
         begins[_first(drift == worst[wall], starts)[crooked] + 1] = True
 
 
 def _first(flags: Array, starts: Array) -> Array:
-    """The index of the first flag in each stretch."""
+    """Return the index of the first true flag in each segment that begins at one of `starts`."""
     return np.minimum.reduceat(np.where(flags, np.arange(len(flags)), len(flags)), starts)

@@ -1,4 +1,4 @@
-"""Using the roofs that a model saw to complete changed buildings, and to part neighbours."""
+"""Using building segmentation to complete changed buildings and to separate neighbours."""
 
 import cv2
 import numpy as np
@@ -8,40 +8,41 @@ from roofdiff.geo.box import PixelBox
 from roofdiff.imagery.pixels import Components, Mask, disc, label_components
 from roofdiff.inference.maps import NOT_ASSESSED, ROOF
 
-WIDE = 3  # the radius in pixels of a part of a roof that needs only a hint of change
-DIP = 10  # in percent
-BODY = 5  # the radius of a building's body. A link between two bodies that is narrower is cut
+WIDE_RADIUS_PX = 3  # a roof region this wide needs only a tenth of the threshold
+MIN_DIP_PERCENT = 10  # the depth of a probability dip that counts as a gap between houses
+BODY_RADIUS_PX = 5  # a disc this large fits in a building, but not in a neck between two
 
 
 def faintest(level: int) -> int:
-    """The least percentage that can belong to a building, under a threshold of this level."""
+    """Return the lowest change percentage that a building can include, at threshold `level`."""
     return max(level // 10, 1)
 
 
 def completed(sure: Mask, change: NDArray[np.uint8], roofs: NDArray[np.uint8], level: int) -> Mask:
-    """The sure pixels, with the roofs that only one date has and that show some sign of change.
+    """Return the `sure` mask, expanded into roof pixels that are present in only one image.
 
-    Half of the threshold's `level` is sign enough, and so is a tenth over a wide part of a roof.
-    A narrow dip in the probability is left open, because it is the gap between two houses.
+    These need a change probability of half the threshold `level`, or a tenth in wide regions.
+    Narrow dips in the probability are excluded, because they are the gaps between houses.
     """
     before, after = roofs >= ROOF
-    dip = cv2.morphologyEx(np.maximum.reduce(change), cv2.MORPH_BLACKHAT, disc(WIDE)) >= DIP
+    depth = cv2.morphologyEx(np.maximum.reduce(change), cv2.MORPH_BLACKHAT, disc(WIDE_RADIUS_PX))
+    dip = depth >= MIN_DIP_PERCENT
     hint = (change[0] * (after & ~before) + change[-1] * (before & ~after)) * ~dip
     faint = (hint >= faintest(level)) & ~sure
-    cores = cv2.morphologyEx(faint.view(np.uint8), cv2.MORPH_OPEN, disc(WIDE))
+    cores = cv2.morphologyEx(faint.view(np.uint8), cv2.MORPH_OPEN, disc(WIDE_RADIUS_PX))
     return np.asarray(
         sure | (hint >= max(level // 2, 1)) | (faint & (cv2.dilate(cores, disc(2)) > 0))
     )
 
 
 def separated(changed: Mask) -> Mask:
-    """With a line of pixels removed across each neck that joins two buildings.
+    """Return the mask with a line of pixels removed across each neck between two buildings.
 
-    The model's probability dips along a boundary between roofs, which leaves only such a neck.
+    The change probability dips at the boundary between two roofs, which leaves such a neck.
     """
-    bodies = cv2.morphologyEx(changed.view(np.uint8), cv2.MORPH_OPEN, disc(BODY))
+    bodies = cv2.morphologyEx(changed.view(np.uint8), cv2.MORPH_OPEN, disc(BODY_RADIUS_PX))
     patches, (numbers, count) = Components.of(changed), label_components(bodies.view(bool))
-    owners = np.zeros(count, np.intp)  # the patch of each body
+    owners = np.zeros(count, np.intp)  # the component of each body
     owners[numbers.ravel()[patches.places]] = patches.owners
     joined = np.flatnonzero(np.bincount(owners[1:]) > 1)
     result, pair, boxes = (
@@ -55,11 +56,11 @@ def separated(changed: Mask) -> Mask:
         outside = ~(own & (bodies[where] > 0))
         distance, nearest = cv2.distanceTransformWithLabels(outside.view(np.uint8), cv2.DIST_L2, 3)
         border = cv2.morphologyEx(nearest.astype(np.float32), cv2.MORPH_GRADIENT, pair) > 0
-        result[where] &= ~(own & border & (distance < 2 * BODY))
+        result[where] &= ~(own & border & (distance < 2 * BODY_RADIUS_PX))
     return result
 
 
 def standing(roofs: NDArray[np.uint8]) -> Mask:
-    """The roofs that both dates have."""
+    """Return a mask of the roofs that are present in both images."""
     least = np.minimum.reduce(roofs)
     return np.asarray((least >= ROOF) & (least != NOT_ASSESSED))

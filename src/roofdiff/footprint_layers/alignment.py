@@ -1,4 +1,4 @@
-"""Measuring how far a footprint layer lies from the roofs that a model sees in the imagery."""
+"""Measuring the offset between a footprint layer and the roofs segmented from the imagery."""
 
 import math
 from functools import partial
@@ -24,12 +24,12 @@ from roofdiff.inference.maps import NOT_ASSESSED
 WINDOW_M = 160  # the side of the sample that is taken in each cell
 CELL_M, MAX_CELLS = 1000, 24  # the side of a cell, and their number along one side of the grid
 MAX_CANDIDATES = 400  # footprints around which a cell's sample may be taken
-MAX_LOCAL_M = 6  # how far a cell's offset may differ from that of the whole layer
+MAX_CELL_DEVIATION_M = 6  # between a cell's offset and the whole layer's
 MIN_CORRELATION = 0.3  # between roofs and footprints; a good layer reaches 0.7
-MIN_FOOTPRINTS = 8  # fewer could fit their neighbours by chance, and move by SMALL_OFFSET_M at most
+MIN_FOOTPRINTS = 8  # fewer could match by chance, so they are moved by SMALL_OFFSET_M at most
 SMALL_OFFSET_M = 4
 
-Surface = NDArray[np.floating]  # a value for each offset, with none in the middle
+Surface = NDArray[np.floating]  # a value for each pixel offset; zero offset is at the centre
 
 
 class Sample(NamedTuple):
@@ -42,10 +42,10 @@ class Sample(NamedTuple):
 def measure_offset(
     footprints: PlacedFootprints, plan: Plan, name: str, threads: int
 ) -> tuple[Offset, Correction | None]:
-    """Return the layer's offset, and the correction from the image to the layer if it is clear.
+    """Return the layer's offset, and the image-to-layer correction or None if it is unreliable.
 
-    The later image is tried first, because all of a run lies on it. Where most buildings have gone
-    since the layer was made, only an earlier image can show the offset.
+    The later image is tried first, because all of a run's outputs are aligned to it. If that fails,
+    for example because most buildings have since been demolished, any earlier image is tried.
     """
     imagery = plan.imagery
     results = []
@@ -93,10 +93,10 @@ def _measured(
     if fit < MIN_CORRELATION:
         return Offset("unreliable", confidence=best, windows=len(taken)), None
 
-    usual = total.covariance / len(taken)  # steadies a cell that has few buildings
+    usual = total.covariance / len(taken)  # a prior, for cells that have few buildings
     shifts = np.array(
         [
-            _peak(s.covariance + usual, overall, MAX_LOCAL_M / size)[0] if s else overall
+            _peak(s.covariance + usual, overall, MAX_CELL_DEVIATION_M / size)[0] if s else overall
             for s in samples
         ]
     ).round(3)
@@ -107,7 +107,7 @@ def _measured(
 
 
 def _sample(footprints: PlacedFootprints, plan: Plan, cell: PixelBox) -> Sample | None:
-    """Compare roofs with footprints in a window of the cell that holds many footprints."""
+    """Cross-correlate roofs and footprints in a dense window of the cell, or return None."""
     imagery, layout = plan.imagery, plan.imagery.layout
     if not layout.covers(cell):
         return None
@@ -134,7 +134,7 @@ def _sample(footprints: PlacedFootprints, plan: Plan, cell: PixelBox) -> Sample 
 
 
 def _peak(surface: Surface, around: Points, radius: float) -> tuple[Points, float]:
-    """The best offset within a radius, and its height. Of two like peaks, the nearer wins."""
+    """Return the best offset within `radius` of `around` and its value, favouring near peaks."""
     middle = len(surface) // 2
     rows, columns = np.indices(surface.shape) - middle
     distance = np.hypot(columns - around[0], rows - around[1]) / radius

@@ -22,22 +22,22 @@ TYPES = {
     "last_seen": "TEXT",
 }
 # Keys of the layer's metadata.
-OUR_COLUMNS = "ROOFDIFF_COLUMNS"  # those of TYPES that roofdiff added, and that it may update
-LAST_ID = "ROOFDIFF_LAST_ID"  # the highest number that was ever assigned
+OUR_COLUMNS = "ROOFDIFF_COLUMNS"  # the columns of TYPES that roofdiff added and may update
+LAST_ID = "ROOFDIFF_LAST_ID"  # the highest identifier number ever assigned
 
 
 @dataclass(frozen=True)
 class Columns:
     field: str  # the column that identifies a feature
-    identifiers: list[str]  # that column, and any that repeat it
+    identifiers: list[str]  # that column, and any other ID columns with the same values
     numeric: bool  # whether any of those holds numbers
-    last_id: int  # before this update
+    last_id: int  # the highest identifier number before this update
     owned: list[str]  # the columns of TYPES that are not the user's
     metadata: dict[str, str]
 
     @classmethod
     def of(cls, layer: FootprintLayer, highest_change: int) -> Self:
-        """Examine a run's copy of a layer. New features are numbered by the IDs of their changes."""
+        """Return the columns for a run's copy of a layer. `highest_change` is the top change ID."""
         metadata = layer.layer.info["layer_metadata"] or {}
         with connected(Path(layer.layer.location)) as database:
             table = Table(database, LAYER)
@@ -54,11 +54,11 @@ class Columns:
         return cls(field, identifiers, numeric, last_id, owned, written)
 
     def ours(self, values: Mapping[str, object]) -> dict[str, object]:
-        """Return those of the values that belong in roofdiff's own columns."""
+        """Return only the values whose columns roofdiff owns."""
         return {name: value for name, value in values.items() if name in self.owned}
 
     def of_new(self, change: Feature, date: str | None) -> dict[str, object]:
-        """Return the fields of the feature that a new building becomes."""
+        """Return the fields of a new building's feature, numbered `last_id` + the change's ID."""
         number = self.last_id + change.id
         identifier = number if self.numeric else f"new-{number}"
         facts = {"id": identifier, "area_m2": change.area_m2, "confidence": change.confidence}
@@ -77,7 +77,7 @@ class Columns:
     def fill_dates(
         self, table: Table, seen: Iterable[int], earlier: str | None, later: str | None
     ) -> None:
-        """Advance `last_seen` for the rows whose roofs were seen. Others get the earlier date."""
+        """Fill in missing dates with `earlier`, and set `last_seen` to `later` in `seen` rows."""
         dated = [(later, row) for row in seen]
         for name in ("first_seen", "last_seen"):
             self._fill(table, name, "?", f"{name} IS NULL", [(earlier,)])

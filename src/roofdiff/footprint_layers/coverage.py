@@ -1,4 +1,4 @@
-"""Noticing a footprint layer that is of another place, or that covers only part of the imagery."""
+"""Detecting a footprint layer that is of another area, or covers only part of the imagery."""
 
 import numpy as np
 import pyogrio
@@ -20,7 +20,7 @@ MAX_OUTSIDE_SHARE = 0.2  # of all roofs
 def check_coverage(
     inventory: Inventory, layer: FootprintLayer, layout: Layout, offset: Offset
 ) -> list[str]:
-    """Stop a check of a layer whose findings would mislead. Returns notes for the user."""
+    """Return notes on the layer's coverage. Raise RoofdiffError if its findings would mislead."""
     counts, name = inventory.counts(), public(layer.path)
     standing, gone = counts["standing"] + counts["extended"], counts["gone"]
     fits_nowhere = offset.outcome == "unreliable" and (offset.confidence or 0) < MIN_CORRELATION

@@ -1,4 +1,4 @@
-"""What the image shows on each footprint, read from a model's maps."""
+"""Deciding from a model's probability maps whether each footprint still has a building."""
 
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
@@ -20,7 +20,7 @@ from roofdiff.geo.box import PixelBox
 from roofdiff.geo.layout import Layout
 from roofdiff.inference.maps import NOT_ASSESSED, Maps, Percent
 
-MIN_SEEN_STANDING, MIN_SEEN_GONE = 0.5, 0.8  # the share of a footprint that each finding needs
+MIN_VISIBLE_STANDING, MIN_VISIBLE_GONE = 0.5, 0.8  # share of a footprint that must be visible
 
 
 @dataclass(frozen=True)
@@ -42,10 +42,10 @@ def observe(
         sums[:, indices] += own
     imaged, seen, pixels, total = sums
     gone = total / pixels.clip(1) / 100
-    findings = np.where(imaged >= MIN_SEEN_STANDING, "hidden", "not assessed").astype(object)
-    # A footprint on which the model sees neither a roof nor clear ground stays hidden.
-    findings[(seen >= MIN_SEEN_STANDING) & (gone < 0.5)] = "standing"
-    suspects = np.flatnonzero((seen >= MIN_SEEN_GONE) & (gone >= rules.threshold))
+    findings = np.where(imaged >= MIN_VISIBLE_STANDING, "hidden", "not assessed").astype(object)
+    # A footprint that is confidently neither standing nor gone keeps the finding "hidden".
+    findings[(seen >= MIN_VISIBLE_STANDING) & (gone < 0.5)] = "standing"
+    suspects = np.flatnonzero((seen >= MIN_VISIBLE_GONE) & (gone >= rules.threshold))
     demolitions = []
     for index, outline in zip(suspects, footprints.outlines(suspects), strict=True):
         building = as_demolition(outline, gone[index], layout.area_m2(outline))
@@ -59,7 +59,7 @@ def observe(
 
 
 def as_demolition(outline: shapely.Polygon, probability: float, area_m2: float) -> Building:
-    """Return a whole footprint as a demolished building, given its mean probability of that."""
+    """Return a footprint as a demolished building, given its mean demolition probability."""
     pixels = max(round(outline.area), 1)
     percent, squared = (round(pixels * (100 * probability) ** power) for power in (1, 2))
     return Building(
@@ -68,7 +68,7 @@ def as_demolition(outline: shapely.Polygon, probability: float, area_m2: float) 
 
 
 def without_demolitions(percent: Percent) -> Percent:
-    """Return the maps with new roofs alone. Demolition is decided by footprint, not by pixel."""
+    """Return the maps with the demolition band zeroed, as demolition is decided per footprint."""
     new = percent.change[0]
     return Maps(np.stack([new, np.where(new == NOT_ASSESSED, new, 0)]), percent.roofs)
 
@@ -76,10 +76,11 @@ def without_demolitions(percent: Percent) -> Percent:
 def _in_block(
     read: Reader, footprints: PlacedFootprints, block: PixelBox
 ) -> tuple[NDArray[np.intp], NDArray[np.float64]]:
-    """Return the block's footprints, and four sums for each.
+    """Return the indices of the block's footprints, and an array of four sums for each.
 
-    They are its share that has imagery, its share that is visible, its visible pixels, and their
-    percentages of demolition.
+    The sums cover the part in this block: the share of the footprint that has imagery, the share
+    that is visible, the number of visible pixels, and their total demolition probability in
+    percent.
     """
     if not len(indices := footprints.near(block)):
         return indices, np.zeros((4, 0))
@@ -87,7 +88,7 @@ def _in_block(
     visible = percent.change[-1] != NOT_ASSESSED
     imaged = visible if percent.roofs is None else percent.roofs[0] != NOT_ASSESSED
     sums = np.zeros((4, len(indices)))
-    for numbers in _numbered(outlines, block):
+    for numbers in _label_rasters(outlines, block):
         at = np.flatnonzero(numbers)
         owners, shown = numbers.take(at) - 1, visible.take(at)
         values = None, imaged.take(at), shown, shown * percent.change[-1].take(at)
@@ -96,8 +97,11 @@ def _in_block(
     return indices, np.vstack([sums[1:3] * inside / sums[0].clip(1), sums[2:]])
 
 
-def _numbered(outlines: NDArray[Any], block: PixelBox) -> Iterator[NDArray[np.int32]]:
-    """Yield rasters of the outlines' numbers, from 1, until none is lost under another."""
+def _label_rasters(outlines: NDArray[Any], block: PixelBox) -> Iterator[NDArray[np.int32]]:
+    """Yield rasters in which each outline's pixels hold its index plus 1.
+
+    Outlines that others cover completely are rasterised again in a further raster.
+    """
     left, corner = np.argsort(-shapely.area(outlines)), Affine.translation(*block[:2])
     while len(left):
         shapes = zip(outlines[left], (left + 1).tolist(), strict=True)

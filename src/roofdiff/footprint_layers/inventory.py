@@ -1,4 +1,4 @@
-"""The layer `inventory`: every footprint on the imagery, with a finding that follows the review."""
+"""The `inventory` layer: each footprint on the imagery and its finding, updated during review."""
 
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
@@ -21,7 +21,7 @@ LAYER = "inventory"
 
 
 def write_inventory(observations: Observations, grid: Grid, path: Path) -> None:
-    """Write the layer. `observed` is the finding for as long as no change names the footprint."""
+    """Write the layer. `observed` is the finding to use while no change links to a footprint."""
     footprints = observations.footprints
     on_grid, demolished = (
         footprints.near(grid.window),
@@ -33,7 +33,7 @@ def write_inventory(observations: Observations, grid: Grid, path: Path) -> None:
             np.array([*map(footprints.key, indices)], object),
             observations.findings[indices],
         )
-        # A footprint that has a demolition stands if the analyst rejects or deletes that.
+        # A demolished footprint reverts to "standing" if its demolition is rejected or deleted.
         observed = np.where([key in demolished for key in keys], "standing", findings)
         labels = footprints.labels[indices]
         fields = {"footprint": labels, "finding": findings, "observed": observed, "key": keys}
@@ -54,7 +54,7 @@ class Inventory:
         return cls(layers, pixel_size) if has_table(layers.database, LAYER) else None
 
     def near(self, shape: shapely.Geometry, limit: int = -1) -> list[Footprint]:
-        """Return the footprints within the reach of eaves from a shape's bounds."""
+        """Return up to `limit` footprints whose bounds are within EAVES_M of a shape's bounds."""
         reach = EAVES_M / self.pixel_size * np.array([-1, -1, 1, 1])
         box = self.layers.on_the_map(shapely.box(*(shape.bounds + reach)))
         table = Table(self.layers.database, LAYER)
@@ -68,13 +68,13 @@ class Inventory:
         return dict.fromkeys(get_args(Finding), 0) | dict(self.layers.database.execute(query))
 
     def follow_all(self) -> None:
-        """Link every change to its footprints, and bring every finding up to date."""
+        """Link every change to its footprints and update every finding, in the file."""
         self._execute(f"CREATE INDEX IF NOT EXISTS inventory_key ON {LAYER} (key)")
         self._execute(f"UPDATE {LAYER} SET finding = observed WHERE finding != observed")
         self._follow(list(self.layers.buildings()))
 
     def follow(self, shape: shapely.Geometry) -> None:
-        """Do the same around a shape, such as the outline of a building that was edited."""
+        """Update the links and findings near a shape, such as an edited building's outline."""
         if not (footprints := self.near(shape)):
             return self._follow(list(self.layers.buildings(*self.layers.near(shape))))
         for footprint in footprints:
@@ -87,11 +87,11 @@ class Inventory:
         # Demolitions go first, because a building on the site of a gone footprint is a new one.
         demolitions = [self._linked(one) for one in changes if one.change == "demolished"]
         wholes = [one for one in demolitions if one.scope != "part"]
-        self._find("standing", (one for one in wholes if one.status == "rejected"), "gone")
-        self._find("gone", (one for one in wholes if one.status != "rejected"))
+        self._set_finding("standing", (one for one in wholes if one.status == "rejected"), "gone")
+        self._set_finding("gone", (one for one in wholes if one.status != "rejected"))
         others = [self._linked(one) for one in changes if one.change != "demolished"]
         additions = (one for one in others if one.change == "new" and not one.already_listed)
-        self._find("extended", (one for one in additions if one.status != "rejected"))
+        self._set_finding("extended", (one for one in additions if one.status != "rejected"))
 
     def _linked(self, change: Feature) -> Feature:
         fields = link(change, self.near(change.outline), self.pixel_size)
@@ -99,8 +99,10 @@ class Inventory:
             self.layers.update(change.id, fields)
         return change._replace(**fields)  # type: ignore[arg-type]
 
-    def _find(self, finding: Finding, changes: Iterable[Feature], observed: str = "%") -> None:
-        """Give a finding to the footprints that the changes name, if they were so `observed`."""
+    def _set_finding(
+        self, finding: Finding, changes: Iterable[Feature], observed: str = "%"
+    ) -> None:
+        """Set `finding` on the changes' footprints whose `observed` matches a LIKE pattern."""
         for key in (key for change in changes for key in change.named):
             query = f"UPDATE {LAYER} SET finding = ? WHERE key = ? AND observed LIKE ?"
             self._execute(query, finding, key, observed)

@@ -10,7 +10,7 @@ from roofdiff.geo.identifiers import FEATURE_ID, IdentifiedLayer
 from roofdiff.geo.layer_files import copy_layer
 from roofdiff.geo.polygons import Layer
 
-LAYER = "footprints"  # its name in every GeoPackage that roofdiff writes
+LAYER = "footprints"  # the layer's name in every GeoPackage that roofdiff writes
 
 
 class FootprintLayer(IdentifiedLayer):
@@ -30,12 +30,12 @@ class FootprintLayer(IdentifiedLayer):
         return cls(Layer(str(copy), str(copy), LAYER), field, path)
 
     def copied(self, copy: Path) -> Self:
-        """Copy the layer into a GeoPackage, whose rows then identify its features for good."""
+        """Copy the layer into a GeoPackage and return the copy, whose row numbers are stable."""
         copy_layer(self.layer, copy, LAYER)
         return replace(self, layer=Layer(str(copy), str(copy), LAYER))
 
     def digest(self) -> str:
-        """Return the SHA-256 of a copied layer's outlines."""
+        """Return the SHA-256 of the geometries. The layer must be a run's own copy."""
         digest = hashlib.sha256()
         with connected(Path(self.layer.location)) as database:
             geometry = quoted(Table(database, LAYER).geometry)

@@ -1,4 +1,4 @@
-"""Deciding by overlap which footprints a change concerns. Export then applies it to those alone."""
+"""Linking each change to footprints by overlap. Export applies a change only to those linked."""
 
 from collections.abc import Collection, Iterable, Iterator, Sequence
 from dataclasses import replace
@@ -14,10 +14,10 @@ from roofdiff.geo.box import PixelBox
 from roofdiff.geo.layout import Layout
 from roofdiff.geo.polygons import without_slivers
 
-EAVES_M = 2  # how far a roof may reach past its footprint, with the offset that is left
-MIN_WHOLE_SHARE = 0.75  # of a footprint that a demolition must cover to take all of it
-MIN_PART_SHARE = 0.25  # and to take a part
-MIN_NEIGHBOUR_M2 = 40  # what a demolition covers beside its footprints is a building from this size
+EAVES_M = 2  # how far a roof may extend past its footprint, including residual misalignment
+MIN_WHOLE_SHARE = 0.75  # of a footprint that a demolition must cover to remove all of it
+MIN_PART_SHARE = 0.25  # of a footprint that a demolition must cover to remove part of it
+MIN_NEIGHBOUR_M2 = 40  # smallest demolished area outside the footprints that is a building
 
 
 class Footprint(NamedTuple):
@@ -28,7 +28,7 @@ class Footprint(NamedTuple):
 
 
 def link(change: Feature, near: Sequence[Footprint], pixel_size: float) -> dict[str, object]:
-    """Return the fields with which a change names the nearby footprints that it concerns."""
+    """Return the field values that link a change to those nearby footprints that it affects."""
     outline, eaves = shapely.make_valid(change.outline), EAVES_M / pixel_size
     scope, listed = change.scope, False
 
@@ -60,7 +60,10 @@ def link(change: Feature, near: Sequence[Footprint], pixel_size: float) -> dict[
 def with_footprint_outlines(
     strips: Iterable[Strip], footprints: PlacedFootprints, layout: Layout
 ) -> Iterator[Strip]:
-    """Replace each demolition that two images show with the footprints that it takes away."""
+    """Yield the strips with each demolition replaced by the footprints that it covers.
+
+    Remainders of at least MIN_NEIGHBOUR_M2 outside those footprints stay as separate demolitions.
+    """
     eaves, taken = EAVES_M / layout.pixel_size, set[str]()
 
     def replaced(building: Building) -> list[Building]:
@@ -95,9 +98,9 @@ def _wholly_covered(
     eaves: float,
     min_share: float,
 ) -> list[Footprint]:
-    """Return the footprints that an outline takes away, beginning with those that it `named`.
+    """Return the footprints that an outline covers, trying those with keys in `named` first.
 
-    Each uses up its part of the outline, so a hall does not take the cellar inside it along.
+    Each match is subtracted from the outline, so a footprint nested in a match is not returned.
     """
     found, wider = [], outline.buffer(eaves / 2, join_style="mitre")
     for footprint in sorted(near, key=lambda f: (f.key not in named, -f.outline.area)):

@@ -14,7 +14,7 @@ from roofdiff.geo.grid import Grid, apply
 from roofdiff.geo.layout import Layout
 from roofdiff.imagery.pixels import Pixels
 
-PAPER, FILL, LINE = (236, 233, 226), (176, 168, 158), (84, 78, 72)
+BACKGROUND, FILL, LINE = (236, 233, 226), (176, 168, 158), (84, 78, 72)
 
 
 @dataclass(frozen=True)
@@ -29,7 +29,7 @@ class FootprintMap:
         with opened(self.layers, self.layout.output) as layers:
             outlines = [f.outline for f in Inventory(layers, self.layout.pixel_size).near(box)]
         shapes = shapely.transform(outlines, lambda points: apply(~to_run, points))
-        picture = np.full((*window.shape, 3), PAPER, np.uint8)
+        picture = np.full((*window.shape, 3), BACKGROUND, np.uint8)
         picture[covered(shapes, window)] = FILL
         draw_lines(picture, shapes, window, LINE, 1)
         return Pixels(picture, np.ones(window.shape, bool))

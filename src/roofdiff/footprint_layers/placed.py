@@ -1,4 +1,4 @@
-"""The footprints of a layer as they lie on the later image, in the pixels of the output grid."""
+"""A layer's footprints, aligned to the later image, in pixels of the output grid."""
 
 import hashlib
 from dataclasses import dataclass, replace
@@ -20,18 +20,18 @@ BATCH = 20_000  # features that are held as shapely objects at once
 
 @dataclass(frozen=True)
 class PlacedFootprints:
-    """One footprint for each polygon of each feature. WKB keeps a million of them small."""
+    """One footprint per polygon of each feature, stored as WKB so that millions fit in memory."""
 
     wkb: NDArray[Any]
     bounds: NDArray[np.float64]  # on the image
-    shifts: Points  # from where the layer has each footprint to where the image does
+    shifts: Points  # from each footprint's position in the layer to its position on the image
     rows: NDArray[np.int64]  # of the features in the run's copy of the layer
-    parts: NDArray[np.int64]  # the place of each polygon in its feature
+    parts: NDArray[np.int64]  # the index of each polygon within its feature
     labels: NDArray[Any]  # the features' identifiers, which may repeat or be missing
 
     @classmethod
     def read(cls, layer: FootprintLayer, layout: Layout) -> Self:
-        """Read the footprints that lie on the grid, or that an offset could bring onto it."""
+        """Read the footprints that lie on the grid, or that alignment could move onto it."""
         grid = layout.output
         box = shapely.box(*grid.window.grown(round(2 * MAX_OFFSET_M / layout.pixel_size)))
         wkb, labels, rows = layer.read_near(box, grid)
@@ -57,12 +57,12 @@ class PlacedFootprints:
         return np.asarray((self.bounds[:, :2] + self.bounds[:, 2:]) / 2)
 
     def aligned(self, correction: Correction | None) -> Self:
-        """Return the footprints with the layer's offset removed. Each moves as a whole."""
+        """Return the footprints shifted onto the image. Each is translated, never deformed."""
         shifts = onto_image(self.centres, correction)
         return replace(self, bounds=self.bounds + np.tile(shifts, 2), shifts=shifts)
 
     def near(self, window: PixelBox) -> NDArray[np.intp]:
-        """Return the indices of the footprints whose bounds meet a window."""
+        """Return the indices of the footprints whose bounding boxes overlap a window."""
         left, top, right, bottom = self.bounds.T
         across = np.flatnonzero((right > window.left) & (left < window.right))
         return np.asarray(across[(bottom[across] > window.top) & (top[across] < window.bottom)])
@@ -74,7 +74,7 @@ class PlacedFootprints:
         return self.outlines(self.near(window))
 
     def key(self, index: int | np.integer) -> str:
-        """Return the text by which a change names a footprint: its feature's row, and its part."""
+        """Return a footprint's key, "row:part", which changes store in `footprint_keys`."""
         return f"{self.rows[index]}:{self.parts[index]}"
 
     def digest(self) -> str:
@@ -85,13 +85,13 @@ class PlacedFootprints:
 
 
 def onto_image(centres: Points, correction: Correction | None) -> Points:
-    """Return the shifts that bring shapes at these places in the layer onto the image."""
+    """Return the pixel shifts that move shapes at these layer positions onto the image."""
     if correction is None:
         return np.zeros_like(centres)
-    # The correction is a function of the place on the image, which is first estimated.
+    # The correction takes image positions, so estimate those first.
     return -onto_layer(centres - onto_layer(centres, correction), correction)
 
 
 def onto_layer(centres: Points, correction: Correction | None) -> Points:
-    """Return the shifts that bring shapes at these places on the image back to the layer."""
+    """Return the pixel shifts that move shapes at these image positions back to the layer."""
     return np.zeros_like(centres) if correction is None else correction(centres) - centres

@@ -33,7 +33,7 @@ def write_updated(
     dates: Sequence[str | None],
     path: Path,
 ) -> str:
-    """Write the file, and return a note. Features that no accepted change names are only copied."""
+    """Write the file and return a note. Features with no accepted change keep their geometry."""
     accepted = list(found.layers.buildings(f"{STATUS} = 'accepted'"))
     applied = [change for change in accepted if not change.already_listed]
     columns = Columns.of(layer, max((change.id for change in applied), default=0))
@@ -79,7 +79,7 @@ class _Frame:
         return self.layout.pixel_area(self.layout.output.window)
 
     def read(self, table: Table, rows: Sequence[int]) -> Shapes:
-        """Return consecutive rows of the layer, with their heights. GDAL straightens any arcs."""
+        """Return the geometries of consecutive rows, with Z values. GDAL linearises any arcs."""
         where = f'"{table.key}" BETWEEN {rows[0]} AND {rows[-1]}'
         wkb, _, _ = self.layer.read_wkb(columns=[], where=where, force_2d=False)
         return np.asarray(shapely.from_wkb(wkb, on_invalid="fix"))
@@ -88,7 +88,7 @@ class _Frame:
         grid, crs = self.layer.seen_from(self.layout.output), self.layer.info["crs"]
         with np.errstate(invalid="ignore"):
             shapes = shapely.transform(shapes, lambda points: grid.to_pixels(points, crs))
-        shapes[~np.isfinite(shapely.length(shapes))] = shapely.Polygon()  # missing, or off the CRS
+        shapes[~np.isfinite(shapely.length(shapes))] = shapely.Polygon()  # null or unprojectable
         return valid(shapes)
 
     def to_map(self, shape: shapely.Geometry) -> shapely.Geometry:
@@ -96,7 +96,7 @@ class _Frame:
         return shapely.orient_polygons(shapely.transform(shape, lambda xy: grid.to_map(xy, crs)))
 
     def moved_back(self, outline: shapely.Geometry) -> shapely.Geometry:
-        """Return an outline on the image where the layer would have it, given the layer's offset."""
+        """Return an outline shifted from its image position to its layer position, in pixels."""
         shapes = valid(np.array([outline]))
         return moved(shapes, onto_layer(centres(shapes), self.correction))[0]
 
@@ -107,7 +107,7 @@ def _row_and_part(key: str) -> tuple[int, int]:
 
 
 def _by_row(changes: list[Feature]) -> dict[int, list[tuple[str, Feature]]]:
-    """Return, for each row of the layer that changes name, those changes with the keys they use."""
+    """Return (footprint key, change) pairs by the layer's row, in the order of application."""
     found = defaultdict(list)
     for change in sorted(changes, key=lambda change: ORDER.index(change.change)):
         for key in change.named:
@@ -118,7 +118,7 @@ def _by_row(changes: list[Feature]) -> dict[int, list[tuple[str, Feature]]]:
 def _edited(
     original: shapely.Geometry, changes: list[tuple[str, Feature]], frame: _Frame, found: Inventory
 ) -> shapely.Geometry:
-    """Return a feature's geometry after its changes. The parts that none names stay as they are."""
+    """Return a feature's geometry with its changes applied. Parts with no change are kept."""
     parts, eaves = shapely.get_parts(original), EAVES_M / frame.layout.pixel_size
     for key, change in changes:
         part = _row_and_part(key)[1]
@@ -136,7 +136,7 @@ def _edited(
             shape = without_slivers(shape - outline, eaves / 4)
         else:
             shape = shapely.Polygon()
-        parts[part] = _with_heights(frame.to_map(shape), original)
+        parts[part] = _with_z(frame.to_map(shape), original)
     polygons = [polygon for polygon in shapely.get_parts(parts) if polygon.area]
     single = len(polygons) == 1 and original.geom_type == "Polygon"
     return polygons[0] if single else shapely.MultiPolygon(polygons)
@@ -148,8 +148,8 @@ def _bridged(addition: shapely.Polygon, building: shapely.Geometry, gap: float) 
     return addition | (closed & addition.buffer(gap, join_style="mitre"))
 
 
-def _with_heights(shape: shapely.Geometry, original: shapely.Geometry) -> shapely.Geometry:
-    """Give each vertex the height of the original's nearest vertex, if the original has heights."""
+def _with_z(shape: shapely.Geometry, original: shapely.Geometry) -> shapely.Geometry:
+    """Return the shape with each vertex's Z copied from the original's nearest vertex, if any."""
     if shape.is_empty or not original.has_z:
         return shape
     points, known = (

@@ -30,7 +30,7 @@ BLOCK = 2048
 def write_change(
     read: Reader, layers: Path, where: str, grid: Grid, path: Path, threads: int
 ) -> None:
-    """Paint change.tif from the buildings that `where` selects, so that the two agree."""
+    """Write change.tif by rasterising the buildings that the SQL `where` selects."""
 
     def paint(window: PixelBox) -> bytes:
         missing = read(window).change[0] == NOT_ASSESSED
@@ -57,7 +57,7 @@ def write_change(
 
 
 def _write_colours(colours: dict[int, tuple[int, int, int, int]], path: Path) -> None:
-    """A TIFF's own palette cannot be transparent. GDAL, and so a GIS, takes this one instead."""
+    """Write the palette as a GDAL sidecar file, because a TIFF palette cannot be transparent."""
     root = Element("PAMDataset")
     table = SubElement(SubElement(root, "PAMRasterBand", band="1"), "ColorTable")
     for code in range(NOT_ASSESSED + 1):
@@ -77,18 +77,18 @@ def write_cog(source: Path | WarpedVRT, path: Path) -> None:
             bigtiff="if_safer",
             resampling="nearest",
         )
-        _check_whole(path)
+        _check_complete(path)
 
 
 def reproject_cog(path: Path, crs: str) -> None:
-    """Replace a raster of classes by the same in another CRS."""
+    """Reproject a class raster in place. The original is left with the suffix `.source`."""
     source = path.replace(path.with_suffix(".source"))
     with gdal_settings(), rasterio.open(source) as file, WarpedVRT(file, crs=crs) as warped:
         write_cog(warped, path)
 
 
-def _check_whole(path: Path) -> None:
-    """GDAL reports no error when the disk fills during the last tiles of a COG."""
+def _check_complete(path: Path) -> None:
+    """Raise OSError if a COG is truncated. GDAL misses a disk that fills in the last tiles."""
     size = path.stat().st_size
     with rasterio.open(path) as cog:
         for (row, column), _ in cog.block_windows(1):

@@ -1,4 +1,4 @@
-"""From a job's maps to every file of `detect`."""
+"""Writing all of `detect`'s output files from a job's probability maps."""
 
 import sqlite3
 from collections.abc import Iterator
@@ -31,9 +31,9 @@ WRITE_ERRORS = (*GDAL_ERRORS, DataSourceError, DataLayerError, sqlite3.Operation
 
 @contextmanager
 def writing(space: Workspace, rasters: dict[str, Path], threads: int) -> Iterator[None]:
-    """Explain any failure to write, and meanwhile copy rasters into COGs of these names."""
+    """Stage `rasters` as COGs in the background, and turn write failures into RoofdiffError."""
     try:
-        # Held throughout, or each read that ends would lift the limit on GDAL's cache.
+        # Keep GDAL's settings throughout, or its cache limit would be reset after each read.
         with gdal_settings(), trimming(), ThreadPoolExecutor(threads) as pool:
             copies = [
                 pool.submit(cogs.write_cog, r, space.staging / name) for name, r in rasters.items()

@@ -1,4 +1,4 @@
-"""The files that follow from the buildings layer, for `detect` and `export` alike."""
+"""The files derived from the buildings layer, which both `detect` and `export` write."""
 
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
@@ -38,10 +38,10 @@ def write_summaries(
     comparison: Comparison | None,
     crs: str | None,
 ) -> Image:
-    """Count the buildings into the record, and write the parcel tables, report and STAC Item.
+    """Write the parcel tables, report and STAC Item, and return the report's overview image.
 
-    Without `comparison`, the report has no close-ups. `crs` is that of the delivery. Returns the
-    report's overview.
+    Also updates the counts in `record`. Without `comparison`, the report has no close-ups. `crs` is
+    the CRS of the output files.
     """
     with opened(folder / names.LAYERS, grid, writing=True) as package:
         tally = Tally(package.batches(where), grid)

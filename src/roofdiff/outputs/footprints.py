@@ -1,4 +1,4 @@
-"""The files of `footprints`."""
+"""The files that the `footprints` command writes."""
 
 import cv2
 import numpy as np

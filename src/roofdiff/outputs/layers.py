@@ -27,7 +27,7 @@ COPY_OPTIONS = {
 
 
 def write_layers(strips: Iterable[Strip], grid: Grid, path: Path) -> float:
-    """Write buildings.gpkg, and return the square metres that were assessed."""
+    """Write buildings.gpkg, and return the analysed area in square metres."""
     written, assessed_m2 = 0, 0.0
     for index, batch in enumerate(batches(strips)):
         buildings = [building for strip in batch for building in strip.buildings]
@@ -56,7 +56,7 @@ def batches(strips: Iterable[Strip]) -> Iterator[list[Strip]]:
 
 
 def write_copy(layers: Path, path: Path, layer: str = "buildings") -> None:
-    """The buildings as GeoJSON or as a Shapefile."""
+    """Copy a layer to GeoJSON or a Shapefile, according to the suffix of `path`."""
     with pyogrio.raw.open_arrow(layers, layer=layer, batch_size=4096) as (meta, stream):
         if path.suffix == ".shp":  # its field names are cut to ten letters
             warnings.filterwarnings("ignore", "Normalized/laundered field name", module="pyogrio")
@@ -94,7 +94,7 @@ def write_table(layers: GeoPackage, path: Path) -> None:
 
 
 def write_styles(path: Path, layers: Sequence[str]) -> None:
-    """The table in which QGIS looks for a layer's default style."""
+    """Write the `layer_styles` table, from which QGIS reads each layer's default style."""
     styles = {name: style for name, style in qgis_styles().items() if name in layers}
     alike = {"f_table_catalog": "", "f_table_schema": "", "f_geometry_column": "geom"}
     alike |= {"styleName": "roofdiff", "styleSLD": "", "description": "", "owner": "", "ui": ""}
@@ -116,7 +116,7 @@ def write_styles(path: Path, layers: Sequence[str]) -> None:
 
 
 def measures(buildings: Sequence[Building], written: int) -> dict[str, NDArray[Any]]:
-    """The fields that any layer of buildings has. `written` is how many came before these."""
+    """Return the `id`, `area_m2` and `confidence` columns. IDs start at `written` + 1."""
     return {
         "id": np.arange(len(buildings), dtype=np.int64) + written + 1,
         "area_m2": np.round([building.area_m2 for building in buildings], 4),

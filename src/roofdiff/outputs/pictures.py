@@ -20,12 +20,12 @@ from roofdiff.outputs.style import COLOURS, NOT_ASSESSED_COLOUR
 from roofdiff.outputs.tally import Tally
 from roofdiff.runs.baseline import Comparison
 
-CLOSE_UP = 320  # pixels a side
-GROUND_M = 48, 512  # the least and the most that a close-up shows
+CLOSE_UP_PX = 320  # the side of a picture
+CLOSE_UP_RANGE_M = 48, 512  # the minimum and maximum width that a close-up shows
 
 
 def overview(later: Path, change: Path, tally: Tally) -> Image:
-    """The later date, with buildings in colour and unassessed ground hatched."""
+    """Return the later image with buildings in colour and unanalysed areas hatched."""
     classes = read_file(change, lambda file: file.read(1, out_shape=tally.marks.shape))
     missing = classes == NOT_ASSESSED
     picture = np.asarray(cv2.imdecode(np.fromfile(later, np.uint8), cv2.IMREAD_COLOR_RGB))
@@ -42,11 +42,11 @@ def close_ups(
     around: shapely.Geometry,
     buildings: Sequence[Feature],
     lines: Sequence[shapely.Geometry] = (),
-    side: int = CLOSE_UP,
+    side: int = CLOSE_UP_PX,
 ) -> list[Image]:
-    """Both dates around a shape, with the buildings' outlines and any further lines, in white."""
+    """Return before and after pictures around a shape, with the buildings and `lines` drawn."""
     grid, (low, high) = comparison.imagery.layout.output, np.reshape(around.bounds, (2, 2))
-    least, most = (metres / comparison.imagery.layout.pixel_size for metres in GROUND_M)
+    least, most = (metres / comparison.imagery.layout.pixel_size for metres in CLOSE_UP_RANGE_M)
     ground = min(max((high - low).max() * 1.4, least), most, max(grid.window))
     corner = ((low + high - ground) / 2).clip(0, np.subtract(grid.window[2:], ground).clip(0))
     to_run = Affine.translation(*corner) @ Affine.scale(ground / side)

@@ -1,4 +1,4 @@
-"""report.html: one file that needs no network."""
+"""report.html: a self-contained page that needs no internet access."""
 
 from pathlib import Path
 
@@ -43,13 +43,13 @@ def place_of(shape: shapely.Geometry, grid: Grid) -> str:
 
 
 def write_page(path: Path, record: Record, **values: object) -> None:
-    """Fill in the template that has the file's name, as a stream."""
+    """Render the template that has the same name as `path`, streaming it into that file."""
     pages = jinja2.Environment(
         loader=jinja2.PackageLoader("roofdiff.outputs", "pages"),
         autoescape=True,
         undefined=jinja2.StrictUndefined,
     )
-    pages.filters |= {"area": format_area, "name": short_name}  # a page is sent to others
+    pages.filters |= {"area": format_area, "name": short_name}  # `name` hides local paths
     run = record.as_dict()
     lines = {"findings": summary.findings(run), "licence": summary.licence(run)}
     page = pages.get_template(path.name).stream(

@@ -15,15 +15,15 @@ from roofdiff.runs.baseline import Comparison
 from roofdiff.runs.names import LAYERS
 from roofdiff.runs.record import Record
 
-SIDE = 480  # pixels of each picture
-LARGEST_M = 250  # of a larger parcel, only the part with the changes is shown
+PICTURE_SIDE_PX = 480
+MAX_SIDE_M = 250  # of a larger parcel, only the part with the changes is shown
 NET = {"net_m2": "m²", "net_ft2": "sq ft"}
 
 
 def write_sheets(
     layers: GeoPackage, record: Record, comparison: Comparison | None, path: Path
 ) -> None:
-    """Write the pages. `layers` lies beside `path`, and has no changes that are not saved."""
+    """Write the pages. `layers` must be in the folder of `path`, with all edits committed."""
     file = str(path.with_name(LAYERS))
     shapes, numbers, _ = Layer(file, file, LAYER).read(columns=[])
     borders = dict(zip(numbers, shapely.transform(shapes, layers.grid.to_pixels), strict=True))
@@ -36,9 +36,9 @@ def write_sheets(
         fields = dict(zip(header, row[1:], strict=True))
         own, lines = buildings[row[0]], [borders[row[0]] or shapely.Polygon()]
         around = shapely.GeometryCollection([feature.outline for feature in own])
-        if lines[0] and lines[0].envelope.length * record.grid.pixel_size_m <= 4 * LARGEST_M:
+        if lines[0] and lines[0].envelope.length * record.grid.pixel_size_m <= 4 * MAX_SIDE_M:
             around = shapely.GeometryCollection([around.envelope, lines[0].envelope])
-        pictures = close_ups(comparison, around, own, lines, SIDE) if comparison else []
+        pictures = close_ups(comparison, around, own, lines, PICTURE_SIDE_PX) if comparison else []
         return {
             "parcel": fields["parcel"],
             "place": place_of(around, layers.grid),

@@ -1,4 +1,4 @@
-"""item.json: the run as a STAC Item, which needs a place and dates."""
+"""item.json: the run as a STAC Item. It is written only if the run has a CRS and both dates."""
 
 import json
 from pathlib import Path
@@ -54,7 +54,7 @@ def write_item(record: Record, grid: Grid, path: Path) -> None:
 
 
 def _footprint(grid: Grid) -> tuple[shapely.Geometry, list[float]]:
-    """The grid's outline and bounding box in degrees, cut at 180° as RFC 7946 requires."""
+    """Return the grid's outline and bounds in degrees, cut at 180° as RFC 7946 requires."""
     edge = shapely.box(*grid.window).segmentize(max(grid.window) / 4)
     points = grid.to_map(shapely.get_coordinates(edge), LONGITUDE_LATITUDE).round(7)
     points[:, 0] = np.unwrap(points[:, 0], period=360)

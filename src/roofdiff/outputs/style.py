@@ -1,4 +1,4 @@
-"""One set of colours for the raster, the pages and QGIS, distinct to colour-blind eyes too."""
+"""One colour-blind-safe palette for the raster, the pages and QGIS."""
 
 from collections.abc import Mapping
 from typing import Any
@@ -22,7 +22,7 @@ FINDING_COLOURS: dict[Finding, tuple[int, int, int]] = {
 
 
 def qgis_styles() -> dict[str, str]:
-    """QML by layer. Rejected buildings and areas are outlines, so that they hide nothing."""
+    """Return each layer's QML style. Only new, demolished and changed buildings are filled."""
     by_status = """if("status" = 'rejected', 'rejected', "change")"""
     renderers = {
         "buildings": _categories(by_status, {**COLOURS, "rejected": NOT_ASSESSED_COLOUR}),

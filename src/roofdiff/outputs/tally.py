@@ -1,4 +1,4 @@
-"""What the record and the report need to know of the buildings, gathered a batch at a time."""
+"""Building statistics for the record and the report, accumulated in batches."""
 
 import heapq
 from collections import Counter
@@ -13,7 +13,7 @@ from roofdiff.geo.grid import Grid
 from roofdiff.inference.preview import overview_grid
 from roofdiff.kinds import CODES
 
-LARGEST = 12
+N_LARGEST = 12
 
 
 class Tally:
@@ -26,7 +26,7 @@ class Tally:
         self.marks = np.zeros(overview.shape, np.uint8)  # class codes on the overview's grid
         scale = np.divide(overview[2:], grid.window[2:])
         for batch in batches:
-            self.largest = heapq.nlargest(LARGEST, self.largest + batch, key=lambda f: f.area_m2)
+            self.largest = heapq.nlargest(N_LARGEST, self.largest + batch, key=lambda f: f.area_m2)
             for feature in batch:
                 self.counts[feature.change] += 1
                 self.areas_m2[feature.change] += feature.area_m2

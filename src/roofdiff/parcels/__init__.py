@@ -1,1 +1,1 @@
-"""Parcels: assigning changes to them, and the totals of each."""
+"""Assigning changes to parcels, and totalling the changes on each parcel."""

@@ -1,4 +1,4 @@
-"""Giving each change one parcel. A parcel is a feature, and its number is only a label."""
+"""Assigning each change to one parcel. Parcels are identified by feature, not by number."""
 
 import re
 from collections import defaultdict
@@ -19,10 +19,10 @@ from roofdiff.parcels.layer import Parcels, overlaps
 from roofdiff.parcels.totals import LAYER, add_totals_columns
 
 MIN_SHARE = 0.1  # of a building that must lie on a parcel
-MIN_STACKED_SHARE = 0.9  # of its ground on its own parcel that another parcel must hold too
-PIECES_WITHIN_M = 500  # how far around the changes further pieces of their parcels are sought
-AT_ONCE = 4000  # GDAL's limit on a list of feature IDs is a little higher
-OF_A_PIECE = r"(?i)(object|ogc_f|f)id|shape_*(st)?_?(area|len).*"  # columns that differ by piece
+MIN_STACKED_SHARE = 0.9  # of a building's area on its parcel that a stacked parcel also covers
+PIECES_WITHIN_M = 500  # search distance around the changes for other pieces of their parcels
+MAX_IDS_PER_QUERY = 4000  # GDAL's limit on a list of feature IDs is a little higher
+PER_PIECE_COLUMNS = r"(?i)(object|ogc_f|f)id|shape_*(st)?_?(area|len).*"
 
 
 class Parcel(NamedTuple):
@@ -42,7 +42,7 @@ class Match(NamedTuple):
 def assign_parcels(
     path: Path, parcels: Parcels, layout: Layout, correction: Correction | None
 ) -> list[str]:
-    """Fill in the buildings' parcels, and copy those parcels into the file. Returns notes.
+    """Set each building's parcel, copy those parcels into the file, and return notes.
 
     `correction` is the offset of the run's footprint layer, which the parcels may share.
     """
@@ -54,7 +54,7 @@ def assign_parcels(
     _copy(parcels, sorted(pieces), path, grid.crs)
     with opened(path, grid, writing=True) as layers:
         table = Table(layers.database, LAYER)
-        wholes, by_piece = _pieces_of_each(table, parcels.field, pieces), dict[int, Parcel]()
+        wholes, by_piece = _group_pieces(table, parcels.field, pieces), dict[int, Parcel]()
         add_totals_columns(table)
         for row, *others in wholes:
             outline = shapely.union_all([pieces[one].outline for one in (row, *others)])
@@ -63,7 +63,7 @@ def assign_parcels(
             table.update(row, {"parcel": pieces[row].label}, redrawn)
         stacks = defaultdict[int, set[str]](set)
         for building, outline, rows in matches:
-            parcel, share, stacked = _best(outline, {by_piece[row] for row in rows})
+            parcel, share, stacked = _best_parcel(outline, {by_piece[row] for row in rows})
             fields = {"parcel": parcel and parcel.label, "parcel_row": parcel and parcel.row}
             layers.update(building, fields | {"parcel_share": share})
             if parcel and stacked:
@@ -81,7 +81,7 @@ def assign_parcels(
 def _candidates(
     layers: GeoPackage, parcels: Parcels, layout: Layout, correction: Correction | None
 ) -> tuple[list[Match], dict[int, Parcel]]:
-    """Return what each building overlaps, and those parcels with any others of the same label."""
+    """Return each building's overlaps, and those parcels plus nearby ones with the same label."""
     matches, pieces = [], {}
     for batch in layers.batches():
         outlines = shapely.make_valid([feature.outline for feature in batch])
@@ -103,10 +103,10 @@ def _candidates(
 
 
 def _copy(parcels: Parcels, rows: list[int], path: Path, crs: str | None) -> None:
-    """Write the layer of parcels anew, with these rows of the user's layer, in the run's CRS."""
+    """Replace the file's parcel layer with these rows of the user's layer, in the run's CRS."""
     layer, copied = parcels.layer, list[int]()
-    for start in range(0, len(rows) or 1, AT_ONCE):
-        chosen = ", ".join(map(str, rows[start : start + AT_ONCE]))
+    for start in range(0, len(rows) or 1, MAX_IDS_PER_QUERY):
+        chosen = ", ".join(map(str, rows[start : start + MAX_IDS_PER_QUERY]))
         key = quoted(layer.key) if layer.info["driver"] == "GPKG" else "FID"
         where = f"{key} IN ({chosen})" if rows else "0 = 1"
         copy_layer(layer, path, LAYER, append=start > 0, where=where)
@@ -121,26 +121,28 @@ def _copy(parcels: Parcels, rows: list[int], path: Path, crs: str | None) -> Non
         reproject_layers(path, {LAYER}, crs)
 
 
-def _pieces_of_each(table: Table, field: str, pieces: dict[int, Parcel]) -> list[list[int]]:
-    """Group the rows that are pieces of one parcel: they have one label and the same attributes."""
+def _group_pieces(table: Table, field: str, pieces: dict[int, Parcel]) -> list[list[int]]:
+    """Return the rows grouped by parcel. Pieces of one parcel share a label and attributes."""
     skipped = {table.key, table.geometry, field, FEATURE_ID}
-    columns = [n for n in table.columns() if n not in skipped and not re.fullmatch(OF_A_PIECE, n)]
+    columns = [
+        n for n in table.columns() if n not in skipped and not re.fullmatch(PER_PIECE_COLUMNS, n)
+    ]
     groups = defaultdict(list)
     query = f"SELECT {', '.join(['rowid', *map(quoted, columns)])} FROM {LAYER}"
     for row, *attributes in table.database.execute(query):
         label = pieces[row].label or ""
-        # Without attributes to compare, a label such as UNKNOWN or 0 says nothing.
+        # Without attributes to compare, a label such as UNKNOWN or 0 identifies no parcel.
         says_enough = re.search(r"\S" if any(attributes) else "[1-9]", label)
         groups[(label, *attributes) if says_enough else (row,)].append(row)
     return list(groups.values())
 
 
-def _best(
+def _best_parcel(
     outline: shapely.Geometry, parcels: set[Parcel]
 ) -> tuple[Parcel | None, float | None, list[Parcel]]:
     """Return the parcel that holds most of an outline, that share, and the parcels stacked on it.
 
-    Of parcels that hold as much, the smallest wins, and then the first label.
+    Ties go to the smallest parcel, then to the first label. Below MIN_SHARE, the parcel is None.
     """
 
     def share(parcel: Parcel) -> float:

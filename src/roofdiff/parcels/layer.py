@@ -11,7 +11,7 @@ from roofdiff.geo.polygons import Shapes, centres, moved
 from roofdiff.imagery.registration import Correction
 
 SAMPLED_FOOTPRINTS = 500
-MIN_GAIN = 0.002  # in the mean share of a footprint that lies on one parcel
+MIN_FIT_GAIN = 0.002  # in the mean share of a footprint that lies on one parcel
 
 
 class Parcels(IdentifiedLayer):
@@ -31,7 +31,7 @@ class Parcels(IdentifiedLayer):
     def shared_offset(
         self, inventory: Inventory | None, grid: Grid, correction: Correction | None
     ) -> Correction | None:
-        """Return the footprints' correction if they fit the parcels better before it than after."""
+        """Return `correction` if the unaligned footprints fit the parcels better, else None."""
         if inventory is None or correction is None:
             return None
         sample = inventory.near(shapely.box(*grid.window), SAMPLED_FOOTPRINTS)
@@ -40,11 +40,11 @@ class Parcels(IdentifiedLayer):
             return None
         given = moved(aligned, onto_layer(centres(aligned), correction))
         parcels = self.within(shapely.box(*shapely.total_bounds([*aligned, *given])), grid).shapes
-        return correction if _fit(given, parcels) > _fit(aligned, parcels) + MIN_GAIN else None
+        return correction if _fit(given, parcels) > _fit(aligned, parcels) + MIN_FIT_GAIN else None
 
 
 def overlaps(shapes: Shapes, parcels: Shapes) -> list[tuple[int, int, float]]:
-    """Return the index of each shape and parcel that meet, and the shape's share on the parcel."""
+    """Return (shape index, parcel index, share of the shape on it) for each intersecting pair."""
     shape, parcel = shapely.STRtree(parcels).query(shapes, "intersects")
     shared = shapely.area(shapely.intersection(shapes[shape], parcels[parcel]))
     shares = shared / shapely.area(shapes[shape])

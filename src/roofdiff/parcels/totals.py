@@ -1,4 +1,4 @@
-"""The layer `parcels`: a row of totals for each parcel that has a change, and one for the rest."""
+"""The `parcels` layer: totals for each parcel with a change, and a row for changes on no parcel."""
 
 from collections.abc import Iterator
 
@@ -16,7 +16,7 @@ NET_IN_FEET, FEET = "net_ft2", ("foot", "US survey foot")
 
 
 def add_totals_columns(table: Table) -> None:
-    """Add roofdiff's columns. One of the user's that has the same name gets the ending `_1`."""
+    """Add roofdiff's columns. A user's column of the same name is renamed with the suffix `_1`."""
     for name in table.columns():
         if name.lower() in (*TOTALS, *DETAILS, NET_IN_FEET):
             renamed = quoted(f"{name}_1")
@@ -25,9 +25,9 @@ def add_totals_columns(table: Table) -> None:
 
 
 def total_parcels(layers: GeoPackage, where: str, crs: str | None) -> None:
-    """Sum the buildings that `where` selects on their parcels, and drop parcels that have none.
+    """Write each parcel's totals of the buildings that `where` selects. Delete parcels with none.
 
-    Every building is in exactly one row. If `crs` is in feet, the net area is given in those too.
+    Every building counts in exactly one row. If `crs` is in feet, `net_ft2` is added.
     """
     database, table = layers.database, Table(layers.database, LAYER)
     _find_rows_by_label(layers, where)
@@ -52,7 +52,7 @@ def total_parcels(layers: GeoPackage, where: str, crs: str | None) -> None:
 
 
 def _find_rows_by_label(layers: GeoPackage, where: str) -> None:
-    """Give a row to each building that has no parcel, or whose parcel was typed in a GIS."""
+    """Set `parcel_row` for buildings with no parcel, or one typed in a GIS. May add parcel rows."""
     database = layers.database
     labels = dict(database.execute(f"SELECT rowid, parcel FROM {LAYER}"))
     rows = {label: row for row, label in labels.items() if label is not None}
@@ -66,7 +66,7 @@ def _find_rows_by_label(layers: GeoPackage, where: str) -> None:
 
 
 def parcel_rows(layers: GeoPackage) -> tuple[list[str], Iterator[tuple[object, ...]]]:
-    """Return the table's header and rows. Each row starts with its feature ID, which has no title."""
+    """Return the header and rows. Each row starts with its feature ID, which the header omits."""
     table = Table(layers.database, LAYER)
     columns = [name for name in table.columns() if name not in (table.key, table.geometry)]
     ours = [name for name in columns if name in (*TOTALS, NET_IN_FEET)]

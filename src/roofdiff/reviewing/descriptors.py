@@ -1,4 +1,4 @@
-"""What a building looks like to the network on both dates, as a row of numbers."""
+"""Feature vectors that describe a building's appearance in each image."""
 
 from contextlib import suppress
 
@@ -14,12 +14,12 @@ from roofdiff.geo.grid import Grid, apply
 from roofdiff.imagery.single import Imagery
 from roofdiff.inference.model import Model
 
-SIDE = 64  # pixels of the picture that the network sees
-GROUND_M = 32  # the least that it shows
+CROP_SIDE_PX = 64  # of the network's input
+MIN_CROP_SIDE_M = 32
 
 
 def describer(model: str) -> Model:
-    """The run's own model, if it is still there and can; else the one that anyone may use."""
+    """Return the run's model if it loads and outputs features, or else the `open` model."""
     with suppress(RoofdiffError):
         if (own := Model.load(model, task="roofs")).description.features:
             return own
@@ -27,11 +27,11 @@ def describer(model: str) -> Model:
 
 
 def descriptor(model: Model, imagery: Imagery, outline: shapely.Polygon) -> NDArray[np.float32]:
-    """For each date, the mean of the network's features within the outline."""
+    """Return the network's mean features within the outline, concatenated over the images."""
     grid, (low, high) = imagery.layout.output, np.reshape(outline.bounds, (2, 2))
-    ground = max((high - low).max() * 1.3, GROUND_M / imagery.layout.pixel_size)
-    to_run = Affine.translation(*(low + high - ground) / 2) @ Affine.scale(ground / SIDE)
-    square = Grid(SIDE, SIDE, grid.transform @ to_run, grid.crs)
+    ground = max((high - low).max() * 1.3, MIN_CROP_SIDE_M / imagery.layout.pixel_size)
+    to_run = Affine.translation(*(low + high - ground) / 2) @ Affine.scale(ground / CROP_SIDE_PX)
+    square = Grid(CROP_SIDE_PX, CROP_SIDE_PX, grid.transform @ to_run, grid.crs)
     views = imagery.on(square)
     features = np.concatenate([model.features(view.read(square.window).rgb) for view in views])
     inside = covered([shapely.transform(outline, lambda xy: apply(~to_run, xy))], square.window)

@@ -17,7 +17,7 @@ Id = Annotated[int, Field(ge=0, lt=2**63)]
 Points = Annotated[list[tuple[FiniteFloat, FiniteFloat]], Field(min_length=2, max_length=20_000)]
 Ring = Annotated[Points, Field(min_length=3)]
 
-CUT = "The part on ground that was not assessed was cut off. Undo takes the drawing back."
+CUT_NOTE = "The part on ground that was not assessed was cut off. Undo takes the drawing back."
 
 
 class Shown(BaseModel):
@@ -31,7 +31,7 @@ class Edit(BaseModel):
     reviewer: Annotated[str, Field(max_length=200)] = ""
 
     def apply(self, step: Step, run: SavedRun) -> dict[str, Any]:
-        """Returns any `id` of the building to show, and any `message`."""
+        """Apply the edit. Return the `id` of a building to show and a `message`, both optional."""
         raise NotImplementedError
 
 
@@ -54,7 +54,7 @@ class Decide(Edit):
 
 class DecideAll(Edit):
     filter: Filter
-    count: int  # that the reviewer was told of
+    count: int  # the number of matching buildings that the reviewer was shown
     status: Status
 
     def apply(self, step: Step, run: SavedRun) -> dict[str, Any]:
@@ -67,7 +67,7 @@ class DecideAll(Edit):
 
 class Draw(Edit):
     rings: Annotated[list[Ring], Field(min_length=1)]
-    building: Shown | None = None  # to reshape; or none, to add one
+    building: Shown | None = None  # the building to reshape, or None to add one
     change: Kind = "new"
 
     def apply(self, step: Step, run: SavedRun) -> dict[str, Any]:
@@ -81,7 +81,10 @@ class Draw(Edit):
             number = decisions.reshape(step, building, outline, run.layout, least)
         else:
             number = decisions.draw(step, outline, self.change, run.layout, least)
-        return {"id": number, "message": CUT if outline.area < 0.99 * drawn.area else ""}
+        return {
+            "id": number,
+            "message": CUT_NOTE if outline.area < 0.99 * drawn.area else "",
+        }
 
 
 class Split(Edit):
@@ -116,9 +119,8 @@ class Check(Edit):
     rings: Annotated[list[Ring], Field(min_length=1, max_length=1)]
 
     def apply(self, step: Step, run: SavedRun) -> dict[str, Any]:
-        decisions.on_assessed_ground(
-            step, area := shapely.Polygon(self.rings[0])
-        )  # or it is refused
+        # Raises if the area is invalid, or lies outside the analysed area.
+        decisions.on_assessed_ground(step, area := shapely.Polygon(self.rings[0]))
         step.insert("checked", area, {})
         return {}
 

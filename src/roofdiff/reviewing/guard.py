@@ -1,4 +1,4 @@
-"""Keeping other sites' pages away from a server that has no login."""
+"""Middleware that rejects cross-origin and non-loopback requests, as the server has no login."""
 
 import re
 from dataclasses import dataclass

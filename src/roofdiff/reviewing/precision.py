@@ -7,15 +7,15 @@ from itertools import accumulate
 from roofdiff.buildings.geopackage import GeoPackage
 from roofdiff.reviewing.queries import among, random_rank
 
-LEAST, MOST = 10, 2000  # buildings in the sample
-SKIPPED = 0.1  # the share of it that may be undecided
+MIN_SAMPLE, MAX_SAMPLE = 10, 2000  # buildings in the sample
+MAX_UNDECIDED_SHARE = 0.1
 Z = 1.96
 
 
 def sample(layers: GeoPackage, run: str) -> list[int]:
-    """The ids of the detections that come first."""
+    """Return the ids of the first MAX_SAMPLE detections in the random order."""
     query = f"""SELECT fid FROM buildings WHERE source != 'drawn'
-        ORDER BY {random_rank(run)}, fid LIMIT {MOST}"""
+        ORDER BY {random_rank(run)}, fid LIMIT {MAX_SAMPLE}"""
     return [number for (number,) in layers.database.execute(query)]
 
 
@@ -26,11 +26,18 @@ def estimate(layers: GeoPackage, numbers: Sequence[int]) -> dict[str, float] | N
 
 
 def of_sample(statuses: Sequence[str]) -> dict[str, float] | None:
-    """From the longest start that is nearly all decided. What was skipped may go either way."""
+    """Return the precision and its 95% interval, or None if too few buildings are decided.
+
+    Uses the longest prefix that is nearly all decided. Undecided buildings in it count as rejected
+    for the lower bound, and as accepted for the upper bound.
+    """
     decided = [status in ("accepted", "rejected") for status in statuses]
     counts = enumerate(zip(decided, accumulate(decided), strict=True), start=1)
-    size = max((n for n, (last, count) in counts if last and count >= (1 - SKIPPED) * n), default=0)
-    if size < LEAST:
+    size = max(
+        (n for n, (last, count) in counts if last and count >= (1 - MAX_UNDECIDED_SHARE) * n),
+        default=0,
+    )
+    if size < MIN_SAMPLE:
         return None
     accepted, rejected = (statuses[:size].count(status) for status in ("accepted", "rejected"))
     return {
@@ -42,6 +49,6 @@ def of_sample(statuses: Sequence[str]) -> dict[str, float] | None:
 
 
 def _wilson(hits: int, size: int, z: float) -> float:
-    """One end of Wilson's score interval."""
+    """Return one bound of the Wilson score interval: the lower one if `z` is negative."""
     spread = z * math.sqrt(hits * (size - hits) / size + z**2 / 4)
     return (hits + z**2 / 2 + spread) / (size + z**2)

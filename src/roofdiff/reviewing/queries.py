@@ -1,4 +1,4 @@
-"""The queue: which buildings the page lists, in what order, and how far the review has come."""
+"""The review queue: filtering, sorting and paging the buildings, and counting progress."""
 
 from collections.abc import Iterable, Iterator
 from typing import Annotated, Any, Literal
@@ -10,8 +10,8 @@ from roofdiff.buildings.geopackage import Feature, GeoPackage
 from roofdiff.kinds import Kind, Status
 from roofdiff.reviewing.ranking import Ranking
 
-PAGE = 40
-CHUNK = 2000  # ranked buildings that are tried against a filter at once
+PAGE_SIZE = 40
+FILTER_BATCH = 2000  # ranked buildings that are tried against a filter at once
 PRIME = 2**31 - 1
 ORDERS = {
     "most-confident": "-coalesce(confidence, 1)",
@@ -26,11 +26,11 @@ class Filter(BaseModel):
     change: Kind | None = None
     status: Status | None = None
     listed: Literal["yes", "no"] | None = None  # whether the footprint layer has it already
-    below: FiniteFloat | None = None  # square metres
+    below: FiniteFloat | None = None  # an upper limit on the area, in square metres
     text: Annotated[str, Field(max_length=200)] = ""  # an id, or the start of a parcel or footprint
 
     def condition(self) -> str:
-        """As SQL, whose parameters are this filter's fields."""
+        """Return the filter as an SQL condition, whose named parameters are its fields."""
         tests = {
             "change": "change = :change",
             "status": "status = :status",
@@ -56,24 +56,24 @@ class Queue(Filter):
         "smallest",
         "random",
     ] = "likely-real"
-    rank: FiniteFloat = -1e300  # with `id`, the last building that the page has
+    rank: FiniteFloat = -1e300  # with `id`, the paging cursor: the last building already sent
     id: int = 0
 
 
 def prepare(layers: GeoPackage) -> None:
-    """Create an index that holds all that the queue and the totals read."""
+    """Create a covering index for the queue and totals queries."""
     columns = "status, change, source, confidence, area_m2"
     layers.database.execute(f"CREATE INDEX IF NOT EXISTS review_queue ON buildings ({columns})")
 
 
 def random_rank(run: str) -> str:
-    """SQL for a shuffle of the ids that is the same whenever the run is opened."""
+    """Return an SQL expression that shuffles the ids, seeded by the run's id."""
     mixed = f"((fid * 1103515245 + {int(run[:7], 16)}) % {PRIME})"
     return f"({mixed} * {mixed} % {PRIME})"
 
 
 def among(numbers: Iterable[int]) -> str:
-    """SQL for the buildings that have these ids."""
+    """Return an SQL condition that selects the buildings with these ids."""
     return f"fid IN ({', '.join(map(str, numbers))})"
 
 
@@ -98,19 +98,19 @@ def queue(layers: GeoPackage, wanted: Queue, run: str, ranking: Ranking) -> dict
     else:
         rank = ORDERS.get(wanted.order) or random_rank(run)
         query = f"""SELECT fid, {rank} FROM buildings WHERE ({rank}, fid) > (:rank, :id)
-            AND {wanted.condition()} ORDER BY {rank}, fid LIMIT {PAGE}"""
+            AND {wanted.condition()} ORDER BY {rank}, fid LIMIT {PAGE_SIZE}"""
         ranks = dict(layers.database.execute(query, wanted.model_dump()))
     found = by_id(layers, ranks)
     items = [found[fid] | {"rank": ranks[fid]} for fid in ranks if fid in found]
-    return {"buildings": items, "more": len(ranks) == PAGE}
+    return {"buildings": items, "more": len(ranks) == PAGE_SIZE}
 
 
 def _learned(layers: GeoPackage, wanted: Queue, ranking: Ranking) -> Iterator[tuple[int, float]]:
     numbers, ranks = ranking.after(layers, LEARNED[wanted.order], wanted.rank, wanted.id)
-    left = PAGE
-    for start in range(0, len(numbers), CHUNK):
+    left = PAGE_SIZE
+    for start in range(0, len(numbers), FILTER_BATCH):
         chunk = dict(
-            zip(*(a[start : start + CHUNK].tolist() for a in (numbers, ranks)), strict=True)
+            zip(*(a[start : start + FILTER_BATCH].tolist() for a in (numbers, ranks)), strict=True)
         )
         query = f"""SELECT fid FROM buildings NOT INDEXED
             WHERE {among(chunk)} AND {wanted.condition()}"""

@@ -1,6 +1,6 @@
-"""The order that learns: a ridge regression from what buildings look like to the verdicts.
+"""A queue order learned during review: ridge regression from appearance to the verdicts.
 
-It learns what the model's confidence got wrong, so with no verdicts the order is by confidence.
+It fits the residuals of the model's confidence, so with no verdicts the order is by confidence.
 """
 
 import threading
@@ -14,9 +14,9 @@ from roofdiff.buildings.geopackage import GeoPackage
 from roofdiff.errors import RoofdiffError
 from roofdiff.runs.history import latest_step
 
-RIDGE = 0.6
-FACTS = 0.3  # the weight of each of confidence, area and kind, beside that of all the looks
-MOST_VERDICTS = 1500
+RIDGE_PENALTY = 0.6
+FACT_WEIGHT = 0.3  # of confidence, area and change type each, relative to the whole descriptor
+MAX_VERDICTS = 1500
 BATCH = 32
 
 Floats = NDArray[np.float32]
@@ -25,44 +25,45 @@ Numbers = NDArray[np.int64]
 
 def facts(confidence: Floats, area_m2: Floats, is_new: Floats) -> Floats:
     rows = np.column_stack([confidence, np.log1p(area_m2), is_new]).astype(np.float32)
-    return np.asarray(FACTS * (rows - rows.mean(axis=0)) / (rows.std(axis=0) + 1e-3), np.float32)
+    return np.asarray(
+        FACT_WEIGHT * (rows - rows.mean(axis=0)) / (rows.std(axis=0) + 1e-3), np.float32
+    )
 
 
 def corrections(looks: Floats, known: Floats, decided: Numbers, errors: Floats) -> Floats:
-    """What to add to each building's confidence, given the `errors` of the `decided` ones.
+    """Return what to add to each building's confidence, fitted to the `decided` rows' `errors`.
 
-    `looks` are descriptors, and `known` are `facts`; both have a row for each building.
+    `looks` holds descriptors and `known` the result of `facts`. Both have a row for each building.
     """
     sample = looks[:: len(looks) // 2000 + 1]
     middle, scale = sample.mean(axis=0), (sample.std(axis=0) + 1e-3) * looks.shape[1] ** 0.5
     rows = np.hstack([(looks[decided] - middle) / scale, known[decided]])
-    normal = rows.T @ rows + RIDGE * np.eye(rows.shape[1], dtype=np.float32)
+    normal = rows.T @ rows + RIDGE_PENALTY * np.eye(rows.shape[1], dtype=np.float32)
     weights = np.linalg.solve(normal, rows.T @ (errors - errors.mean()))
     of_looks, of_facts = weights[: len(scale)] / scale, weights[len(scale) :]
     return np.asarray(looks @ of_looks - middle @ of_looks + known @ of_facts, np.float32)
 
 
 class Ranking:
-    """Scores for all buildings. A thread describes them meanwhile, the decided ones first."""
+    """Scores for all buildings. A background thread computes descriptors, decided ones first."""
 
     def __init__(self, layers: GeoPackage, describe: Callable[[list[int]], Floats]) -> None:
         self._describe, self._lock = describe, threading.Lock()
         self._numbers, self._known = np.zeros(0, np.int64), np.zeros((0, 3), np.float32)
-        self._looks: Floats | None = (
-            None  # a row for each of the first buildings, once it is needed
-        )
+        # Descriptors of the buildings that existed at the start, allocated on first use.
+        self._looks: Floats | None = None
         self._confidence = np.zeros(0, np.float32)
         self._add_new(layers)
         self._described = np.zeros(len(self._numbers), bool)
         self._decided, self._scores = np.zeros(0, np.int64), self._confidence
-        self._state: object = None  # what the scores were worked out from
+        self._state: object = None  # the history step and descriptor count at the last fit
         self._worker: threading.Thread | None = None
         self._stopped = threading.Event()
 
     def after(
         self, layers: GeoPackage, sign: int, rank: float, number: int
     ) -> tuple[Numbers, NDArray[np.float64]]:
-        """The ids and ranks of the buildings that follow this one, in order."""
+        """Return the ids and ranks that follow (`rank`, `number`), in order. Refits if needed."""
         with self._lock:
             if (state := (latest_step(layers.database), self._described.sum())) != self._state:
                 self._state = state
@@ -92,14 +93,14 @@ class Ranking:
             self._confidence = np.append(self._confidence, confidence.astype(np.float32))
 
     def _learn(self, layers: GeoPackage) -> None:
-        """Buildings that were added during the review keep their confidence."""
+        """Refit the scores. Buildings added during the review keep their confidence as a score."""
         self._scores, first = self._confidence.copy(), self._numbers[: len(self._known)]
         rows = [
             (number, status == "accepted")
             for status in ("accepted", "rejected")
             for (number,) in layers.database.execute(
                 """SELECT fid FROM buildings WHERE status = ? AND source != 'drawn' LIMIT ?""",
-                (status, MOST_VERDICTS // 2),
+                (status, MAX_VERDICTS // 2),
             )
         ]
         numbers, verdicts = np.reshape(rows, (-1, 2)).astype(np.int64).T
@@ -119,7 +120,7 @@ class Ranking:
 
     def _describe_all(self) -> None:
         doubtful = np.argsort(self._confidence[: len(self._known)], kind="stable")
-        with suppress(RoofdiffError):  # the imagery is gone, which the page's pictures will show
+        with suppress(RoofdiffError):  # unreadable imagery; the page reports that itself
             while not self._stopped.is_set() and not self._described.all():
                 wanted = np.concatenate([self._decided, doubtful])
                 places = np.unique(wanted[~self._described[wanted]][:BATCH])

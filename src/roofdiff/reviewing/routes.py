@@ -42,7 +42,7 @@ class Square(BaseModel):
 def application(session: Session) -> Starlette:
     run = session.run
     tiles = Tiles(session.comparison, run.folder / PROBABILITY)
-    # Windows' registry may call these plain text, which a browser then refuses to run.
+    # Windows may map these suffixes to text/plain, which a browser then refuses to run.
     mimetypes.add_type("text/javascript", ".js")
     mimetypes.add_type("text/css", ".css")
 
@@ -59,7 +59,7 @@ def application(session: Session) -> Starlette:
 
     def route(name: str, form: type[M], act: Callable[[M], Any], method: str = "GET") -> Route:
         async def respond(request: Request) -> Response:
-            if request.path_params["run"] != run.record.id:  # its ids mean other buildings
+            if request.path_params["run"] != run.record.id:  # ids differ between runs
                 raise HTTPException(410, "The run has been replaced. Reload this page.")
             if method == "POST":
                 message = form.model_validate_json(await request.body())

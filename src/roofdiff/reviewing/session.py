@@ -1,4 +1,4 @@
-"""A run that is under review: all that the page can ask of it, apart from pictures."""
+"""A run under review. Handles all of the page's requests except those for image tiles."""
 
 import shlex
 from collections.abc import Callable, Sequence
@@ -30,7 +30,7 @@ from roofdiff.runs.folder import SavedRun
 from roofdiff.runs.gis_edits import take_up_edits
 
 EXPORT = "export"  # the folder, inside the run's, that the page exports into
-MOST_RETURNED = 200  # buildings in the reply to an edit
+MAX_RETURNED = 200  # buildings in the reply to an edit
 
 Exporter = Callable[[Path, Sequence[Status]], list[str]]  # writes into a folder; returns notes
 
@@ -104,25 +104,25 @@ class Session:
             return view.lines(layers, box, self.run.layout, self._parcels, self._parcel_offset)
 
     def edit(self, action: str, edit: Edit) -> dict[str, Any]:
-        """The reply has the step, and the buildings that it touched: null for one that is gone."""
+        """Apply an edit. Return its step number and the changed buildings, None for any deleted."""
         reviewer = edit.reviewer.strip() or self.reviewer
-        with self.run.layers(writing=True) as layers:  # on disk before the reply leaves
+        with self.run.layers(writing=True) as layers:  # committed before the reply is sent
             with history.recorded(layers, self.run.record.id, reviewer, action) as step:
                 reply = edit.apply(step, self.run)
                 touched = [key for layer, key in step.earlier if layer == "buildings"]
                 self._follow_footprints(step, touched)
-            found = queries.by_id(layers, touched[:MOST_RETURNED])
-        buildings = {number: found.get(number) for number in touched[:MOST_RETURNED]}
+            found = queries.by_id(layers, touched[:MAX_RETURNED])
+        buildings = {number: found.get(number) for number in touched[:MAX_RETURNED]}
         return reply | {"step": step.number, "buildings": buildings, "touched": len(touched)}
 
     def export(self, delivery: Delivery) -> list[str]:
         return self._export(self.run.folder / EXPORT, delivery.statuses)
 
     def _follow_footprints(self, step: history.Step, touched: list[int]) -> None:
-        """Update the footprints that a step's buildings name, and their findings, in that step."""
+        """Update the footprint links and findings of a step's buildings, as part of that step."""
         if not (inventory := Inventory.of(step, self.run.layout.pixel_size)):
             return
-        if len(touched) > MOST_RETURNED:
+        if len(touched) > MAX_RETURNED:
             return inventory.follow_all()
         outlines = [feature.outline for feature in step.buildings(queries.among(touched))]
         for outline in {*outlines, *step.earlier_outlines()}:
@@ -142,7 +142,7 @@ class Session:
     @cached_property
     def _parcels(self) -> Parcels | None:
         settings = self.run.record.settings
-        with suppress(RoofdiffError):  # it has moved
+        with suppress(RoofdiffError):  # the parcel file has moved
             return (
                 Parcels.open(settings.parcels, settings.parcel_field) if settings.parcels else None
             )

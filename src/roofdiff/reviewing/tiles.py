@@ -1,4 +1,4 @@
-"""Squares of the run's aligned dates, at any power of two of its pixel size."""
+"""Map tiles of a run's aligned images, at power-of-two multiples of its resolution."""
 
 from pathlib import Path
 
@@ -30,7 +30,7 @@ class Tiles:
         return jpeg(rgb)
 
     def unassessed(self, zoom: int, window: PixelBox) -> bytes:
-        """A transparent PNG, hatched where the run assessed nothing."""
+        """Return a transparent PNG that is hatched over areas that were not analysed."""
         missing = np.ones(window.shape, bool)
         if (inside := window.clipped(_zoomed(self.grid, 2.0**zoom).window)).area:
             source = PixelBox.around(*np.divide(inside, 2.0**zoom)).clipped(self.grid.window)

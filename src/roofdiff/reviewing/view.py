@@ -1,4 +1,4 @@
-"""What the map shows. Places are in the pixels of the run's grid."""
+"""The shapes that the review map shows. Coordinates are in pixels of the run's grid."""
 
 from typing import Any
 
@@ -14,9 +14,9 @@ from roofdiff.imagery.registration import Correction
 from roofdiff.parcels.layer import Parcels
 from roofdiff.reviewing.queries import as_json, rings
 
-MOST_OUTLINES = 1500
+MAX_OUTLINES = 1500
 DOTS_ACROSS = 60
-LINES_M = 1500  # parcels and footprints are shown in a view that is narrower than this
+MAX_LINES_VIEW_M = 1500  # parcels and footprints are shown in a view that is narrower than this
 
 
 class Box(BaseModel):
@@ -29,11 +29,11 @@ class Box(BaseModel):
 def lines(
     layers: GeoPackage, box: Box, layout: Layout, parcels: Parcels | None, offset: Correction | None
 ) -> dict[str, Any]:
-    """Return the outlines of the parcels and the footprints in view. `offset` is the parcels'."""
+    """Return the parcel and footprint outlines in view. `offset` is applied to the parcels."""
     found = dict[str, Any]()
     window = PixelBox.around(box.left, box.top, box.right, box.bottom).clipped(layout.output.window)
-    if window.area and max(window.shape) * layout.pixel_size <= LINES_M:
-        view, most = shapely.box(*window), 2 * MOST_OUTLINES
+    if window.area and max(window.shape) * layout.pixel_size <= MAX_LINES_VIEW_M:
+        view, most = shapely.box(*window), 2 * MAX_OUTLINES
         if parcels:
             found["parcels"] = parcels.on_image(
                 view, layout.output, offset, max_features=most
@@ -44,7 +44,7 @@ def lines(
 
 
 def in_view(layers: GeoPackage, box: Box) -> dict[str, Any]:
-    """Outlines; or, where those would be too many, a dot for each kind in each small cell."""
+    """Return the checked areas and buildings in view. Too many buildings are clustered as dots."""
     view = shapely.box(box.left, box.top, box.right, box.bottom)
     near, bounds = layers.near(view)
     checked = [
@@ -53,7 +53,7 @@ def in_view(layers: GeoPackage, box: Box) -> dict[str, Any]:
         if area.intersects(view)
     ]
     query = f"SELECT count(*) FROM rtree_buildings_geom WHERE {BOXES_MEET}"
-    if layers.database.execute(query, bounds).fetchone()[0] <= MOST_OUTLINES:
+    if layers.database.execute(query, bounds).fetchone()[0] <= MAX_OUTLINES:
         buildings = [as_json(feature) for feature in layers.buildings(near, bounds)]
         return {"buildings": buildings, "dots": [], "checked": checked}
     cell = (bounds[2] - bounds[0]) / DOTS_ACROSS

@@ -1,4 +1,4 @@
-"""A copy of a GeoPackage that someone has changed, before a run or an export replaces it."""
+"""Backing up an edited GeoPackage before a run or an export replaces it."""
 
 import hashlib
 import itertools
@@ -15,7 +15,7 @@ def digest(path: Path) -> str:
 
 
 def is_changed(layers: Path, record: Path, key: str = "layers_sha256") -> bool:
-    """Whether the file differs from what its record says was written. An old record cannot say."""
+    """Return whether the file exists and its SHA-256 is missing from, or differs in, the record."""
     if not layers.exists():
         return False
     return not record.exists() or json.loads(record.read_bytes()).get(key) != digest(layers)

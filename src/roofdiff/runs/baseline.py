@@ -40,11 +40,11 @@ class Picture(Protocol):
 
 @dataclass(frozen=True, kw_only=True)
 class Baseline:
-    """The behaviour that the three kinds share, which is that of a single image."""
+    """Base class of the three baselines. Its defaults are those for a single image."""
 
     footprints: FootprintLayer | None = None
 
-    task: ClassVar[Task]  # of the network that it needs
+    task: ClassVar[Task]  # the task that the model must support
     rasters: ClassVar[dict[str, str]] = {"change": names.PROBABILITY, "roofs": names.ROOFS}
 
     def plan(
@@ -65,17 +65,17 @@ class Baseline:
         return replace(plan, layer=footprints), None
 
     def origin(self, imagery: Imagery, date: str | None) -> Origin | None:
-        """Return what the run's record says about the baseline."""
+        """Return the baseline's entry for the run's record, or None if it has none."""
         return None
 
     def changes(
         self, read: Reader, layout: Layout, rules: Rules, seen: Observations | None, threads: int
     ) -> Iterator[Strip]:
-        """Yield the changed buildings, given the maps and what was seen on any footprints."""
+        """Yield the changed buildings, from the maps and any findings on footprints (`seen`)."""
         raise NotImplementedError
 
     def check_findings(self, inventory: Inventory, layout: Layout, record: Record) -> list[str]:
-        """Stop a run whose findings would mislead. Returns notes for the user."""
+        """Return notes for the user, or raise RoofdiffError if the findings would mislead."""
         return []
 
     def pictures(self, imagery: Imagery, layers: Path, grid: Grid) -> tuple[Picture, ...]:
@@ -101,7 +101,7 @@ class EarlierImage(Baseline):
         return open_pair(self.source, image, sizes, options, threads)
 
     def with_footprints(self, plan: Plan, footprints: PlacedFootprints) -> tuple[Plan, Plan | None]:
-        with suppress(NoRoofsError):  # the findings then come from the maps of change
+        with suppress(NoRoofsError):  # the findings then come from the change maps
             later = Imagery(plan.imagery.later, plan.imagery.layout)
             return plan, replace(plan.for_task("layer", later), layer=footprints)
         return plan, None
@@ -142,7 +142,7 @@ class FootprintsOnly(Baseline):
 
 
 class NoBaseline(Baseline):
-    """Every roof is new, so the one map of change is the map of roofs."""
+    """A single image with nothing to compare: every roof counts as a new building."""
 
     task = "roofs"
     rasters: ClassVar[dict[str, str]] = {"change": names.ROOFS}

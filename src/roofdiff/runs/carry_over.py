@@ -1,7 +1,7 @@
-"""Bringing the user's work over from the run that a new one replaces.
+"""Carrying review decisions over from an earlier run to the run that replaces it.
 
-A decision belongs to a pair of dates and to the ground that was seen. So it passes only to a run of
-the same imagery that covers it, with the outline that it was made on. The rest stays in a backup.
+A decision is carried over, with the outline that it was made on, only if the new run uses the same
+imagery and covers its location. All other decisions remain in a backup file.
 """
 
 import sqlite3
@@ -31,7 +31,10 @@ DECIDED = """status IS NOT 'unreviewed' OR change IS NOT detected OR source IS N
 def carry_over(
     folder: Path, scratch: Path, new: GeoPackage, imagery: Imagery, record: Record
 ) -> list[str]:
-    """Back up the layer of the run in `folder`, and fill `new` from it. Returns notes."""
+    """Copy the decisions of the run in `folder` into `new`, and return notes.
+
+    The earlier GeoPackage is backed up in `folder` if it has decisions or was edited.
+    """
     if not (layer := folder / names.LAYERS).exists():
         return []
     edited = is_changed(layer, folder / names.RECORD)
@@ -56,7 +59,7 @@ def carry_over(
             backup = back_up(layer).name
             new.table.add_columns(own)
             new.leave_to_user(old.users_columns)
-            if not _same_dates(earlier, imagery, record):
+            if not _same_inputs(earlier, imagery, record):
                 cause = "The earlier run was of other imagery, or of another footprint layer"
                 return [f"{cause}, so its decisions stay in {backup}."]
             history.copy(old.database, new.database)
@@ -70,26 +73,27 @@ def carry_over(
     return [*notes, f"{summary} {backup} is the earlier layer."]
 
 
-def _same_dates(earlier: SavedRun, imagery: Imagery, record: Record) -> bool:
+def _same_inputs(earlier: SavedRun, imagery: Imagery, record: Record) -> bool:
+    """Return whether two runs compare the same images, or the same image and footprint layer."""
     then, now = (run.inputs.given for run in (earlier.record, record))
     dated = all(one.date for one in then + now)
     if bool(earlier.grid.crs) != bool(imagery.layout.output.crs):
         return False
     if dated and not all(agree(str(a.date), str(b.date)) for a, b in zip(then, now, strict=True)):
         return False
-    if _layer_of(earlier.record) != _layer_of(record):
+    if _layer_digest(earlier.record) != _layer_digest(record):
         return False
     same = shows_the_same(imagery, earlier.record.glimpses, earlier.layout.working)
     if same is not None:
         return same
-    # With no hash to go by: the stated dates, or the same files, not written since.
+    # With no usable hash, rely on the stated dates, or on the same files being unmodified.
     created = datetime.fromisoformat(earlier.record.created).timestamp() + 1
     files = [Path(tile.location) for scene in imagery.scenes for tile in scene.tiles]
     untouched = all(not path.exists() or path.stat().st_mtime <= created for path in files)
     return dated or (untouched and [a.location for a in then] == [b.location for b in now])
 
 
-def _layer_of(record: Record) -> str | None:
+def _layer_digest(record: Record) -> str | None:
     """Return the digest of the footprint layer that takes the place of an earlier image, if any."""
     return (
         None
@@ -106,7 +110,7 @@ def _carry(
     layout: Layout,
     min_area: float,
 ) -> int:
-    """Copy the buildings and areas that lie on the new run's ground, and count the buildings."""
+    """Copy decided buildings and checked areas that the new run covers. Count those buildings."""
 
     def moved(shape: shapely.Polygon) -> shapely.Polygon:
         return earlier.grid.shape_on(layout.output, shape)
@@ -123,7 +127,7 @@ def _carry(
             fields = old.fields_of(feature.id) | _make_room(placed, new, layout, min_area)
             rows.append((feature.id, outline, fields | {"area_m2": layout.area_m2(outline)}))
     for number, outline, fields in rows:
-        _free(new, number)
+        _release_id(new, number)
         new.insert("buildings", outline, fields | {"fid": number})
     gis_edits.follow_footprints(new, layout)
     remove_overlaps(new, DECIDED, layout, min_area)
@@ -132,18 +136,18 @@ def _carry(
 
 
 def _renumber(new: GeoPackage, earlier: dict[int, shapely.Polygon], old: GeoPackage) -> None:
-    """Make sure that no ID moves to another building, as exports number new footprints by them."""
+    """Renumber detections whose IDs were other buildings', as export derives its IDs from them."""
     query = "SELECT coalesce(max(seq), 0) FROM sqlite_sequence WHERE name = 'buildings'"
     last, fresh = (layers.database.execute(query).fetchone()[0] for layers in (old, new))
     new.database.execute("DELETE FROM sqlite_sequence WHERE name = 'buildings'")
     new.database.execute("INSERT INTO sqlite_sequence VALUES ('buildings', ?)", [max(last, fresh)])
     for found in list(new.buildings("fid <= ?", [last])):
         if not shapely.intersects(found.outline, earlier.get(found.id)):
-            _free(new, found.id)
+            _release_id(new, found.id)
 
 
-def _free(new: GeoPackage, number: int) -> None:
-    """Give the building that has this ID, if there is one, an ID that was never used."""
+def _release_id(new: GeoPackage, number: int) -> None:
+    """Move the building that has this ID, if there is one, to an ID that was never used."""
     for found in list(new.buildings("fid = ?", [number])):
         fields = new.fields_of(number)
         new.delete("buildings", number)
@@ -153,7 +157,7 @@ def _free(new: GeoPackage, number: int) -> None:
 def _make_room(
     kept: Feature, new: GeoPackage, layout: Layout, min_area: float
 ) -> dict[str, object]:
-    """Clear the fresh detections from under a kept building. Returns its `source` from now on."""
+    """Cut a carried-over building out of the new detections. Return any update to its `source`."""
     outline, matched = shapely.make_valid(kept.outline), False
     as_detected = kept._replace(change=kept.detected or kept.change)  # type: ignore[arg-type]
     for found in list(new.buildings(*new.near(outline))):

@@ -12,16 +12,15 @@ from roofdiff.kinds import Kind
 from roofdiff.runs.history import Step
 from roofdiff.runs.overlaps import compete, give_way
 
-GAP_M = 3  # buildings that are nearer than this can be merged
-REPLACED = 0.5  # a drawing takes the place of a detection that lies this much under it
+MAX_MERGE_GAP_M = 3
+MIN_REPLACED_SHARE = 0.5  # of a detection that a drawing must cover to replace it
 
-Seen = tuple[
-    str, str, str | None
-]  # a building's status, kind and `reviewed_at`, as they were shown
+# A building's status, change type and `reviewed_at`, as they were shown to the reviewer.
+Seen = tuple[str, str, str | None]
 
 
 def as_seen(layers: GeoPackage, number: int, seen: Seen) -> Feature:
-    """The building, unless it has changed since the reviewer saw it."""
+    """Return the building, or raise ConflictError if it has changed since the reviewer saw it."""
     if not (found := list(layers.buildings("fid = ?", [number]))):
         raise ConflictError(f"Building {number}", "has been deleted elsewhere", "Go on.")
     (building,) = found
@@ -33,7 +32,7 @@ def as_seen(layers: GeoPackage, number: int, seen: Seen) -> Feature:
 
 
 def decide(step: Step, numbers: Sequence[int], fields: Mapping[str, object]) -> None:
-    """Set the status, the kind or the note of some buildings."""
+    """Set the status, change type or note of some buildings, with the reviewer and time."""
     for number in numbers:
         step.update(number, {**fields, **step.signature})
 
@@ -41,10 +40,12 @@ def decide(step: Step, numbers: Sequence[int], fields: Mapping[str, object]) -> 
 def draw(
     step: Step, outline: shapely.Polygon, change: Kind, layout: Layout, min_area: float
 ) -> int:
-    """Add a building, in place of any detection under it. Returns its id."""
+    """Add an accepted building and return its id. It replaces or clips buildings under it."""
     opposite = {"new": "demolished", "demolished": "new"}.get(change)
     under = [other for other in _overlapped(step, outline) if other.change != opposite]
-    replaced = [f for f in under if (f.outline & outline).area >= REPLACED * f.outline.area]
+    replaced = [
+        f for f in under if (f.outline & outline).area >= MIN_REPLACED_SHARE * f.outline.area
+    ]
     fields = {"change": change, "status": "accepted"}
     if replaced:
         building = max(replaced, key=lambda feature: feature.outline.area)
@@ -60,7 +61,7 @@ def draw(
 def reshape(
     step: Step, building: Feature, outline: shapely.Polygon, layout: Layout, min_area: float
 ) -> int:
-    """Give a building another outline, to which its neighbours give way. Returns its id."""
+    """Replace a building's outline, clip the neighbours that it overlaps, and return its id."""
     step.update(building.id, _measured(step, outline, layout) | _edited(building), outline)
     for other in _overlapped(step, outline):
         if other.id != building.id and compete(building, other):
@@ -84,14 +85,14 @@ def split(step: Step, building: Feature, line: shapely.LineString, layout: Layou
 
 
 def merge(step: Step, buildings: Sequence[Feature], layout: Layout, min_area: float) -> int:
-    """Join buildings into the first, across the narrow ground between them. Returns its id."""
+    """Merge buildings into the first, filling the narrow gaps between them. Returns its id."""
     together, gap = (
         shapely.union_all([shapely.make_valid(b.outline) for b in buildings]),
-        GAP_M / layout.pixel_size / 2,
+        MAX_MERGE_GAP_M / layout.pixel_size / 2,
     )
     joined = together | together.buffer(gap, join_style="mitre").buffer(-gap, join_style="mitre")
     if len(buildings) < 2 or joined.geom_type != "Polygon":
-        fix = f"Choose two or more that lie within {GAP_M} m of each other."
+        fix = f"Choose two or more that lie within {MAX_MERGE_GAP_M} m of each other."
         raise DecisionError("Those buildings", "cannot be merged", fix)
     for other in buildings[1:]:
         step.delete("buildings", other.id)
@@ -99,7 +100,7 @@ def merge(step: Step, buildings: Sequence[Feature], layout: Layout, min_area: fl
 
 
 def delete(step: Step, building: Feature) -> None:
-    """A detection stays as rejected, so that it counts against the model and does not return."""
+    """Delete a drawn building. Reject a detection instead, so it counts as a false positive."""
     if building.source == "drawn":
         step.delete("buildings", building.id)
     else:
@@ -107,7 +108,7 @@ def delete(step: Step, building: Feature) -> None:
 
 
 def on_assessed_ground(layers: GeoPackage, outline: shapely.Polygon) -> shapely.Polygon:
-    """A drawn outline, cut to the ground that both dates show."""
+    """Return the largest piece of an outline within the analysed area, or raise DecisionError."""
     if not outline.is_valid:
         raise DecisionError("That outline", "crosses itself", "Drag its corners until it does not.")
     pieces = shapely.get_parts(outline & layers.assessed(outline))

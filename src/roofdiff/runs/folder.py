@@ -59,7 +59,7 @@ class SavedRun:
             yield package
 
     def upgrade(self) -> None:
-        """Bring buildings.gpkg to the current format version, in place."""
+        """Migrate buildings.gpkg to the current format version, in place."""
         with self._explained():
             upgrade(self.folder / names.LAYERS, self.folder, self.record, self.layout)
 

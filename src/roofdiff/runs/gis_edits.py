@@ -1,4 +1,4 @@
-"""Taking up what a user did to buildings.gpkg in a GIS: typing, reshaping, adding, deleting."""
+"""Handling the edits that a user made to buildings.gpkg in a GIS."""
 
 from typing import get_args
 
@@ -10,12 +10,12 @@ from roofdiff.geo.gpkg import has_table
 from roofdiff.geo.layout import Layout
 from roofdiff.kinds import CODES, Status
 
-MOVED = 0.01  # pixels; a GIS may round coordinates by less when it saves
+MAX_ROUNDING_PX = 0.01  # a GIS may move vertices this far just by saving them
 WRITTEN = f"(SELECT geom FROM {AS_WRITTEN} WHERE id = buildings.id)"
 
 
 def remember_outlines(layers: GeoPackage) -> None:
-    """Keep a copy of the outlines as they are now, in a table that a GIS does not show."""
+    """Copy the current outlines into a hidden table, so that later GIS edits can be detected."""
     layers.database.execute(
         f"CREATE TABLE {AS_WRITTEN} (id INTEGER PRIMARY KEY, geom BLOB, change TEXT, source TEXT)"
     )
@@ -29,13 +29,16 @@ def forget_outlines(layers: GeoPackage) -> None:
 
 
 def take_up_edits(layers: GeoPackage, layout: Layout, drop_empty: bool = False) -> list[str]:
-    """Tidy typed values, and make areas follow outlines. Returns notes on the rest."""
+    """Normalise typed values, and update areas, sources and footprint links in the file.
+
+    Returns notes on unknown values and missing outlines. `drop_empty` deletes rows with no outline.
+    """
     notes = _tidy_values(layers)
     for feature in _reshaped(layers, layout):
         source = "drawn" if feature.source == "drawn" else "edited"
         layers.update(feature.id, {"area_m2": layout.area_m2(feature.outline), "source": source})
     if empty := _without_outline(layers):
-        notes.append(f"Building(s) {_some(empty)} have no outline, and are not counted.")
+        notes.append(f"Building(s) {_first_ten(empty)} have no outline, and are not counted.")
     for number in empty if drop_empty else ():
         layers.delete("buildings", number)
     follow_footprints(layers, layout)
@@ -43,7 +46,7 @@ def take_up_edits(layers: GeoPackage, layout: Layout, drop_empty: bool = False) 
 
 
 def follow_footprints(layers: GeoPackage, layout: Layout) -> None:
-    """Bring the changes' footprints and the findings up to date, if the run has an inventory."""
+    """Update the changes' footprint links and the findings, if the run has an inventory."""
     if inventory := Inventory.of(layers, layout.pixel_size):
         inventory.follow_all()
 
@@ -56,7 +59,7 @@ def _without_outline(layers: GeoPackage) -> list[int]:
 
 
 def restore_deleted(layers: GeoPackage) -> None:
-    """A detection that was deleted comes back as rejected, so that a rerun does not revive it."""
+    """Reinsert deleted detections as rejected, so that a rerun does not offer them again."""
     if not has_table(layers.database, AS_WRITTEN):
         return
     rows = layers.database.execute(
@@ -69,7 +72,7 @@ def restore_deleted(layers: GeoPackage) -> None:
 
 
 def _tidy_values(layers: GeoPackage) -> list[str]:
-    """Letter case and spaces do not matter. Any other value stays as it is, and is named."""
+    """Normalise case and spaces in `status` and `change`. Return notes on unknown values."""
     notes = []
     for column, tidied, known, counted in (
         ("status", STATUS, get_args(Status), "unreviewed"),
@@ -81,14 +84,14 @@ def _tidy_values(layers: GeoPackage) -> list[str]:
         query = f"""SELECT coalesce({column}, ''), group_concat(fid) FROM buildings
             WHERE NOT {is_known} GROUP BY 1"""
         for value, numbers in layers.database.execute(query, known):
-            some = _some(numbers.split(","))
+            some = _first_ten(numbers.split(","))
             notes.append(f'Building(s) {some} have the {column} "{value}", and count as {counted}.')
     layers.database.execute(f"UPDATE buildings SET source = {SOURCE} WHERE source IS NULL")
     return notes
 
 
 def _reshaped(layers: GeoPackage, layout: Layout) -> list[Feature]:
-    if not has_table(layers.database, AS_WRITTEN):  # version 1, where only a stale area tells
+    if not has_table(layers.database, AS_WRITTEN):  # version 1: only a stale area shows an edit
         return [
             feature
             for feature in layers.buildings()
@@ -100,11 +103,12 @@ def _reshaped(layers: GeoPackage, layout: Layout) -> list[Feature]:
         (blob,) = layers.database.execute(query, (feature.id,)).fetchone()
         if (
             not blob
-            or shapely.hausdorff_distance(*layers.in_pixels([blob]), feature.outline) > MOVED
+            or shapely.hausdorff_distance(*layers.in_pixels([blob]), feature.outline)
+            > MAX_ROUNDING_PX
         ):
             found.append(feature)
     return found
 
 
-def _some(numbers: list[int] | list[str]) -> str:
+def _first_ten(numbers: list[int] | list[str]) -> str:
     return ", ".join(map(str, numbers[:10])) + (" and more" if len(numbers) > 10 else "")

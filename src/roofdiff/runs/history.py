@@ -24,13 +24,13 @@ Row = dict[str, Any]  # its outline, `geom`, and any other bytes are in hexadeci
 
 
 class Step(GeoPackage):
-    """The layers, in a form that remembers each feature as it was before the first change."""
+    """A GeoPackage that keeps each feature's state from before the step first changed it."""
 
     def __init__(self, layers: GeoPackage, reviewer: str) -> None:
         vars(self).update(vars(layers))
         self.reviewer, self.time = reviewer, datetime.now(UTC).isoformat(timespec="milliseconds")
         self.earlier: dict[tuple[str, int], Row | None] = {}
-        self.number: int | None = None  # once it is recorded, if it changed anything
+        self.number: int | None = None  # set when it is recorded, if it changed anything
 
     @property
     def signature(self) -> dict[str, object]:
@@ -52,7 +52,10 @@ class Step(GeoPackage):
         super().delete(layer, number)
 
     def undo(self, run: str, number: int) -> None:
-        """Take a step back. Of a verdict on many, those that have changed since are left."""
+        """Revert a step. Buildings changed since are skipped if the step only set attributes.
+
+        Raises ConflictError if none can be reverted, or if only part of a geometry edit can.
+        """
         query = f"SELECT layer, feature, before, after FROM {TABLE} WHERE run = ? AND step = ?"
         rows = self.database.execute(query, (run, number)).fetchall()
         changes = [(layer, key, json.loads(a), json.loads(b)) for layer, key, a, b in rows]
@@ -98,7 +101,7 @@ class Step(GeoPackage):
 
 @contextmanager
 def recorded(layers: GeoPackage, run: str, reviewer: str, action: str) -> Iterator[Step]:
-    """Make changes through the step that this yields, and they enter the history together."""
+    """Yield a Step. Changes made through it enter the history together when the block ends."""
     create(database := layers.database)
     yield (step := Step(layers, reviewer))
     number = latest_step(database) + 1
@@ -119,7 +122,7 @@ def latest_step(database: sqlite3.Connection) -> int:
 
 
 def create(database: sqlite3.Connection) -> None:
-    """Add the table if it is missing, as one that a GIS lists."""
+    """Create the history table if it is missing, and list it in the GeoPackage's contents."""
     if not has_table(database, TABLE):
         database.execute(
             f"""CREATE TABLE {TABLE} (id INTEGER PRIMARY KEY AUTOINCREMENT NOT NULL, run TEXT,

@@ -10,8 +10,9 @@ LAYERS = "buildings.gpkg"
 GEOJSON = "buildings.geojson"
 PARCELS = "parcels.csv"
 WORKBOOK = "parcels.xlsx"
-LAYER_COPY = "register.gpkg"  # of the footprint layer
-LAYER_RASTERS = {"change": "layer_probability.tif", "roofs": "layer_roofs.tif"}  # beside two images
+LAYER_COPY = "register.gpkg"  # the run's copy of the footprint layer
+# The maps that check a footprint layer, in a run that also compares two images.
+LAYER_RASTERS = {"change": "layer_probability.tif", "roofs": "layer_roofs.tif"}
 FOOTPRINTS = "footprints.gpkg"
 OVERVIEW = "overview.jpg"
 REPORT = "report.html"

@@ -1,4 +1,4 @@
-"""No ground is counted twice: where buildings overlap, the better founded one keeps it."""
+"""Removing overlaps between buildings, so that no area is counted twice."""
 
 import shapely
 
@@ -6,15 +6,18 @@ from roofdiff.buildings.geopackage import NOT_REJECTED, Feature, GeoPackage
 from roofdiff.geo.layout import Layout
 from roofdiff.geo.polygons import without_slivers
 
-SLIVER = 1.5  # pixels; a remainder that is under twice as wide is only a rim
-TOUCHING = 0.01  # square pixels that rounding alone can make two neighbours share
+SLIVER_RADIUS_PX = 1.5  # remainders narrower than twice this are dropped
+MAX_ROUNDING_AREA_PX = 0.01  # overlap in square pixels that rounding alone can cause
 
 
 def remove_overlaps(layers: GeoPackage, where: str, layout: Layout, min_area: float) -> None:
-    """Settle the overlaps of the buildings that `where` selects. Rejected ones hold no ground."""
+    """Clip the lower-priority building in each overlap of those that `where` selects.
+
+    Rejected buildings are ignored.
+    """
     for suspect in list(layers.buildings(f"({where}) AND {NOT_REJECTED}")):
         near, bounds = layers.near(suspect.outline)
-        around = sorted(layers.buildings(f"{near} AND {NOT_REJECTED}", bounds), key=_standing)
+        around = sorted(layers.buildings(f"{near} AND {NOT_REJECTED}", bounds), key=_priority)
         outlines = [shapely.make_valid(feature.outline) for feature in around]
         for index, feature in enumerate(around[:-1]):
             stronger = zip(around[index + 1 :], outlines[index + 1 :], strict=True)
@@ -23,7 +26,7 @@ def remove_overlaps(layers: GeoPackage, where: str, layout: Layout, min_area: fl
 
 
 def compete(one: Feature, other: Feature) -> bool:
-    """Return whether two changes may not share ground.
+    """Return whether two changes must not overlap.
 
     A new building may stand where one was demolished, and demolished footprints may be nested.
     """
@@ -35,11 +38,11 @@ def compete(one: Feature, other: Feature) -> bool:
 def give_way(
     layers: GeoPackage, feature: Feature, ground: shapely.Geometry, layout: Layout, min_area: float
 ) -> None:
-    """Cut this ground out of a building. What is left stays if it is large enough to be one."""
+    """Subtract `ground` from a building in the file, keeping only parts of at least `min_area`."""
     outline = shapely.make_valid(feature.outline)
-    if (outline & ground).area <= TOUCHING:
+    if (outline & ground).area <= MAX_ROUNDING_AREA_PX:
         return
-    solid = without_slivers(outline - ground, SLIVER)
+    solid = without_slivers(outline - ground, SLIVER_RADIUS_PX)
     fields, key = layers.fields_of(feature.id), {"fid": feature.id}
     layers.delete("buildings", feature.id)
     for part in shapely.get_parts(solid):
@@ -48,6 +51,6 @@ def give_way(
             key = {}  # only the first part keeps the id
 
 
-def _standing(feature: Feature) -> tuple[bool, bool, int]:
-    """Accepted over unreviewed, a person's outline over the model's, the later over the earlier."""
+def _priority(feature: Feature) -> tuple[bool, bool, int]:
+    """Return a sort key that ranks accepted buildings highest, then drawn or edited, then by ID."""
     return feature.status == "accepted", feature.source in ("drawn", "edited"), feature.id

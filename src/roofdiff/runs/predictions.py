@@ -1,4 +1,4 @@
-"""A run's stored probabilities, from which buildings are traced with no network."""
+"""A run's stored probability maps, from which buildings are polygonised without the model."""
 
 import shutil
 from collections.abc import Iterable, Iterator
@@ -30,7 +30,7 @@ FINGERPRINT_TAG = "ROOFDIFF_FINGERPRINT"
 @dataclass(frozen=True)
 class Predictions:
     rasters: dict[str, Path]  # by field of `Maps`
-    names: dict[str, str] = field(default_factory=dict)  # of the files that they are to become
+    names: dict[str, str] = field(default_factory=dict)  # output file names, by the same keys
 
     @classmethod
     def of(
@@ -43,7 +43,7 @@ class Predictions:
     ) -> tuple["Predictions", int]:
         """Run the model or reuse the folder's maps, and stage the overview.
 
-        Returns the maps that have `names`, and the number of blocks that were computed.
+        Returns the maps that are listed in `names`, and the number of blocks that were computed.
         """
         description, grid, run = plan.description, plan.imagery.layout.output, fingerprint(plan)
         names = {output: name for output, name in names.items() if output in description.outputs}
@@ -70,12 +70,12 @@ class Predictions:
 
     @property
     def files(self) -> dict[str, Path]:
-        """The rasters, by the names of their files."""
+        """The rasters, keyed by output file name."""
         return {name: self.rasters[output] for output, name in self.names.items()}
 
     @contextmanager
     def reader(self) -> Iterator[Reader]:
-        """A function that reads any window, from any thread."""
+        """Yield a thread-safe function that reads any window of the maps."""
         with closing(Handles()) as handles:
 
             def bands(path: Path, window: PixelBox) -> NDArray[np.uint8]:

@@ -22,13 +22,13 @@ class Origin(BaseModel):
     """Where an input came from: imagery, or a footprint layer."""
 
     source: str  # as the user gave it
-    location: str | list[str]  # where to find it again
+    location: str | list[str]  # the path or URL from which to reopen it
     date: str | None
     crs: str | None
 
 
 class Input(Origin):
-    """One date's imagery, and how it was read."""
+    """A before or after image, and how it was read."""
 
     files: int
     pixel_size_m: list[float] | None
@@ -53,7 +53,7 @@ class Inputs(BaseModel):
 
     @property
     def titles(self) -> tuple[str, str]:
-        """What pages call the two pictures of a run."""
+        """The captions of the before and after pictures in the report and review pages."""
         return "Before" if self.has_earlier_image else "Footprint layer", "After"
 
 
@@ -109,21 +109,21 @@ class StoredCorrection(BaseModel):
 
 
 class FootprintFacts(BaseModel):
-    """A run's footprint layer, of which it keeps a copy."""
+    """A run's footprint layer, its alignment and its findings."""
 
     location: str
     field: str
     sha256: str  # of its outlines
     offset: Offset
     correction: StoredCorrection | None
-    findings: dict[str, int] = {}  # the number of footprints that have each
+    findings: dict[str, int] = {}  # the number of footprints with each finding
     unlisted: int = 0  # whole new buildings that the layer lacks
-    already_listed: int = 0  # new buildings that it has
+    already_listed: int = 0  # new buildings that the layer already has
     already_listed_m2: float = 0
 
 
 class ImageHash(BaseModel):
-    """Hashes of both dates at a pixel of the working grid; see `roofdiff.runs.image_hashes`."""
+    """Perceptual hashes of both images at a pixel of the working grid; see `image_hashes`."""
 
     x: int
     y: int
@@ -148,10 +148,10 @@ class Record(BaseModel):
     # The rest is filled in as the run goes on.
     blocks_computed: int = 0
     timings_s: dict[str, float] = {}
-    areas_m2: dict[str, float] = {}  # assessed, not_assessed, and each kind of change
+    areas_m2: dict[str, float] = {}  # assessed, not_assessed, and each change type
     counts: dict[str, int] = {}
     statuses: dict[str, int] = {}
-    left_out: dict[str, int] = {}  # buildings that are in no count, by status
+    left_out: dict[str, int] = {}  # buildings excluded from `counts`, by status
     layers_sha256: str | None = None  # of buildings.gpkg as it was written
     files: list[str] = []
 

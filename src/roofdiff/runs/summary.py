@@ -1,4 +1,4 @@
-"""The sentences with which summaries and pages describe a run. They take its record as JSON."""
+"""Sentences that describe a run in summaries and pages, built from its record as JSON."""
 
 from collections.abc import Mapping
 from typing import Any
@@ -22,6 +22,6 @@ def findings(record: Mapping[str, Any]) -> list[str]:
 
 
 def licence(record: Mapping[str, Any]) -> str:
-    """Return one line with the model's name and the terms of its use."""
+    """Return one line with the model's name and licence."""
     model = record["model"]
     return f"Model {short_name(model['name'])}: {model['terms'] or 'It states no terms.'}"

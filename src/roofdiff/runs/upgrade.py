@@ -1,4 +1,4 @@
-"""Bringing buildings.gpkg from an earlier format version to the current one."""
+"""Migrating buildings.gpkg from an earlier format version to the current one."""
 
 from dataclasses import replace
 from pathlib import Path
@@ -25,14 +25,14 @@ from roofdiff.runs.record import Record
 
 
 def upgrade(path: Path, folder: Path, record: Record, layout: Layout) -> None:
-    """Upgrade the file of the run in `folder`, or a copy of it. A kill leaves it usable."""
+    """Migrate the run's file, or a copy of it, in place. If interrupted, it can be run again."""
     with opened(path, layout.output) as layers:
         if layers.is_current:
             return
         has_parcels = has_table(layers.database, totals.LAYER)
     if record.footprints:
         _add_inventory(path, folder, record, layout)
-    if record.settings.parcels and not has_parcels:  # version 1 kept no layer of them
+    if record.settings.parcels and not has_parcels:  # version 1 had no parcel layer
         write_layer(path, totals.LAYER, [], {}, layout.output)
     with opened(path, layout.output, writing=True) as layers:
         layers.add_current_columns()
@@ -49,13 +49,13 @@ def upgrade(path: Path, folder: Path, record: Record, layout: Layout) -> None:
 
 
 def _add_inventory(path: Path, folder: Path, record: Record, layout: Layout) -> None:
-    """Version 2 had no inventory, so it is read from the stored maps."""
+    """Add the inventory, which version 2 lacked, by computing findings from the stored maps."""
     assert record.footprints
     layer = FootprintLayer.of_copy(folder / names.LAYER_COPY, record.footprints.field, "")
     footprints = PlacedFootprints.read(layer, layout).aligned(record.layer_correction)
     rasters = {"change": folder / names.PROBABILITY, "roofs": folder / names.ROOFS}
     with Predictions({name: p for name, p in rasters.items() if p.exists()}).reader() as read:
-        # Its demolitions are in the file already, so no further footprint is called gone.
+        # The file already has its demolitions, so an infinite minimum confidence adds no more.
         seen = observe(read, footprints, layout, Rules(0.5, 0, min_confidence=np.inf), threads=1)
     with opened(path, layout.output) as layers:
         labels = {one.footprint for one in layers.buildings(f"{CHANGE} = 'demolished'")} - {None}
@@ -65,9 +65,10 @@ def _add_inventory(path: Path, folder: Path, record: Record, layout: Layout) -> 
 
 
 def _onto_image(inventory: Inventory, correction: Correction | None) -> None:
-    """In version 2, a demolished footprint lay where the layer has it, unless review had edited it.
+    """Move version 2's demolitions onto the image, and link each to its footprint.
 
-    So each goes wherever it fits the footprint that it names.
+    Version 2 stored them at their layer position, unless they were edited in review. Each takes
+    whichever of the two positions has the higher IoU with a footprint that has its label.
     """
     layers, remembered = inventory.layers, has_table(inventory.layers.database, AS_WRITTEN)
     for building in list(layers.buildings("detected = 'demolished' AND footprint NOT NULL")):
@@ -83,8 +84,9 @@ def _onto_image(inventory: Inventory, correction: Correction | None) -> None:
             key=lambda fit: fit[0],
             default=(0, places[0], None),
         )
-        if remembered:  # or the move would count as an edit in a GIS
-            query = f"UPDATE {AS_WRITTEN} SET geom = ?1 WHERE id = ?2 AND geom = (SELECT geom FROM buildings WHERE fid = ?2)"
+        if remembered:  # update the stored copy too, or the move would count as a GIS edit
+            query = f"""UPDATE {AS_WRITTEN} SET geom = ?1
+                WHERE id = ?2 AND geom = (SELECT geom FROM buildings WHERE fid = ?2)"""
             layers.database.execute(
                 query, (layers.table.as_blob(layers.on_the_map(outline)), building.id)
             )

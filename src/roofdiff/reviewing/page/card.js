@@ -1,4 +1,4 @@
-// The building that the verdict keys act on. It counts only once its pictures are on screen.
+// The card of the current building. Verdict keys act on it only once its pictures are on screen.
 
 import { $, number } from "./page.js";
 import { figures } from "./pictures.js";
@@ -10,7 +10,8 @@ export const onScreen = () => shown;
 
 export async function showCard(building) {
   const turn = ++latest;
-  const same = building && shown?.id === building.id && `${shown.outline}` === `${building.outline}`;
+  const same =
+    building && shown?.id === building.id && `${shown.outline}` === `${building.outline}`;
   shown = null;
   $("card").ariaBusy = true;
   const pictures = building && !same && (await figures(building).catch(() => null));
@@ -34,8 +35,10 @@ function describe(building) {
     building.scope === "part" && "part of a standing building",
     building.source === "earlier run" && "from an earlier run",
     building.parcel && `parcel ${building.parcel}`,
-    building.footprint && `${building.already_listed ? "already in the layer as" : "footprint"} ${building.footprint}`,
-    building.reviewed_at && `${building.reviewer} ${new Date(building.reviewed_at).toLocaleString()}`,
+    building.footprint &&
+      `${building.already_listed ? "already in the layer as" : "footprint"} ${building.footprint}`,
+    building.reviewed_at &&
+      `${building.reviewer} ${new Date(building.reviewed_at).toLocaleString()}`,
   ].filter(Boolean).join(" · ");
   $("status").textContent = building.status;
   $("status").className = `badge ${building.status}`;

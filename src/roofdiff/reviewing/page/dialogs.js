@@ -1,4 +1,4 @@
-// Deciding many at once, and exporting.
+// The dialogs for deciding many buildings at once, and for exporting.
 
 import { $, asShown, element, number, say } from "./page.js";
 import { figures } from "./pictures.js";
@@ -6,7 +6,7 @@ import { extendList, filters, upcoming } from "./queue.js";
 import { ask, run, tell } from "./server.js";
 import { edit } from "./steps.js";
 
-const AT_A_GLANCE = 12;
+const GRID_SIZE = 12;
 
 // Resolves with the value of the button that closed it, or "" if it was cancelled.
 function answer(dialog) {
@@ -28,8 +28,8 @@ export async function decideAll() {
 }
 
 export async function glance() {
-  if (upcoming(AT_A_GLANCE).length < AT_A_GLANCE) await extendList();
-  const buildings = upcoming(AT_A_GLANCE);
+  if (upcoming(GRID_SIZE).length < GRID_SIZE) await extendList();
+  const buildings = upcoming(GRID_SIZE);
   if (!buildings.length) return say("No buildings are left in the queue.");
   const cells = await Promise.all(buildings.map(async (building) => {
     const cell = element("label", "", `pair ${building.change}`);
@@ -41,7 +41,9 @@ export async function glance() {
   $("sheet").replaceChildren(...cells);
   const status = await answer($("glance-dialog"));
   const ticked = buildings.filter((_, index) => cells[index].lastChild.checked);
-  if (status && ticked.length) await edit("decide", { buildings: ticked.map(asShown), status }, "start");
+  if (status && ticked.length) {
+    await edit("decide", { buildings: ticked.map(asShown), status }, "start");
+  }
 }
 
 export async function deliver() {

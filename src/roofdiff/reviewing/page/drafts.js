@@ -1,6 +1,6 @@
 // The modes in which something is drawn on the map before it is saved.
 //
-// Until then, undo and redo act on the draft. A draft that the server refuses stays, to be mended.
+// Until then, undo and redo act on the draft. A draft that the server finds invalid stays editable.
 
 import { showCard } from "./card.js";
 import { map, place, point, refreshMap } from "./map.js";
@@ -11,13 +11,14 @@ import { run } from "./server.js";
 import { edit, inTurn, isBusy } from "./steps.js";
 
 const STYLE = { color: "#fff", weight: 2, dashArray: "5 5", fillOpacity: 0.1, interactive: false };
-const CLOSING = 7; // screen pixels from the first corner
+const CLOSING_DISTANCE_PX = 7; // a click this near the first corner closes the outline
 const KINDS = Object.keys(run.colours);
 
-// The states of a draft, for undo and redo. `draw` shows one.
+// Returns an undo and redo stack of a draft's states. `draw` displays a state.
 function timeline(first, draw) {
   const [states, later] = [[first], []];
-  const move = (from, to, least) => from.length > least && to.push(from.pop()) && draw(states.at(-1));
+  const move = (from, to, least) =>
+    from.length > least && to.push(from.pop()) && draw(states.at(-1));
   draw(first);
   return {
     now: () => states.at(-1),
@@ -31,7 +32,8 @@ function timeline(first, draw) {
   };
 }
 
-// `message` gives the edit, or nothing if the draft is not ready. `mend` follows a refusal.
+// Enters a drawing mode and returns its save action. `message` returns the edit, or false if the
+// draft is incomplete. `mend` is called if the server finds the draft invalid.
 function begin({ mode, hint, layer, states, listeners = {}, name, message, mend, actions }) {
   function leave() {
     map.off(listeners);
@@ -59,7 +61,9 @@ function begin({ mode, hint, layer, states, listeners = {}, name, message, mend,
 function withHandles(layer, rings) {
   layer.pm.disable();
   layer.setLatLngs(rings.map((ring) => ring.map(place)));
-  if (rings[0].length >= 3) layer.pm.enable({ snappable: false, removeLayerBelowMinVertexCount: false });
+  if (rings[0].length >= 3) {
+    layer.pm.enable({ snappable: false, removeLayerBelowMinVertexCount: false });
+  }
 }
 
 function remembering(layer, states) {
@@ -67,7 +71,7 @@ function remembering(layer, states) {
   layer.on("pm:edit", () => `${rings()}` !== `${states.now()}` && states.add(rings(), false));
 }
 
-// A building if `name` is "draw", or a checked area if it is "check".
+// Draws a building if `name` is "draw", or a checked area if it is "check".
 export function drawOutline(name) {
   const layer = L.polygon([], STYLE);
   let [change, mending] = ["new", false];
@@ -90,7 +94,7 @@ export function drawOutline(name) {
       click({ latlng, containerPoint }) {
         const gap = (at) => map.latLngToContainerPoint(place(at)).distanceTo(containerPoint);
         if (mending && corners().length >= 3) return;
-        if (corners().length >= 3 && gap(corners()[0]) < CLOSING) return save();
+        if (corners().length >= 3 && gap(corners()[0]) < CLOSING_DISTANCE_PX) return save();
         if (corners().length && gap(corners().at(-1)) < 1) return save(); // a double click
         states.add([[...corners(), point(latlng)]]);
       },
@@ -144,7 +148,8 @@ export function split(building) {
 
 export function merge(first) {
   const layer = L.polygon([], { ...STYLE, fillOpacity: 0.4 });
-  const states = timeline([first], (chosen) => layer.setLatLngs(chosen.map((b) => [b.outline[0].map(place)])));
+  const states = timeline([first], (chosen) =>
+    layer.setLatLngs(chosen.map((b) => [b.outline[0].map(place)])));
   refreshMap();
   begin({
     mode: "merging",

@@ -11,22 +11,22 @@ import { connection, run } from "./server.js";
 import { edit, inTurn, isBusy, report, reverse, steps } from "./steps.js";
 import { refreshTotals } from "./totals.js";
 
-const LEARN_EVERY = 3; // steps
+const REORDER_EVERY_STEPS = 3;
 
-// A moment later, so that the next building's pictures go first.
+// Refreshes the map, totals and queue after a delay, so that the next pictures load first.
 let [refreshing, unlearned] = [null, 0];
 function refresh() {
   clearTimeout(refreshing);
   refreshing = setTimeout(() => {
     if (isBusy()) return refresh();
-    const again = unlearned >= LEARN_EVERY;
+    const again = unlearned >= REORDER_EVERY_STEPS;
     if (again) unlearned = 0;
     Promise.all([refreshMap(), refreshTotals(), lookAhead(again)]).catch(report);
   }, 60);
 }
 
-// A key that comes while a step is under way was meant for a building that is no longer, or not
-// yet, on screen. So it is dropped, and not kept for later.
+// Ignore keys pressed while an edit is being saved. If they were queued, they could act on a
+// building that the reviewer has not seen.
 const withShown = (action) => () => !isBusy() && onScreen() && action(onScreen());
 const decide = (fields, then) => withShown((building) => {
   inTurn(() => edit("decide", { buildings: [asShown(building)], ...fields }, then));
@@ -71,7 +71,7 @@ map.on("uncheck", ({ area }) => inTurn(() => edit("uncheck", { area: area.id }))
 map.on("moveend", refresh);
 steps.addEventListener("stored", () => (unlearned++, refresh()));
 
-// Another tab may have decided more.
+// Picks up decisions that were made in another tab.
 const catchUp = () => isResting() && !isBusy() && synchronise().then(refresh, report);
 const tabs = new BroadcastChannel(run.id);
 steps.addEventListener("stored", () => tabs.postMessage("stored"));

@@ -1,11 +1,11 @@
-// The map: the two dates under a swipe, and the buildings in view.
+// The map: the before and after images with a swipe divider, and the buildings in view.
 
 import { isResting } from "./modes.js";
 import { $, bounds, element } from "./page.js";
 import { ask, base, run, tileUrl } from "./server.js";
 
 const TILE = 256;
-const EDGE = 30; // pixels of room around the imagery, to get out from under the buttons
+const MARGIN_PX = 30; // lets the imagery be panned out from under the buttons
 const CHECKED = "#3ecf8e";
 const LINES = { parcels: { color: "#9db4cc", weight: 1.5 }, footprints: { color: "#b67bf0" } };
 const [width, height] = run.size;
@@ -23,7 +23,7 @@ export const map = L.map("map", {
   }),
   minZoom: Math.min(Math.floor(Math.log2(400 / Math.max(width, height))), 0),
   maxZoom: 4,
-  maxBounds: L.latLngBounds([-EDGE, -EDGE], [height + EDGE, width + EDGE]),
+  maxBounds: L.latLngBounds([-MARGIN_PX, -MARGIN_PX], [height + MARGIN_PX, width + MARGIN_PX]),
   attributionControl: false,
   zoomControl: false,
   doubleClickZoom: false,
@@ -40,7 +40,9 @@ L.imageOverlay(`${base}/overview.jpg`, whole, { pane: "overview" }).addTo(map);
 const tileLayers = ["after", "before", "unassessed"].map((name, index) => {
   map.createPane(name).style.zIndex = 200 + 10 * index;
   const minZoom = name === "unassessed" ? -20 : run.zooms[0];
-  const layer = L.tileLayer("", { pane: name, bounds: whole, minZoom, maxNativeZoom: run.zooms[1] });
+  const layer = L.tileLayer("", {
+    pane: name, bounds: whole, minZoom, maxNativeZoom: run.zooms[1],
+  });
   layer.getTileUrl = ({ x, y, z }) => tileUrl(name, z, x * TILE, y * TILE, TILE);
   const label = $("swipe").querySelector(`.${name}`);
   if (label) {
@@ -50,7 +52,7 @@ const tileLayers = ["after", "before", "unassessed"].map((name, index) => {
   return layer.addTo(map);
 });
 export const redrawTiles = () => tileLayers.forEach((layer) => layer.redraw());
-// Under the earlier date's tiles, so that the later date never shows through while they load.
+// A backdrop for the before tiles, so that the after image never shows through while they load.
 const blank = L.svgOverlay(document.createElementNS("http://www.w3.org/2000/svg", "svg"), whole, {
   pane: "before", className: "blank",
 });
@@ -65,7 +67,7 @@ function swipeTo(wanted = share) {
   map.getPane("before").style.clipPath = `polygon(${corners.map(([x, y]) => `${x}px ${y}px`)})`;
   $("swipe").style.left = `${100 * share}%`;
   $("swipe").ariaValueNow = Math.round(100 * share);
-  // The overview shows the later date alone.
+  // The overview shows only the after image.
   $("swipe").hidden = map.getPane("before").hidden = map.getZoom() < run.zooms[0];
 }
 map.on("move zoomend resize viewreset", () => swipeTo());
@@ -75,7 +77,8 @@ $("swipe").onpointermove = (event) => {
   if (!$("swipe").hasPointerCapture(event.pointerId)) return;
   swipeTo(map.mouseEventToContainerPoint(event).x / map.getSize().x);
 };
-$("swipe").onkeydown = ({ key }) => swipeTo(share + ({ ArrowLeft: -0.05, ArrowRight: 0.05 }[key] ?? 0));
+$("swipe").onkeydown = ({ key }) =>
+  swipeTo(share + ({ ArrowLeft: -0.05, ArrowRight: 0.05 }[key] ?? 0));
 
 const renderer = L.canvas({ tolerance: 3 });
 const lines = L.layerGroup().addTo(map);
@@ -90,7 +93,8 @@ function outline(building) {
   }[building.status];
   const rings = building.outline.map((ring) => ring.map(place));
   const options = { renderer, color: colour(building.change), weight: 1.5, fillOpacity: 0.1 };
-  return L.polygon(rings, { ...options, ...style }).on("click", () => map.fire("pick", { building }));
+  return L.polygon(rings, { ...options, ...style })
+    .on("click", () => map.fire("pick", { building }));
 }
 
 function checkedArea(area) {
@@ -99,15 +103,18 @@ function checkedArea(area) {
   const style = { renderer, color: CHECKED, weight: 3, dashArray: "8 6" };
   const points = area.outline.map(place);
   const wash = L.polygon(points, { ...style, stroke: false, fillOpacity: 0.1, interactive: false });
-  // A popup of the map's own, as this edge is drawn anew whenever the view changes.
-  const offer = ({ latlng }) => isResting() && map.openPopup(button, latlng, { closeButton: false, autoPan: false });
+  // The popup belongs to the map, because this outline is recreated whenever the view changes.
+  const offer = ({ latlng }) =>
+    isResting() && map.openPopup(button, latlng, { closeButton: false, autoPan: false });
   return L.layerGroup([wash, L.polyline(points, style).on("click", offer)]);
 }
 
 let latest = 0;
 export async function refreshMap() {
   const [box, turn] = [map.getBounds().pad(0.1), ++latest];
-  const edges = { left: box.getWest(), top: box.getSouth(), right: box.getEast(), bottom: box.getNorth() };
+  const edges = {
+    left: box.getWest(), top: box.getSouth(), right: box.getEast(), bottom: box.getNorth(),
+  };
   const view = await ask("view", edges);
   if (turn !== latest) return;
   shapes.clearLayers();
@@ -127,7 +134,9 @@ async function refreshLines(edges, turn) {
   lines.clearLayers();
   for (const [name, style] of Object.entries(LINES)) {
     const outlines = (found[name] ?? []).map((rings) => rings.map((ring) => ring.map(place)));
-    const layer = L.polygon(outlines, { renderer, weight: 1, fill: false, interactive: false, ...style });
+    const layer = L.polygon(outlines, {
+      renderer, weight: 1, fill: false, interactive: false, ...style,
+    });
     if (outlines.length) layer.addTo(lines).bringToBack();
     $("legend").querySelector(`.${name}`).hidden = !found[name];
   }

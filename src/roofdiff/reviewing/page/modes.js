@@ -1,4 +1,4 @@
-// The page is in one mode at a time, and a key or a button does only what that mode says.
+// The page is in one mode at a time, which determines what each key and button does.
 //
 // A mode maps the ids of buttons to actions. A button's key is its <kbd>; KEYS has the others.
 
@@ -9,7 +9,7 @@ const KEYS = {
   enter: "save", escape: "cancel",
 };
 const WITH_CONTROL = { z: "undo", y: "redo" };
-const REPEATING = ["skip", "back"]; // a held key must not decide unseen
+const REPEATING = ["skip", "back"]; // only these repeat, so a held key decides nothing
 
 const buttons = [...document.querySelectorAll("button[id]:not(dialog *)")];
 for (const button of buttons) {
@@ -59,7 +59,7 @@ document.onkeydown = (event) => {
   if (!event.repeat || REPEATING.includes(name)) actions[name]();
 };
 
-// A menu keeps the keys while someone types in it, and gives them back after a click.
+// A menu keeps the focus when it is changed by keyboard, and loses it when changed by mouse.
 for (const menu of document.querySelectorAll("select")) {
   let typing = false;
   menu.onpointerdown = () => (typing = false);

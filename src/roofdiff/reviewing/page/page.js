@@ -9,7 +9,8 @@ export function element(tag, text, className = "") {
 }
 
 export function say(text, error = false) {
-  Object.assign($("message"), { textContent: text, hidden: !text, className: error ? "error" : "" });
+  const className = error ? "error" : "";
+  Object.assign($("message"), { textContent: text, hidden: !text, className });
 }
 
 export function bounds(building) {
@@ -19,5 +20,6 @@ export function bounds(building) {
   return [low(xs), low(ys), high(xs), high(ys)];
 }
 
-// A building as an edit names it. The server refuses the edit if it has changed since.
-export const asShown = ({ id, status, change, reviewed_at }) => ({ id, seen: [status, change, reviewed_at] });
+// Returns a building's id and displayed state. The server rejects an edit if that state is stale.
+export const asShown = ({ id, status, change, reviewed_at }) =>
+  ({ id, seen: [status, change, reviewed_at] });

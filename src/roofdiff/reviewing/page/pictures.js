@@ -1,4 +1,4 @@
-// Both dates around one building, with its outline.
+// Before and after close-ups of one building, with its outline.
 
 import { bounds, element } from "./page.js";
 import { run, tileUrl } from "./server.js";

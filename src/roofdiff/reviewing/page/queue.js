@@ -1,4 +1,4 @@
-// The queue: a window on the sorted, filtered buildings, which grows as it is worked through.
+// The queue: the sorted, filtered buildings, fetched page by page as the review advances.
 
 import { showCard } from "./card.js";
 import { showOnMap } from "./map.js";
@@ -13,12 +13,12 @@ const STORED = `${run.id}/filters`;
 let buildings = [];
 let position = 0;
 let next = {}; // where the next page starts; null after the last
-let passed = new Set(); // the ids of all that have been current
+let passed = new Set(); // the ids of the buildings shown so far
 
 export const current = () => buildings[position];
 export const upcoming = (count) => buildings.slice(position, position + count);
 
-// A search looks through every status and kind.
+// Returns the active filters. A text search ignores all the others.
 export function filters() {
   const { order, text, ...rest } = Object.fromEntries(new FormData($("filters")));
   return given(text.trim() ? { order, text: text.trim() } : { order, ...rest });
@@ -43,7 +43,7 @@ export async function advance(steps) {
   await show(true);
 }
 
-// Fetches more once few are left; with `again`, also what is ahead, in the order learned so far.
+// Fetches more buildings if few are left. With `again`, refetches those ahead in a learned order.
 export async function lookAhead(again) {
   if (again && filters().order.startsWith("likely")) {
     [buildings, next] = [buildings.slice(0, position + 1 + PRELOADED), {}];
@@ -57,14 +57,14 @@ export async function extendList() {
   showList();
 }
 
-// Takes up buildings as they now are, by id; null is one that is gone.
+// Replaces queued buildings with those in `changed`, by id. A null removes the building.
 export function update(changed) {
   const isGone = (building) => changed[building.id] === null;
   position -= buildings.slice(0, position).filter(isGone).length;
   buildings = buildings.filter((b) => !isGone(b)).map((b) => changed[b.id] ?? b);
 }
 
-// Another tab or a GIS may have changed any of them.
+// Reloads the queued buildings, which another tab or a GIS may have changed.
 export async function synchronise() {
   const ids = buildings.slice(0, 1000).map((building) => building.id);
   const found = ids.length ? await ask("buildings", { ids }) : {};
@@ -95,7 +95,7 @@ async function extend() {
   next = page.more ? { rank: last.rank, id: last.id } : null;
 }
 
-// The card goes first: the map takes far longer to draw.
+// Shows the current building, on the card first because the map is far slower to draw.
 export async function show(travel) {
   if (current()) passed.add(current().id);
   else await explainEnd();
@@ -109,14 +109,17 @@ export async function show(travel) {
 
 async function explainEnd() {
   const [all, waiting, matching] = await Promise.all(
-    [{}, { status: "unreviewed" }, { ...filters(), status: "unreviewed" }].map((f) => ask("count", f)),
+    [{}, { status: "unreviewed" }, { ...filters(), status: "unreviewed" }]
+      .map((f) => ask("count", f)),
   );
-  const skipped = passed.size && ["unreviewed", undefined].includes(filters().status) ? matching : 0;
+  const skipped =
+    passed.size && ["unreviewed", undefined].includes(filters().status) ? matching : 0;
   let text = "Every building has been reviewed.";
   if (!all) text = "No changed buildings were found.";
   else if (skipped) text = `${number(skipped)} skipped.`;
   else if (waiting || filters().text) {
-    text = `No ${passed.size ? "more " : ""}buildings match these filters; ${number(waiting)} are unreviewed.`;
+    const more = passed.size ? "more " : "";
+    text = `No ${more}buildings match these filters; ${number(waiting)} are unreviewed.`;
   }
   $("why").textContent = text;
   $("again").hidden = !skipped;
@@ -125,13 +128,14 @@ async function explainEnd() {
 
 function showList() {
   $("queue").replaceChildren(...buildings.map((building, index) => {
+    const { status } = building;
     const row = element("li", "", building.change);
     row.append(
       element("span", building.id),
       element("span", building.change, "kind"),
       element("span", `${number(building.area_m2)} m²`),
       element("span", building.confidence?.toFixed(2) ?? "drawn"),
-      element("span", building.status === "unreviewed" ? "" : building.status, `badge ${building.status}`),
+      element("span", status === "unreviewed" ? "" : status, `badge ${status}`),
     );
     if (index === position) row.ariaCurrent = true;
     row.onclick = () => $("queue").dispatchEvent(new CustomEvent("pick", { detail: building }));

@@ -1,4 +1,4 @@
-// Talking to the server. Places are [x, y] in the pixels of the run's grid.
+// Requests to the server. Coordinates are [x, y] in the pixels of the run's grid.
 
 import { $ } from "./page.js";
 
@@ -31,7 +31,8 @@ async function request(path, options) {
   throw Object.assign(new Error(reply ? await reply.text() : ""), { status: reply?.status ?? 0 });
 }
 
-export const given = (query) => Object.fromEntries(Object.entries(query).filter(([, v]) => v !== ""));
+export const given = (query) =>
+  Object.fromEntries(Object.entries(query).filter(([, v]) => v !== ""));
 export const ask = (name, query = {}) => request(`${name}?${new URLSearchParams(given(query))}`);
 
 export function tell(name, message) {

@@ -4,9 +4,9 @@ import { $, say } from "./page.js";
 import { advance, present, restartQueue, show, synchronise, update } from "./queue.js";
 import { run, tell } from "./server.js";
 
-export const steps = new EventTarget(); // fires "stored" after each
+export const steps = new EventTarget(); // fires "stored" after each saved edit
 
-// With no reply, the banner about the server says enough.
+// Shows an error. With no reply its message is empty, because the offline banner is shown instead.
 export const report = (error) => say(error.message, true);
 
 let pending = Promise.resolve();
@@ -19,7 +19,7 @@ export function inTurn(action) {
   return pending;
 }
 
-// The numbers of this tab's steps in the history; they outlast a reload.
+// The numbers of this tab's steps in the history; they survive a page reload.
 const stacks = JSON.parse(sessionStorage.getItem(run.id)) ?? { undo: [], redo: [] };
 function keepStacks() {
   sessionStorage.setItem(run.id, JSON.stringify(stacks));
@@ -51,7 +51,7 @@ export async function edit(name, message, then = "same") {
   return then === "next" ? advance(1) : show(false);
 }
 
-// Undoing is itself a step, and to redo is to undo that. One that the server refuses is dropped.
+// An undo is itself a step, and a redo undoes that step. A step that conflicts is dropped.
 export async function reverse(name) {
   const opposite = name === "undo" ? "redo" : "undo";
   if (!stacks[name].length) return say(`There is nothing to ${name}.`);

@@ -1,4 +1,4 @@
-// How far the review has come.
+// The review's progress counts and precision estimate.
 
 import { $, number, percent } from "./page.js";
 import { ask, run } from "./server.js";
@@ -10,7 +10,8 @@ export async function refreshTotals() {
   const { rows, estimate } = await ask("totals");
   if (turn !== latest) return;
   const count = (wanted) => rows.filter(wanted).reduce((sum, row) => sum + row.count, 0);
-  const detected = (status) => count((r) => r.source !== "drawn" && (!status || r.status === status));
+  const detected = (status) =>
+    count((r) => r.source !== "drawn" && (!status || r.status === status));
   const [accepted, rejected, total] = ["accepted", "rejected", ""].map(detected);
   const drawn = count((row) => row.source === "drawn" && row.status !== "rejected");
   const reviewed = accepted + rejected;
@@ -18,7 +19,9 @@ export async function refreshTotals() {
     $(id).textContent = number(value);
   }
   const sampled = estimate && reviewed < total;
-  $("precision-title").textContent = sampled ? `Precision, from ${estimate.sample} at random` : "Precision so far";
+  $("precision-title").textContent = sampled
+    ? `Precision, from ${estimate.sample} at random`
+    : "Precision so far";
   $("precision").textContent = reviewed ? percent(accepted / reviewed) : "–";
   if (sampled) {
     const { precision, low, high } = estimate;
