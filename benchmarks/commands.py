@@ -49,7 +49,7 @@ def jobs(data: Path, folder: Path) -> dict[str, tuple[list[object], Callable[[],
         pair = tiled_pair(data, side, folder / f"{side}px")
         run = writing(f"detect, {side} px", "detect", *pair)
         roofs = writing(f"footprints, {side} px", "footprints", pair[1])
-        writing(f"a register, {side} px", "detect", roofs / "footprints.gpkg", pair[1])
+        writing(f"a footprint layer, {side} px", "detect", roofs / "footprints.gpkg", pair[1])
         writing(f"export, {side} px", "export", run)
         found[f"inspect, {side} px"] = ["inspect", *pair], partial(roofdiff.inspect, *pair)
         words = ["review", run, "--no-browser", "--port", 0]

@@ -1,7 +1,7 @@
-"""Five minutes of teaching `open` the roofs of one place from a register, scored on other tiles.
+"""Five minutes of teaching `open` the roofs of one place from a footprint layer, scored on other tiles.
 
 DATA holds tiles of one date with masks of their buildings. The first half, by name, is laid out as
-one image, with a register that is 2 m off. The second half is scored.
+one image, with a footprint layer that is 2 m off. The second half is scored.
 """
 
 import argparse
@@ -37,8 +37,8 @@ def lay_out(tiles: list[LabelledPair], size: float, folder: Path) -> tuple[Path,
         roofs[box.within(whole)] = tile.read_label().marked
     grid = Grid(*whole[2:], ORIGIN @ Affine.scale(size / 0.5), CRS)
     shapes = shapely.transform(outlines(roofs, whole), lambda xy: xy + np.divide([1.6, -1.2], size))
-    write_layer(folder / "register.gpkg", "footprints", shapes, {}, grid, append=False)
-    return save(folder / "image", image, grid.transform), folder / "register.gpkg"
+    write_layer(folder / "footprints.gpkg", "footprints", shapes, {}, grid, append=False)
+    return save(folder / "image", image, grid.transform), folder / "footprints.gpkg"
 
 
 def roof_f1(name: Path | str, tiles: list[LabelledPair], size: float) -> float:

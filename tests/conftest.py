@@ -8,7 +8,7 @@ from support import Run, dates, save, save_layer, toy_model
 
 import roofdiff
 
-gc.set_threshold(100_000)  # as the command does; exporting a network makes millions of objects
+gc.set_threshold(100_000)  # exporting a network makes millions of objects
 settings.register_profile("quick", derandomize=True, max_examples=25, deadline=None, database=None)
 settings.load_profile("quick")
 

@@ -144,7 +144,7 @@ class Detect(Algorithm):
 
     def arguments(self, given: dict[str, str]) -> tuple[list[str], list[str]]:
         if not (before := given.pop("BEFORE", None) or given.pop("FOOTPRINTS", None)):
-            raise core.QgsProcessingException("Give an earlier image, or a building register.")
+            raise core.QgsProcessingException("Give an earlier image, or a footprint layer.")
         if len(dates := given.pop("DATES", "").split()) not in (0, 2):
             raise core.QgsProcessingException("Give two dates, with a space between them.")
         return ["--events", *(["--dates", *dates] if dates else [])], [before, given.pop("AFTER")]

@@ -94,8 +94,8 @@ def test_geometries_stand_for_layers(pair, detect):
     for aoi in (area, frame.to_crs(2277), frame.to_crs(4326).geometry[0], frame.geometry):
         assert detect(*pair, aoi=aoi).record["counts"] == {"new": 1, "demolished": 0, "changed": 0}
     assert detect(*pair, parcels=frame).layer()["parcel"][0] == "007"
-    register = geopandas.GeoDataFrame(geometry=[box_on_map(box) for box in NEW], crs=UTM)
-    assert detect(register, pair[1]).record["counts"] == {"new": 1, "demolished": 0, "changed": 0}
+    layer = geopandas.GeoDataFrame(geometry=[box_on_map(box) for box in NEW], crs=UTM)
+    assert detect(layer, pair[1]).record["counts"] == {"new": 1, "demolished": 0, "changed": 0}
 
 
 @pytest.mark.parametrize(

@@ -148,3 +148,18 @@ def test_buildings_that_the_layer_lists_already_are_counted_apart(toy, detect, t
     result = roofdiff.export(run.folder, tmp_path / "out")
     assert "The layer already lists 1 of the new buildings (192 m²)" in result.notes[1]
     assert "with 1 accepted change" in " ".join(result.notes)
+
+
+def test_a_footprint_that_neither_image_shows_is_gone_without_a_change(later, layer, detect):
+    run = detect(later, later, footprints=layer)
+    assert (changes(run), findings(run)["0015"], findings(run)["0016"]) == ([], "gone", "hidden")
+
+
+def test_a_rerun_with_another_layer_or_none_links_decisions_afresh(layer, detect, tmp_path):
+    images = save(tmp_path / "a.tif", image(GONE)), save(tmp_path / "b.tif", image(UNLISTED))
+    run = detect(*images, footprints=layer)
+    decide(run.folder, {number_of(run, "0015"): {"status": "rejected"}})
+    reordered = save_layer(tmp_path / "b.gpkg", footprints()[::-1], fields())
+    for footprint, given in (("0001", reordered), (None, None)):
+        again = detect(*images, run.folder, footprints=given, overwrite=True)
+        assert changes(again) == [("demolished", "whole", footprint), ("new", "whole", None)]

@@ -236,3 +236,34 @@ def test_other_imagery_is_refused(later, layer, pair, detect, tmp_path):
         roofdiff.review(run.folder, after=other, browser=False)
     with pytest.raises(RoofdiffError, match="has no earlier image"):
         roofdiff.export(run.folder, tmp_path / "out", before=later)
+
+
+def test_a_rerun_with_another_alignment_keeps_a_demolition_on_its_footprint(detect, tmp_path):
+    shapes = [*footprints(FAR), walls((300, 176, 24, 22), FAR)]
+    layer, later = (
+        save_layer(tmp_path / "a.gpkg", shapes, fields(18)),
+        save(tmp_path / "a.tif", image((300, 176, 24, 22))),
+    )
+    run = detect(layer, later)
+    accept_all(run)
+    again = detect(layer, later, run.folder, register=False, overwrite=True)
+    assert labels(exported(again, tmp_path / "out")) ^ set(fields(18)["bldg_id"]) == {"0015"}
+
+
+def test_shrinking_the_demolition_of_a_hall_does_not_move_it_to_the_cellar(detect, tmp_path):
+    layer = save_layer(tmp_path / "a.gpkg", [*footprints(), walls((304, 202, 14, 14))], fields(18))
+    run = detect(layer, save(tmp_path / "a.tif", image()))
+    with reviewing(run) as edit:
+        edit("decide", buildings=[shown(run, hall := number_of(run, "0015"))], status="accepted")
+        edit("draw", rings=rings((300, 200, 24, 17)), building=shown(run, hall))
+    areas = exported(run, tmp_path / "out").layer("footprints")["area_m2"]
+    assert list(areas[[15, 17]]) == [pytest.approx(77, abs=6), 36]
+
+
+def test_a_small_change_on_a_footprint_does_not_replace_it(later, layer, detect, tmp_path):
+    run = detect(layer, later)
+    with reviewing(run) as edit:
+        edit("draw", rings=rings((STANDING[2][0] + 4, STANDING[2][1] + 4, 9, 9)), change="changed")
+    assert stored_wkb(exported(run, tmp_path / "out").folder / "footprints.gpkg") == stored_wkb(
+        layer, "layer"
+    )

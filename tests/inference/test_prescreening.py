@@ -11,8 +11,16 @@ from support import built, classes, dates, ground, save, save_plain, toy_model
 from roofdiff.geo.box import PixelBox
 from roofdiff.geo.layout import PixelSizes
 from roofdiff.inference.description import PRESCREEN_KEY
+from roofdiff.inference.maps import in_percent
 from roofdiff.inference.model import Model
-from roofdiff.inference.prescreening import CELL, CONTEXT, cover, examined, screened
+from roofdiff.inference.prescreening import (
+    CELL,
+    CONTEXT,
+    add_second_pass,
+    cover,
+    examined,
+    screened,
+)
 
 
 def with_prescreen(toy, folder, blind):
@@ -110,3 +118,23 @@ def test_turning_off_a_blind_look_runs_the_network_again(detect, toy, tmp_path):
     assert not blind.raster().any()
     run = detect(*paths, blind.folder, model=model, first_look=False, overwrite=True)
     assert np.array_equal(run.raster(), classes())
+
+
+def test_only_doubtful_changes_get_a_second_pass_on_flipped_images(tmp_path):
+    model, calls = Model.load(toy_model(tmp_path / "toy.onnx")), []
+    before = ground((256, 256))
+    after = built(built(before, [(20, 20, 24, 32)]), [(180, 150, 24, 32)], (182, 120, 100))
+
+    class Hesitant:
+        description = model.description
+
+        def __call__(self, *images):
+            calls.append(images[1])
+            return model(*images).map(lambda bands: 0 * bands)
+
+    percent = in_percent(model(before, after))
+    doubtful = int(percent.change[0, 190, 160])
+    add_second_pass(Hesitant(), percent, before, after, PixelBox(0, 0, 256, 256))
+    assert (percent.change[0, 30, 30], percent.change[0, 190, 160]) == (99, doubtful // 2)
+    (seen,) = calls
+    assert np.array_equal(seen[::-1, ::-1], after[128:, 96:224])

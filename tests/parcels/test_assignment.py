@@ -54,7 +54,7 @@ def test_a_stack_is_listed_whatever_the_order_of_its_rows(pair, detect, tmp_path
 
 
 @pytest.mark.parametrize("label", ["UNKNOWN", None])
-@pytest.mark.parametrize("owners", [{"owner": ["A", "B", "C"]}, {}])
+@pytest.mark.parametrize("owners", [{"owner": ["A", "B", "C"]}, {"county": ["X"] * 3}, {}])
 def test_lots_with_a_placeholder_or_no_number_stay_apart(pair, detect, tmp_path, label, owners):
     lots = save_layer(tmp_path / "a.gpkg", LOTS, {"apn": ["1", label, label]} | owners)
     run = detect(*pair, parcels=lots, parcel_field="apn")
@@ -103,10 +103,17 @@ def test_a_table_whose_only_key_is_its_index_asks_for_a_field(pair, detect):
         detect(*pair, parcels=lots.set_axis([5, 9, 12]))
 
 
-def test_a_field_may_have_the_name_of_the_feature_ids(pair, detect, tmp_path):
+@pytest.mark.parametrize("ending", ["shp", "geojson"])
+@pytest.mark.parametrize("name", ["OGC_FID", "fid", "id", "parcel_1"])
+def test_the_layer_may_have_fields_of_any_name(pair, detect, tmp_path, name, ending):
     lots = save_layer(
-        tmp_path / "a.shp",
+        tmp_path / f"a.{ending}",
         [translate(LOTS[0], 0, 15), *LOTS],
-        {"apn": list("0123"), "OGC_FID": [9] * 4},
+        {"apn": list("0123"), name: [9, 7, 8, 2], "parcel": list("0123")},
     )
-    assert [row["parcel"] for row in table(detect(*pair, parcels=lots))] == ["1", "2", "3", ""]
+    assert [row["parcel"] for row in table(detect(*pair, parcels=lots, parcel_field="apn"))] == [
+        "1",
+        "2",
+        "3",
+        "",
+    ]

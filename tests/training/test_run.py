@@ -193,3 +193,25 @@ def test_one_command_distils_a_first_look_from_the_model(setup, trained, tmp_pat
 def test_training_on_cuda_is_never_silently_on_the_cpu(setup, tmp_path):
     with pytest.raises(roofdiff.RoofdiffError, match="found no GPU"):
         roofdiff.train(setup[0], tmp_path, recipe=setup[1], device="cuda")
+
+
+@pytest.mark.parametrize("broken", ["loss", "gradient"])
+def test_a_value_that_is_not_finite_stops_the_run_and_keeps_the_checkpoint(
+    setup, tmp_path, monkeypatch, broken
+):
+    loss_of = Learner.loss_of
+
+    def failing(self, lesson):
+        loss = loss_of(self, lesson)
+        if self.state.steps == 3 and broken == "gradient":
+            loss.register_hook(lambda gradient: gradient * torch.nan)
+        return loss * torch.nan if self.state.steps == 3 and broken == "loss" else loss
+
+    monkeypatch.setattr(Learner, "loss_of", failing)
+    monkeypatch.setattr(loop, "CHECKPOINT_SECONDS", 0)
+    with pytest.raises(roofdiff.RoofdiffError, match="is not finite at step 4"):
+        roofdiff.train(setup[0], tmp_path, recipe=setup[1])
+    (path,) = tmp_path.glob(".unfinished/*.ckpt")
+    saved = torch.load(path, weights_only=True)
+    assert saved["state"]["steps"] == 3
+    assert all(weight.isfinite().all() for weight in saved["state_dict"].values())

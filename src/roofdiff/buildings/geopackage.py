@@ -36,6 +36,7 @@ STATUS = f"""coalesce(nullif(lower(trim(status)), ''),
 CHANGE = """CASE WHEN lower(trim(change)) IN ('new', 'demolished') THEN lower(trim(change))
     ELSE 'changed' END"""
 NOT_REJECTED = f"{STATUS} != 'rejected'"
+LISTED = f"({CHANGE} = 'new' AND already_listed IS 1)"
 UNLISTED = f"{CHANGE} = 'new' AND scope IS NOT 'part' AND already_listed IS NOT 1"
 COLUMNS = (
     f"fid, geom, {CHANGE}, coalesce(area_m2, 0), confidence, {STATUS}, {SOURCE}, detected, parcel"

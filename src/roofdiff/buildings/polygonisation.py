@@ -21,7 +21,6 @@ from roofdiff.inference.maps import NOT_ASSESSED, Percent
 from roofdiff.kinds import DEFAULT_MIN_AREA
 
 BLOCK = 1024
-PART_CONFIDENCE_SHARE = 0.6  # scales `min_confidence` for additions, which are small and faint
 
 Reader = Callable[[PixelBox], Percent]
 
@@ -36,6 +35,7 @@ class Rules:
     calibration: Calibration | None = None
     min_confidence: float = 0
     gone_calibration: Calibration | None = None
+    part_share: float = 0.6  # see `Description`
 
     @classmethod
     def of(
@@ -51,10 +51,18 @@ class Rules:
         """
         threshold = model.threshold if threshold is None else threshold
         least = model.min_confidence * min(threshold / model.threshold, 1)
-        return cls(threshold, min_area, square, model.calibration, least, model.gone_calibration)
+        return cls(
+            threshold,
+            min_area,
+            square,
+            model.calibration,
+            least,
+            model.gone_calibration,
+            model.part_share,
+        )
 
     def is_confident(self, building: Building) -> bool:
-        share = PART_CONFIDENCE_SHARE if building.scope == "part" else 1
+        share = self.part_share if building.scope == "part" else 1
         return building.confidence >= share * self.min_confidence
 
     def is_large(self, building: Building) -> bool:

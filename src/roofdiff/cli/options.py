@@ -113,6 +113,4 @@ def band_numbers(text: str | None) -> list[int] | None:
     try:
         return None if text is None else [int(number) for number in text.split(",")]
     except ValueError as error:
-        raise RoofdiffError(
-            "--bands", f"{text} is not a list of numbers", "Write it as 3,2,1."
-        ) from error
+        raise RoofdiffError(text, "is not a list of band numbers", "Write it as 3,2,1.") from error

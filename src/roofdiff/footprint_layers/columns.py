@@ -82,7 +82,9 @@ class Columns:
         for name in ("first_seen", "last_seen"):
             self._fill(table, name, "?", f"{name} IS NULL", [(earlier,)])
         self._fill(table, "first_seen", "coalesce(first_seen, ?)", "rowid = ?", dated)
-        self._fill(table, "last_seen", "coalesce(?, last_seen)", "rowid = ?", dated)
+        self._fill(
+            table, "last_seen", "coalesce(max(?1, last_seen), ?1, last_seen)", "rowid = ?2", dated
+        )
 
     def _fill(
         self, table: Table, name: str, value: str, where: str, values: Iterable[Sequence[object]]

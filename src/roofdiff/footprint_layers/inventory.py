@@ -23,20 +23,12 @@ LAYER = "inventory"
 def write_inventory(observations: Observations, grid: Grid, path: Path) -> None:
     """Write the layer. `observed` is the finding to use while no change links to a footprint."""
     footprints = observations.footprints
-    on_grid, demolished = (
-        footprints.near(grid.window),
-        {b.footprint for b in observations.demolitions},
-    )
+    on_grid = footprints.near(grid.window)
     for start in range(0, len(on_grid) or 1, BATCH):
         indices = on_grid[start : start + BATCH]
-        keys, findings = (
-            np.array([*map(footprints.key, indices)], object),
-            observations.findings[indices],
-        )
-        # A demolished footprint reverts to "standing" if its demolition is rejected or deleted.
-        observed = np.where([key in demolished for key in keys], "standing", findings)
-        labels = footprints.labels[indices]
-        fields = {"footprint": labels, "finding": findings, "observed": observed, "key": keys}
+        keys = np.array([*map(footprints.key, indices)], object)
+        labels, findings = footprints.labels[indices], observations.findings[indices]
+        fields = {"footprint": labels, "finding": findings, "observed": findings, "key": keys}
         write_layer(
             path, LAYER, footprints.outlines(indices), fields, grid, start > 0, FORMAT_VERSION
         )
@@ -67,9 +59,24 @@ class Inventory:
         query = f"SELECT finding, count(*) FROM {LAYER} GROUP BY 1"
         return dict.fromkeys(get_args(Finding), 0) | dict(self.layers.database.execute(query))
 
+    def outline_of(self, key: str) -> shapely.Polygon | None:
+        rows = self.layers.database.execute(f"SELECT geom FROM {LAYER} WHERE key = ?", [key])
+        return next(iter(self.layers.in_pixels([blob for (blob,) in rows])), None)
+
+    def link_detections(self, observed: Finding = "gone") -> None:
+        """Link a new inventory to the run's changes.
+
+        A demolition takes the place of what was `observed`, so its footprint stands without it.
+        """
+        self._execute(f"CREATE INDEX inventory_key ON {LAYER} (key)")
+        self.follow_all()
+        query = f"UPDATE {LAYER} SET observed = 'standing' WHERE key = ? AND observed = ?"
+        for demolition in list(self.layers.buildings("detected = 'demolished'")):
+            for key in demolition.named:
+                self._execute(query, key, observed)
+
     def follow_all(self) -> None:
         """Link every change to its footprints and update every finding, in the file."""
-        self._execute(f"CREATE INDEX IF NOT EXISTS inventory_key ON {LAYER} (key)")
         self._execute(f"UPDATE {LAYER} SET finding = observed WHERE finding != observed")
         self._follow(list(self.layers.buildings()))
 

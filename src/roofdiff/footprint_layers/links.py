@@ -36,6 +36,14 @@ def link(change: Feature, near: Sequence[Footprint], pixel_size: float) -> dict[
         return float((footprint.outline & (outline.buffer(reach) if reach else outline)).area)
 
     if change.change == "demolished":
+        # A footprint inside one that it names already, such as a cellar, is a separate matter.
+        own = (
+            shapely.union_all([f.outline for f in near if f.key in change.named])
+            or shapely.Polygon()
+        )
+        near = [
+            f for f in near if f.key in change.named or (f.outline & own).area < f.outline.area / 2
+        ]
         wholes = _wholly_covered(outline, near, change.named, eaves, MIN_WHOLE_SHARE)
         named = wholes or [
             f for f in near if shared(f) >= min(MIN_PART_SHARE * f.outline.area, outline.area / 2)
@@ -44,11 +52,14 @@ def link(change: Feature, near: Sequence[Footprint], pixel_size: float) -> dict[
     else:
         standing = [footprint for footprint in near if footprint.finding != "gone"]
         named = sorted(standing, key=lambda f: (shared(f), shared(f, eaves)))[-1:]
-        lies_on_layer = sum(map(shared, standing)) >= outline.area / 2
-        if change.change == "changed":
-            named = [f for f in named if lies_on_layer or shared(f) >= f.outline.area / 2]
-        elif not (listed := lies_on_layer):
-            named = [f for f in named if scope == "part" and shared(f, eaves)]
+        replaces = change.change == "changed" and any(
+            shared(f) >= f.outline.area / 2 for f in named
+        )
+        listed = not replaces and sum(map(shared, standing)) >= outline.area / 2
+        extends = (
+            change.change == "new" and scope == "part" and any(shared(f, eaves) for f in named)
+        )
+        named = named if replaces or listed or extends else []
     return {
         "footprint": named[0].label if named else None,
         "footprint_keys": " ".join(footprint.key for footprint in named) or None,

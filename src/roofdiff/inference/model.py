@@ -33,7 +33,7 @@ CUDA, CPU = "CUDAExecutionProvider", "CPUExecutionProvider"
 MAX_BYTES = 2**31  # ONNX's own limit for one file
 NO_GPU = "ONNX Runtime found no GPU that its CUDA libraries and the driver can run"
 # Settings for a roof network that checks a layer: uncalibrated, it needs a high minimum confidence.
-UNCALIBRATED_RULES = {"min_confidence": 0.75}
+UNCALIBRATED_RULES = {"min_confidence": 0.75, "part_share": 1}
 
 _building = threading.Lock()
 _on_gpu = threading.Lock()  # concurrent calls would each take GPU memory, and be no faster

@@ -53,7 +53,7 @@ def deliver(space: Workspace, job: Job, maps: Predictions, of_layer: Predictions
         assessed_m2 = _write_layers(job, maps, of_layer, path)
         with opened(path, grid, writing=True) as package:
             if inventory := Inventory.of(package, layout.pixel_size):
-                inventory.follow_all()
+                inventory.link_detections()
                 record.notes += job.baseline.check_findings(inventory, layout, record)
             if names.LAYERS in space.earlier():
                 space.refuse_if_open()

@@ -4,7 +4,7 @@ from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 from roofdiff._support.spreadsheet import write_csv, write_workbook
-from roofdiff.buildings.geopackage import UNLISTED, opened
+from roofdiff.buildings.geopackage import LISTED, UNLISTED, opened
 from roofdiff.footprint_layers.inventory import Inventory
 from roofdiff.geo.gpkg import has_table
 from roofdiff.geo.grid import Grid
@@ -64,7 +64,7 @@ def write_summaries(
 
 
 def _count_findings(inventory: Inventory, where: str, facts: FootprintFacts) -> None:
-    query = f"""SELECT total({UNLISTED}), total(already_listed), total(already_listed * area_m2)
+    query = f"""SELECT total({UNLISTED}), total({LISTED}), total({LISTED} * area_m2)
         FROM buildings WHERE {where}"""
     unlisted, listed, listed_m2 = inventory.layers.database.execute(query).fetchone()
     facts.findings, facts.unlisted = inventory.counts(), int(unlisted)

@@ -131,9 +131,8 @@ def _group_pieces(table: Table, field: str, pieces: dict[int, Parcel]) -> list[l
     query = f"SELECT {', '.join(['rowid', *map(quoted, columns)])} FROM {LAYER}"
     for row, *attributes in table.database.execute(query):
         label = pieces[row].label or ""
-        # Without attributes to compare, a label such as UNKNOWN or 0 identifies no parcel.
-        says_enough = re.search(r"\S" if any(attributes) else "[1-9]", label)
-        groups[(label, *attributes) if says_enough else (row,)].append(row)
+        is_number = re.search("[1-9]", label)  # and no placeholder, such as UNKNOWN or 0
+        groups[(label, *attributes) if is_number else (row,)].append(row)
     return list(groups.values())
 
 

@@ -1,8 +1,9 @@
 """The `parcels` layer: totals for each parcel with a change, and a row for changes on no parcel."""
 
+import itertools
 from collections.abc import Iterator
 
-from roofdiff.buildings.geopackage import CHANGE, GeoPackage
+from roofdiff.buildings.geopackage import CHANGE, LISTED, GeoPackage
 from roofdiff.geo.gpkg import Table, quoted
 from roofdiff.geo.grid import parsed
 from roofdiff.kinds import CODES
@@ -19,7 +20,9 @@ def add_totals_columns(table: Table) -> None:
     """Add roofdiff's columns. A user's column of the same name is renamed with the suffix `_1`."""
     for name in table.columns():
         if name.lower() in (*TOTALS, *DETAILS, NET_IN_FEET):
-            renamed = quoted(f"{name}_1")
+            taken = {column.lower() for column in table.columns()}
+            suffixed = (f"{name}_{number}" for number in itertools.count(1))
+            renamed = quoted(next(one for one in suffixed if one.lower() not in taken))
             table.database.execute(f"ALTER TABLE {LAYER} RENAME {quoted(name)} TO {renamed}")
     table.add_columns(TOTALS | DETAILS)
 
@@ -31,9 +34,7 @@ def total_parcels(layers: GeoPackage, where: str, crs: str | None) -> None:
     """
     database, table = layers.database, Table(layers.database, LAYER)
     _find_rows_by_label(layers, where)
-    tests = {kind: f"{CHANGE} = '{kind}'" for kind in CODES} | {
-        "already_listed": "already_listed IS 1"
-    }
+    tests = {kind: f"{CHANGE} = '{kind}'" for kind in CODES} | {"already_listed": LISTED}
     sums = {"building_ids": "group_concat(fid, ' ')"}
     for name, test in tests.items():
         sums |= {name: f"sum({test})", f"{name}_m2": f"round(total(area_m2 * ({test})), 2)"}

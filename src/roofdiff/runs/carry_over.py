@@ -8,13 +8,18 @@ import sqlite3
 from datetime import datetime
 from pathlib import Path
 
+import numpy as np
 import shapely
+from shapely.affinity import translate
 
 from roofdiff._support.dates import agree
 from roofdiff.buildings.geopackage import FIELDS, Feature, GeoPackage, unreadable
 from roofdiff.errors import RoofdiffError
+from roofdiff.footprint_layers.inventory import Inventory
+from roofdiff.footprint_layers.links import link
 from roofdiff.geo.gpkg import quoted
 from roofdiff.geo.layout import Layout
+from roofdiff.geo.polygons import centres
 from roofdiff.imagery.single import Imagery
 from roofdiff.runs import gis_edits, history, names
 from roofdiff.runs.backups import back_up, is_changed
@@ -63,9 +68,7 @@ def carry_over(
                 cause = "The earlier run was of other imagery, or of another footprint layer"
                 return [f"{cause}, so its decisions stay in {backup}."]
             history.copy(old.database, new.database)
-            carried = _carry(
-                old, decided, earlier, new, imagery.layout, record.settings.min_area_m2
-            )
+            carried = _carry(old, decided, earlier, new, imagery.layout, record)
     except sqlite3.Error as error:
         raise unreadable(layer, error) from error
     left = f" {len(decided) - carried} lie off this run's ground." if carried < len(decided) else ""
@@ -108,7 +111,7 @@ def _carry(
     earlier: SavedRun,
     new: GeoPackage,
     layout: Layout,
-    min_area: float,
+    record: Record,
 ) -> int:
     """Copy decided buildings and checked areas that the new run covers. Count those buildings."""
 
@@ -119,12 +122,24 @@ def _carry(
         if area.intersects(layout.overlap):
             new.insert("checked", area, {})
     _renumber(new, {feature.id: moved(feature.outline) for feature in old.buildings()}, old)
-    rows = []
+    rows, min_area = [], record.settings.min_area_m2
+    then, now = Inventory.of(old, layout.pixel_size), Inventory.of(new, layout.pixel_size)
+    digests = {run.footprints and run.footprints.sha256 for run in (earlier.record, record)}
     for feature in decided:
-        outline = moved(feature.outline)
+        outline, links = moved(feature.outline), dict[str, object]()
+        if len(digests) > 1:  # its keys are those of another footprint layer
+            unlinked = feature._replace(outline=outline, footprint_keys=None)
+            links = link(unlinked, now.near(outline) if now else [], layout.pixel_size)
+        elif then and now and feature.change == "demolished" and feature.named:
+            # It stays on its footprint, even if the layer is now aligned differently.
+            was, lies = (inventory.outline_of(feature.named[0]) for inventory in (then, now))
+            if was and lies:
+                outline = translate(
+                    outline, *np.diff(centres(np.array([moved(was), lies])), axis=0)[0]
+                )
         if layout.overlap.contains(shapely.make_valid(outline).point_on_surface()):
-            placed = feature._replace(outline=outline)
-            fields = old.fields_of(feature.id) | _make_room(placed, new, layout, min_area)
+            placed = feature._replace(outline=outline, **links)  # type: ignore[arg-type]
+            fields = old.fields_of(feature.id) | links | _make_room(placed, new, layout, min_area)
             rows.append((feature.id, outline, fields | {"area_m2": layout.area_m2(outline)}))
     for number, outline, fields in rows:
         _release_id(new, number)

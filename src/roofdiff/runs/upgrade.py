@@ -1,13 +1,12 @@
 """Migrating buildings.gpkg from an earlier format version to the current one."""
 
-from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
 import shapely
 
 from roofdiff.buildings import geopackage
-from roofdiff.buildings.geopackage import AS_WRITTEN, CHANGE, opened
+from roofdiff.buildings.geopackage import AS_WRITTEN, opened
 from roofdiff.buildings.polygonisation import Rules
 from roofdiff.footprint_layers.findings import observe
 from roofdiff.footprint_layers.inventory import Inventory, write_inventory
@@ -40,6 +39,7 @@ def upgrade(path: Path, folder: Path, record: Record, layout: Layout) -> None:
             Table(layers.database, totals.LAYER).add_columns(totals.TOTALS | totals.DETAILS)
         if inventory := Inventory.of(layers, layout.pixel_size):
             _onto_image(inventory, record.layer_correction)
+            inventory.link_detections("hidden")
             inventory.follow_all()
         for version in range(1, geopackage.FORMAT_VERSION):
             old, new = (f'"{VERSION_KEY}">{n}<' for n in (version, geopackage.FORMAT_VERSION))
@@ -57,11 +57,7 @@ def _add_inventory(path: Path, folder: Path, record: Record, layout: Layout) -> 
     with Predictions({name: p for name, p in rasters.items() if p.exists()}).reader() as read:
         # The file already has its demolitions, so an infinite minimum confidence adds no more.
         seen = observe(read, footprints, layout, Rules(0.5, 0, min_confidence=np.inf), threads=1)
-    with opened(path, layout.output) as layers:
-        labels = {one.footprint for one in layers.buildings(f"{CHANGE} = 'demolished'")} - {None}
-    rejectable = np.array([label in labels for label in footprints.labels], bool)
-    findings = np.where(rejectable, "standing", seen.findings)
-    write_inventory(replace(seen, findings=findings), layout.output, path)
+    write_inventory(seen, layout.output, path)
 
 
 def _onto_image(inventory: Inventory, correction: Correction | None) -> None:

@@ -21,7 +21,7 @@ LOSSES = "cross-entropy+dice", "cross-entropy", "weighted-cross-entropy", "own"
 CROP_SETTINGS = {
     *("on_change", "same_image", "shift", "relight", "blur", "paste", "additions"),
     *("addition_depth", "demolitions", "lean", "restyle", "halls", "vehicles", "weather", "clouds"),
-    "invented",
+    *("invented", "sharpen"),
 }
 
 Positive = Annotated[float, Field(gt=0, allow_inf_nan=False)]
@@ -87,6 +87,7 @@ class Recipe(Strict):
     shift: Annotated[float, Field(ge=0)] = 4
     relight: Annotated[float, Field(ge=0, le=3)] = 1
     blur: Share = 0
+    sharpen: Share = 0
     turns: Literal["any", "flips", "none"] = "any"
     interpolation: Literal["linear", "cubic"] = "linear"
     paste: Share = 0

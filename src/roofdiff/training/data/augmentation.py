@@ -63,3 +63,9 @@ def relight(rng: Generator, image: Image, strength: float, blur: float) -> Image
         noise, level = rng.integers(256, size=pixels.shape, dtype=np.uint8), rng.uniform(0, 0.09)
         pixels = cv2.addWeighted(pixels, 1, np.asarray(noise), level, -127.5 * level)
     return np.asarray(pixels, np.uint8)
+
+
+def sharpened(rng: Generator, image: Image) -> Image:
+    """Return the image as crisp as one that was reduced from a far finer resolution."""
+    blurred, amount = cv2.GaussianBlur(image, (0, 0), rng.uniform(0.5, 1.1)), rng.uniform(0.8, 4)
+    return np.asarray(cv2.addWeighted(image, 1 + amount, blurred, -amount, 0), np.uint8)

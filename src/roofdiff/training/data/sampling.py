@@ -14,7 +14,7 @@ from torch import Tensor
 from torch.utils.data import IterableDataset, get_worker_info
 
 from roofdiff.training.data import emphasis, synthetic_pairs, weather
-from roofdiff.training.data.augmentation import random_view, relight, shifted, through
+from roofdiff.training.data.augmentation import random_view, relight, sharpened, shifted, through
 from roofdiff.training.data.cache import Cache
 from roofdiff.training.data.corpus import Subset
 from roofdiff.training.data.crop_places import Place, Places
@@ -118,6 +118,8 @@ class Batches(IterableDataset[Batch]):
         if recipe.reads_layer:
             check = edited_layer(rng, crop) if has_roofs else no_check(crop.size)
         for date, image in enumerate(crop.images):
+            if recipe.sharpen and rng.random() < recipe.sharpen:
+                image = sharpened(rng, image)
             image = relight(rng, image, recipe.relight, recipe.blur)
             crop.images[date] = (
                 weather.degraded(rng, image) if rng.random() < recipe.weather else image

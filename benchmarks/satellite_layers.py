@@ -1,6 +1,6 @@
-"""Imagery against a register, and the roofs of one date, on the validation scenes of xBD.
+"""Imagery against a footprint layer, and the roofs of one date, on the validation scenes of xBD.
 
-Each register is made from the true roofs of the earlier date, and moved 2 m.
+Each layer is made from the true roofs of the earlier date, and moved 2 m.
 """
 
 import argparse
@@ -74,11 +74,11 @@ def matched(found: np.ndarray, truth: list) -> Counts:
     return Counts(tp, len(found) - tp, len(truth) - tp)
 
 
-def compare(register: list, image: Path, model: str) -> dict[str, np.ndarray]:
+def compare(footprints: list, image: Path, model: str) -> dict[str, np.ndarray]:
     """The outlines of each kind of change."""
     layer, output = image.with_suffix(".gpkg"), image.with_suffix("")
     layer.unlink(missing_ok=True)
-    write_layer(layer, "footprints", register, {}, GRID, append=False)
+    write_layer(layer, "footprints", footprints, {}, GRID, append=False)
     try:
         roofdiff.detect(layer, image, output, model=model, overwrite=True)
     except roofdiff.RoofdiffError as error:
@@ -112,7 +112,7 @@ def main() -> None:
             )
             kept = moved([roof for roof in roofs if roof not in removed])
             found = compare(kept + added, before, options.model)
-            counts["unregistered"] += matched(found["new"], removed)
+            counts["unlisted"] += matched(found["new"], removed)
             counts["gone"] += matched(found["demolished"], added)
 
             found = compare(moved(roofs), before, options.model)
@@ -136,12 +136,12 @@ def main() -> None:
     for name, own in counts.items():
         print(f"{name}: building F1 {100 * own.f1:.1f} (tp {own.tp}, fp {own.fp}, fn {own.fn})")
     false = 100 * (tally["new"] + tally["demolished"]) / tally["all"]
-    print(f"the true register: {dict(tally)}")
+    print(f"the true layer: {dict(tally)}")
     conclude(
         {
-            "unregistered: building F1 of 85": counts["unregistered"].f1 >= 0.85,
+            "unlisted: building F1 of 85": counts["unlisted"].f1 >= 0.85,
             "gone: building F1 of 85": counts["gone"].f1 >= 0.85,
-            f"the true register: {false:.1f} false changes for 100 buildings, under 3": false < 3,
+            f"the true layer: {false:.1f} false changes for 100 buildings, under 3": false < 3,
             f"footprints: pixel F1 {100 * roof_pixels.f1:.1f}, of 82": roof_pixels.f1 >= 0.82,
         }
     )

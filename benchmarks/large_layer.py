@@ -1,6 +1,6 @@
-"""Time and peak memory of `detect` and `export` as a register grows to a million polygons.
+"""Time and peak memory of `detect` and `export` as a footprint layer grows to a million polygons.
 
-The image is a 4096 px pair's later date. The register is its own footprints, and boxes on the
+The image is a 4096 px pair's later date. The layer is its own footprints, and boxes on the
 ground around it, as a Shapefile with no spatial index.
 """
 
@@ -15,7 +15,7 @@ from common import CRS, ORIGIN, arguments, conclude, measure, tiled_pair
 SIDE, AT_ONCE = 4096, 50_000
 
 
-def write_register(real: np.ndarray, count: int, path: Path) -> None:
+def write_footprints(real: np.ndarray, count: int, path: Path) -> None:
     for start in range(0, count, AT_ONCE):
         numbers = np.arange(start, min(start + AT_ONCE, count))
         x, y = ORIGIN.c + SIDE + 30 * (numbers % 1000), ORIGIN.f - 30 * (numbers // 1000)
@@ -35,10 +35,10 @@ def main() -> None:
         measure("footprints", image, "-o", folder / "roofs")
         real = pyogrio.raw.read(folder / "roofs/footprints.gpkg", layer="footprints")[2]
         for count in (250_000, 1_000_000):
-            write_register(real[: -len(real) // 10], count, register := folder / f"{count}.shp")
+            write_footprints(real[: -len(real) // 10], count, layer := folder / f"{count}.shp")
             run, out = folder / f"run-{count}", folder / f"out-{count}"
             runs[count] = (
-                measure("detect", register, image, "-o", run),
+                measure("detect", layer, image, "-o", run),
                 measure("export", run, "-o", out),
             )
             print(
