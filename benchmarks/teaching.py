@@ -44,7 +44,7 @@ def lay_out(tiles: list[LabelledPair], size: float, folder: Path) -> tuple[Path,
 def roof_f1(name: Path | str, tiles: list[LabelledPair], size: float) -> float:
     model, counts = Model.load(name, task="roofs"), PixelCounts()
     for tile in tiles:
-        example = tile.open(model.description.pixel_sizes, size, register=False)
+        example = tile.open(model.description.pixel_sizes, size, layer=False)
         roofs = predict(example.pair, model).change[0]
         counts += count_pixels((roofs >= ROOF) & (roofs != NOT_ASSESSED), example.label.marked)
     return 100 * counts.f1
@@ -58,9 +58,9 @@ def main() -> None:
     tiles, size = footprints_in(options.data, None), options.pixel_size
     taught, scored = tiles[: len(tiles) // 2], tiles[len(tiles) // 2 :]
     with TemporaryDirectory() as folder:
-        image, register = lay_out(taught, size, Path(folder))
+        image, layer = lay_out(taught, size, Path(folder))
         tuned = roofdiff.train(
-            [], Path(folder, "model"), image=image, footprints=register, start_from="open"
+            [], Path(folder, "model"), image=image, footprints=layer, start_from="open"
         )
         before, after = (roof_f1(model, scored, size) for model in ("open", tuned.model))
     training = tuned.description.training

@@ -64,7 +64,7 @@ def test_inspect_prints_the_grid(toy, pair):
 
 def test_models_prints_terms_and_networks():
     text = command("models").stdout
-    assert "Research and evaluation only" in text
+    assert "research and evaluation only" in text
     assert "Network roofnet" in text
 
 

@@ -62,14 +62,14 @@ def test_the_float16_model_for_gpus_agrees_with_int8(drawn):
 def test_the_bundle_is_int8_small_and_states_its_terms():
     model, _ = roofdiff.models()["models"]
     assert (model["name"], model["precision"]) == ("default", "int8")
-    assert "Research and evaluation only" in model["terms"]
+    assert "research and evaluation only" in model["terms"]
     assert sum(path.stat().st_size for path in BUNDLED.rglob("*")) < 30e6
 
 
 def test_the_open_model_names_open_data_alone_and_runs(drawn, detect):
     model = Model.load("open").description
     assert all(re.search("CC BY|ODbL|CC0", credit) and "NC" not in credit for credit in model.data)
-    assert "Research" not in model.terms
+    assert "research" not in model.terms
     assert detect(*drawn, model="open").record["counts"]["new"]
 
 

@@ -1,6 +1,6 @@
 """What every network in the registry must do."""
 
-from contextlib import nullcontext
+from contextlib import ExitStack, nullcontext
 
 import numpy as np
 import onnxruntime
@@ -42,27 +42,56 @@ def test_logits_have_the_input_size_and_every_weight_learns(name, options):
     assert all(p.grad is not None for p in network.parameters() if p.requires_grad)
 
 
+def gradients(module, inputs, as_in_training):
+    """The gradient of each weight, for a fixed random gradient of the outputs."""
+    layout = torch.channels_last if as_in_training else torch.contiguous_format
+    module.to(memory_format=layout).zero_grad()
+    inputs = [one[:1].to(memory_format=layout) if one.ndim == 4 else one for one in inputs]
+    with Hardware("cpu").autocast() if as_in_training else nullcontext():
+        outputs = named(module(*inputs), module).values()
+    noise = torch.manual_seed(0)
+    sum((one * torch.randn(one.shape, generator=noise)).sum() for one in outputs).backward()
+    return {key: p.grad for key, p in module.named_parameters() if p.grad is not None}
+
+
+def largest_error(module, inputs):
+    exact, trained = (gradients(module, inputs, as_in_training) for as_in_training in (False, True))
+    typical = torch.stack([one.norm() for one in exact.values()]).mean() + 1e-12
+    return torch.stack(
+        [(trained[k] - one).norm() / (one.norm() + typical) for k, one in exact.items()]
+    ).max()
+
+
 @pytest.mark.parametrize(
     ("name", "options"), [*VARIANTS, ("roofnet", {"reads_layer": True})], ids=str
 )
 def test_gradients_in_the_precision_and_layout_of_training_match_float32(name, options):
-    """Where the processor lacks bfloat16, training uses float32, and only the layout differs."""
-    images, hardware = torch.rand(2, 2, 3, 64, 64, generator=torch.manual_seed(0)), Hardware("cpu")
-    layer = [images[0, :, :1].round()] if "reads_layer" in options else []
+    """Where the processor lacks bfloat16, training uses float32, and only the layout differs.
 
-    def gradients(layout, precision):
-        # In evaluation mode, neither dropout nor the statistics of a tiny batch add noise.
-        network = built(name, options).eval().to(memory_format=layout)
-        with precision:
-            outputs = network(*(one.contiguous(memory_format=layout) for one in images), *layer)
-        sum(one.float().mean() for one in named(outputs, network).values()).backward()
-        return {key: p.grad for key, p in network.named_parameters() if p.grad is not None}
-
-    exact = gradients(torch.contiguous_format, nullcontext())
-    trained = gradients(torch.channels_last, hardware.autocast())
-    typical = torch.stack([gradient.norm() for gradient in exact.values()]).mean()
-    for key, gradient in exact.items():
-        assert (trained[key] - gradient).norm() < 0.5 * gradient.norm() + 0.1 * typical, key
+    The images have the size of training crops, as some kernels fail only on larger maps.
+    """
+    network, layers = built(name, options), {}
+    inputs = [
+        *torch.rand(2, 2, 3, 128, 128),
+        *[torch.rand(2, 1, 128, 128)] * ("reads_layer" in options),
+    ]
+    with ExitStack() as hooks, torch.no_grad():
+        for one in network.modules():
+            one.momentum = 1  # so that one pass sets the statistics of batch normalisation
+            if (
+                isinstance(one, torch.nn.Conv2d | torch.nn.ConvTranspose2d)
+                and one.weight.requires_grad
+            ):
+                hooks.enter_context(
+                    one.register_forward_pre_hook(
+                        lambda conv, given: layers.update({repr(conv): (conv, given)})
+                    )
+                )
+        network(*inputs)
+    # An untrained network amplifies rounding, so only single convolutions can be held to a tight limit.
+    assert largest_error(network.eval(), inputs) < 10
+    for convolution, given in layers.values():
+        assert largest_error(convolution, given) < 0.1, convolution
 
 
 # The ablations between DFANet and its Base have no layer that DFANet lacks.

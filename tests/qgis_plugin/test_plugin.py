@@ -39,7 +39,7 @@ def test_the_algorithms_run_load_their_layers_and_can_be_cancelled(pair, toy, tm
     assert "pipx install" in seen["missing"]
     assert seen["run"]["buildings"] == seen["export"]["buildings"] == [4, "categorizedSymbol"]
     assert (seen["run"]["parcels"][0], seen["roofs"]["footprints"][0]) == (1, 2)
-    assert seen["register"]["buildings"][0] == 4
+    assert seen["layer"]["buildings"][0] == 4
     assert "2024 is later than 2019" in seen["refused"]
     assert seen["cancelled"].startswith("Cancelled")
     assert not (tmp_path / "cancelled" / "run.json").exists()

@@ -316,14 +316,20 @@ def test_the_end_of_the_queue_says_why(tab, pair, detect, serve):
 
 def test_working_through_many_on_half_a_monitor(detect, open_tab, tmp_path):
     houses = [(30 * (n // 10) + 4, 30 * (n % 10) + 4, 12 + n % 2 * 6, 16) for n in range(40)]
-    register = [box_on_map(box) for box in (*DEMOLISHED, (200, 200, *STANDING[0][2:]))]
+    footprints = [box_on_map(box) for box in (*DEMOLISHED, (200, 200, *STANDING[0][2:]))]
     lots = save_layer(tmp_path / "lots.gpkg", [box_on_map((60, 60, 28, 28))], {"apn": ["007-1"]})
     after = save(tmp_path / "b.tif", built(ground(), [*houses, (200, 200, 24, 32)]))
     tab = open_tab(
-        detect(save_layer(tmp_path / "a.gpkg", register), after, parcels=lots, dates=(2019, 2024))
+        detect(
+            save_layer(tmp_path / "a.gpkg", footprints),
+            after,
+            parcels=lots,
+            dates=(2019, 2024),
+            aoi=box_on_map((0, 0, 999, 999)),
+        )
     )
     tab.page.set_viewport_size({"width": 940, "height": 800})
-    expect(tab["swipe .before"]).to_have_text("Register · 2019")
+    expect(tab["swipe .before"]).to_have_text("Footprint layer · 2019")
     for name in ("parcels", "footprints"):
         expect(tab[f"legend .{name}"]).to_be_visible()
     cut = "all => all.filter((e) => e.scrollWidth > e.clientWidth + 1).map((e) => e.outerHTML)"

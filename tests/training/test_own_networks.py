@@ -1,4 +1,4 @@
-"""Networks as published code writes them, and learning roofs from a register."""
+"""Networks as published code writes them, and learning roofs from a footprint layer."""
 
 import csv
 from types import SimpleNamespace
@@ -98,11 +98,11 @@ def test_a_loss_of_the_users_own_and_her_own_metrics_file(train, tmp_path):
         train("Published", output="mine", **options)
 
 
-def test_an_image_and_its_register_teach_roofs(train, tmp_path):
+def test_an_image_and_its_layer_teach_roofs(train, tmp_path):
     houses = [(20 + 70 * (n // 5) + 6 * (n % 3), 15 + 75 * (n % 5), 24, 32) for n in range(25)]
     image = save(tmp_path / "a.tif", built(ground((400, 400)), houses))
-    register = save_layer(tmp_path / "a.gpkg", map(box_on_map, houses), crs="EPSG:4326")
-    trained = train("Roofs", [], image=image, footprints=register, steps=60)
+    layer = save_layer(tmp_path / "a.gpkg", map(box_on_map, houses), crs="EPSG:4326")
+    trained = train("Roofs", [], image=image, footprints=layer, steps=60)
     (score,) = trained.description.scores
     assert (score["target"], score["f1"]["float32"] > 0.9) == ("roofs", True)
     assert roofdiff.footprints(image, model=trained.model).counts["buildings"] == 25

@@ -35,9 +35,13 @@ def test_the_default_recipe_halves_the_arithmetic():
     assert cost("roofnet", NARROW)["gmacs"] < cost("roofnet")["gmacs"] / 2
 
 
-@pytest.mark.parametrize("layers", [{}, {"blocks": (1, 1, 2), "roofs": False}])
+@pytest.mark.parametrize(
+    "layers", [{}, {"blocks": (1, 1, 2), "roofs": False}, {"reads_layer": True}]
+)
 def test_channels_that_give_nothing_are_pruned_without_loss(layers):
     wide, dates = build("roofnet", False, layers), pairs(40)
+    if "reads_layer" in layers:
+        dates = (*dates, dates[0][:, :1].round())
     narrow = build("roofnet", False, layers | NARROW | {"stem": 7})
     norms = ([m for m in one.modules() if isinstance(m, nn.BatchNorm2d)] for one in (wide, narrow))
     for norm, smaller in zip(*norms, strict=True):
@@ -51,7 +55,7 @@ def test_channels_that_give_nothing_are_pruned_without_loss(layers):
 
 def test_a_pruned_model_imitates_its_parent_on_other_images():
     wide, narrow = load_weights("open")[0].eval(), build("roofnet", False, NARROW)
-    unseen = pairs(4)
+    wide.layer, unseen = None, pairs(4)
     narrow.load_state_dict(
         {k: wide.state_dict()[k][*map(slice, v.shape)] for k, v in narrow.state_dict().items()}
     )

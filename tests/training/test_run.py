@@ -178,13 +178,17 @@ def test_a_first_look_that_would_save_nothing_is_refused_before_training(setup, 
 
 
 def test_one_command_distils_a_first_look_from_the_model(setup, trained, tmp_path):
-    (recipe := tmp_path / "look.toml").write_text(RECIPE + "look_steps = 12\nrate = 1e-4")
+    settings = "look_steps = 12\nrate = 1e-4\nlook_options = { block_widths = [48, 96, 192] }\n"
+    (recipe := tmp_path / "look.toml").write_text(
+        RECIPE + settings + "options = { reads_layer = true }"
+    )
     tuned = roofdiff.train(
         setup[0], tmp_path / "m", recipe=recipe, start_from=trained.model, steps=1
     )
     assert tuned.description.training["first_look"]["training"]["steps"] == 12
     look = Model.load(tuned.model).prescreen.description
     assert (look.outputs, look.precision) == (("change", "hidden"), "int8")
+    assert look.options == {"block_widths": [48, 96, 192]}
     assert look.candidate == tuned.description.training["first_look"]["candidate"]
     assert look.pixel_sizes.preferred == pytest.approx(1.333)
 

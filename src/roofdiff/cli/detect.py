@@ -36,7 +36,7 @@ def detect(
     ] = None,
     footprint_field: options.FootprintField = None,
     square: options.Square = True,
-    register: options.Register = True,
+    register: options.CoRegister = True,
     first_look: options.FirstLook = True,
     device: options.OnDevice = "auto",
     threads: options.Threads = None,

@@ -28,7 +28,7 @@ def evaluate(
     threshold: options.Threshold = None,
     min_area: options.MinArea = DEFAULT_MIN_AREA,
     square: options.Square = True,
-    register: options.Register = True,
+    register: options.CoRegister = True,
     first_look: options.FirstLook = True,
     device: options.OnDevice = "auto",
     output: Annotated[

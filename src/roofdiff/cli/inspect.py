@@ -19,7 +19,7 @@ def inspect(
     before_bands: options.DateBands = None,
     after_bands: options.DateBands = None,
     aoi: options.Aoi = None,
-    register: options.Register = True,
+    register: options.CoRegister = True,
     split_by: options.SplitRasters = None,
     ignore: options.Ignore = None,
     as_json: options.Json = False,

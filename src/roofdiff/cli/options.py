@@ -41,7 +41,7 @@ DateBands = Annotated[
     str | None, Option(metavar="R,G,B", help="Like --bands, for this date alone.")
 ]
 Aoi = Annotated[str | None, Option(metavar="FILE", help="Work only inside this polygon layer.")]
-Register = Annotated[bool, Option(help="Measure the offset between the dates, and correct it.")]
+CoRegister = Annotated[bool, Option(help="Measure the offset between the dates, and correct it.")]
 FirstLook = Annotated[
     bool, Option(help="Skip the ground where the model's quick look finds no candidate.")
 ]
@@ -113,4 +113,6 @@ def band_numbers(text: str | None) -> list[int] | None:
     try:
         return None if text is None else [int(number) for number in text.split(",")]
     except ValueError as error:
-        raise RoofdiffError(text, "is not a list of band numbers", "Write it as 3,2,1.") from error
+        raise RoofdiffError(
+            text, "is not a list of band numbers", "Write it as in --bands 3,2,1."
+        ) from error

@@ -52,5 +52,5 @@ export async function deliver() {
   if (!statuses) return;
   say("Exporting…");
   const notes = await tell("export", { statuses: statuses.split(" ") });
-  say(`Wrote ${run.export_folder}. ${notes.at(-1)}`);
+  say(`Wrote ${run.export_folder}. ${notes.join(" ")}`);
 }
