@@ -163,3 +163,9 @@ def test_a_rerun_with_another_layer_or_none_links_decisions_afresh(layer, detect
     for footprint, given in (("0001", reordered), (None, None)):
         again = detect(*images, run.folder, footprints=given, overwrite=True)
         assert changes(again) == [("demolished", "whole", footprint), ("new", "whole", None)]
+
+
+def test_a_cloud_beside_a_new_roof_is_no_part_of_it(layer, detect, tmp_path):
+    picture = built(image(UNLISTED), [(290, 92, 60, 60)], CLOUD)
+    run = detect(layer, save(tmp_path / "a.tif", picture))
+    assert run.record["areas_m2"]["new"] + run.record["areas_m2"]["changed"] == 24 * 28 / 4

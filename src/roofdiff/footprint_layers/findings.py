@@ -20,7 +20,9 @@ from roofdiff.geo.box import PixelBox
 from roofdiff.geo.layout import Layout
 from roofdiff.inference.maps import NOT_ASSESSED, Maps, Percent
 
-MIN_VISIBLE_STANDING, MIN_VISIBLE_GONE = 0.5, 0.8  # share of a footprint that must be visible
+MIN_VISIBLE = 0.5  # share of a footprint that must be visible for it to be standing or gone
+MIN_IMAGED_GONE = 0.8  # share that must have imagery for it to be gone
+MAX_STANDING_GONE = 0.4  # the highest mean probability of demolition on a standing footprint
 
 
 @dataclass(frozen=True)
@@ -42,10 +44,12 @@ def observe(
         sums[:, indices] += own
     imaged, seen, pixels, total = sums
     gone = total / pixels.clip(1) / 100
-    findings = np.where(imaged >= MIN_VISIBLE_STANDING, "hidden", "not assessed").astype(object)
+    findings = np.where(imaged >= MIN_VISIBLE, "hidden", "not assessed").astype(object)
     # A footprint that is confidently neither standing nor gone keeps the finding "hidden".
-    findings[(seen >= MIN_VISIBLE_STANDING) & (gone < 0.5)] = "standing"
-    suspects = np.flatnonzero((seen >= MIN_VISIBLE_GONE) & (gone >= rules.threshold))
+    findings[(seen >= MIN_VISIBLE) & (gone < MAX_STANDING_GONE)] = "standing"
+    suspects = np.flatnonzero(
+        (imaged >= MIN_IMAGED_GONE) & (seen >= MIN_VISIBLE) & (gone >= rules.threshold)
+    )
     demolitions = []
     for index, outline in zip(suspects, footprints.outlines(suspects), strict=True):
         building = as_demolition(outline, gone[index], layout.area_m2(outline))
@@ -69,8 +73,10 @@ def as_demolition(outline: shapely.Polygon, probability: float, area_m2: float) 
 
 def without_demolitions(percent: Percent) -> Percent:
     """Return the maps with the demolition band zeroed, as demolition is decided per footprint."""
-    new = percent.change[0]
-    return Maps(np.stack([new, np.where(new == NOT_ASSESSED, new, 0)]), percent.roofs)
+    new, roofs = percent.change[0], percent.roofs
+    blank = np.where(new == NOT_ASSESSED, new, 0)
+    # The layer's own band has values under cloud, where a roof would then seem to be new.
+    return Maps(np.stack([new, blank]), None if roofs is None else np.maximum(roofs, blank))
 
 
 def _in_block(

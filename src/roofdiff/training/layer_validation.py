@@ -21,7 +21,6 @@ from roofdiff.training.data.layer_edits import edited_layer
 from roofdiff.training.data.sampling import Batches
 
 CROPS, CROP = 120, 256  # how many crops are edited, and their side in pixels
-PART_SHARE = 1.1  # of the least confidence; a leaning roof is easily taken for an addition
 WINDOW = PixelBox(0, 0, CROP, CROP)
 
 
@@ -29,7 +28,7 @@ def calibrated(model: Model, subsets: list[Subset], batches: Batches) -> Descrip
     """Return the model's description, with calibrations if any validation data labels roofs."""
     recipe, description = batches.recipe, model.description
     rules = {"threshold": recipe.layer_threshold, "min_confidence": recipe.layer_confidence}
-    description = description.model_copy(update=rules | {"part_share": PART_SHARE})
+    description = description.model_copy(update=rules | {"part_share": 1})
     labelled = [replace(s, train=s.val) for s in subsets if s.val and s.val[0].has_roofs]
     if not labelled:
         return description
