@@ -1,4 +1,4 @@
-"""Five minutes of teaching `open` the roofs of one place from a footprint layer, scored on other tiles.
+"""Five minutes of fine-tuning `open` on one place's footprint layer, scored on other tiles.
 
 DATA holds tiles of one date with masks of their buildings. The first half, by name, is laid out as
 one image, with a footprint layer that is 2 m off. The second half is scored.

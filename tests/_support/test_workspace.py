@@ -9,7 +9,7 @@ import os, pathlib, sys, roofdiff
 replace, moves = pathlib.Path.replace, iter(range(int(sys.argv[1])))
 
 def counted(path, target):
-    if (pathlib.Path(sys.argv[4]) / ".unfinished/publishing").exists() and next(moves, None) is None:
+    if pathlib.Path(sys.argv[4], ".unfinished/publishing").exists() and next(moves, None) is None:
         os._exit(9)
     return replace(path, target)
 

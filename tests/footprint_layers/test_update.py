@@ -187,7 +187,8 @@ def test_the_users_own_columns_come_out_as_they_went_in(later, detect, tmp_path)
     layer = save_wkb(
         tmp_path / "a.gpkg", shapely.to_wkb(footprints()), fields(17, None) | own, kind="Polygon"
     )
-    columns = "SELECT DISTINCT last_seen, area_m2, replace(surveyed, '.000', '') FROM {} WHERE bldg_id LIKE '0%'"
+    columns = """SELECT DISTINCT last_seen, area_m2, replace(surveyed, '.000', '')
+        FROM {} WHERE bldg_id LIKE '0%'"""
     original = query(layer, columns.format("a"))
     for year in range(2):
         run = detect(layer, later, dates=(2020 + year, 2021 + year))

@@ -9,7 +9,7 @@ import rasterio
 from support import Run, ground, save
 
 import roofdiff
-from roofdiff.api.demo import IMAGES
+from roofdiff.api.demo import IMAGES, RECORDS
 from roofdiff.inference.float16 import as_float16
 from roofdiff.inference.model import BUNDLED, Model
 
@@ -29,6 +29,14 @@ def test_the_demo_finds_what_it_drew(demo):
         assert counts.tp >= 5
         assert (counts.fp, counts.fn) == (0, 0)
     assert "drawn" in (demo.detection.folder / "report.html").read_text("utf-8")
+
+
+@pytest.mark.parametrize("model", ["default", "open"])
+def test_the_demos_footprint_layer_can_be_checked_as_the_guide_says(demo, drawn, detect, model):
+    records = demo.detection.folder / RECORDS
+    counts = detect(records, drawn[1], parcels=records, model=model).record["counts"]
+    for kind, score in demo.scores.items():
+        assert counts[kind] == pytest.approx(score.tp + score.fn, abs=2)
 
 
 def test_swapping_the_dates_exchanges_the_bands_exactly(demo, drawn, detect):

@@ -88,7 +88,7 @@ def test_gradients_in_the_precision_and_layout_of_training_match_float32(name, o
                     )
                 )
         network(*inputs)
-    # An untrained network amplifies rounding, so only single convolutions can be held to a tight limit.
+    # An untrained network amplifies rounding, so only single convolutions get a tight limit.
     assert largest_error(network.eval(), inputs) < 10
     for convolution, given in layers.values():
         assert largest_error(convolution, given) < 0.1, convolution

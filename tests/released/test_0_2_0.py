@@ -1,6 +1,6 @@
 """Files that release 0.2.0 wrote, from the synthetic town, must go on opening.
 
-The run checked a layer that lies 15 m off, with parcels. Its three changes are accepted, with notes.
+The run checked a layer that lies 15 m off, with parcels. Its three changes are accepted.
 """
 
 import json

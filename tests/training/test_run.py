@@ -5,7 +5,7 @@ import onnx
 import pytest
 import torch
 from safetensors.torch import load_file
-from support import save_dataset, toy_model
+from support import NEW, built, ground, save_dataset, save_plain, toy_model
 
 import roofdiff
 from roofdiff.geo.layout import PixelSizes
@@ -170,6 +170,20 @@ def test_a_first_look_is_kept_only_if_it_costs_no_recall(setup, trained, tmp_pat
     assert tuned.description.training["first_look"]["recall_cost"] == alone - screened * kept
     assert ("Its own." in tuned.description.terms) == kept
     assert bool(Model.load(tuned.model).prescreen) == kept
+
+
+def test_roof_labels_do_not_count_against_prescreening(tmp_path):
+    save_dataset(tmp_path / "pairs", pairs=1)
+    save_plain(tmp_path / "roofs" / "image" / "0.png", built(ground(), NEW))
+    save_plain(tmp_path / "roofs" / "label" / "0.png", built(0 * ground()[..., 0], NEW, 255))
+    folders = 'folders = [{ path = "pairs" }, { path = "roofs", use = "validation" }]'
+    (recipe := tmp_path / "recipe.toml").write_text(RECIPE + folders)
+    look = toy_model(tmp_path / "look.onnx", pixel_sizes=PixelSizes(1, 1.5, 2))
+    models = {"start_from": "default", "first_look": look}
+    tuned = roofdiff.train(tmp_path, tmp_path / "model", recipe=recipe, steps=1, **models)
+    assert [score["target"] for score in tuned.description.scores] == ["change", "roofs"]
+    assert tuned.description.scores[1]["f1"]["float32"] > 0.1
+    assert Model.load(tuned.model).prescreen
 
 
 def test_a_first_look_that_would_save_nothing_is_refused_before_training(setup, toy, tmp_path):

@@ -24,7 +24,7 @@ from roofdiff.scoring.counts import Counts, count_objects
 from roofdiff.synthetic.painting import PIXEL_SIZE, paint
 from roofdiff.synthetic.town import SIDE, Town, plan_town
 
-SEED = 3
+SEED = 0
 CRS = "EPSG:32614"
 TRANSFORM = Affine(PIXEL_SIZE, 0, 620_000, 0, -PIXEL_SIZE, 3_370_000)
 IMAGES = ("drawn-before.tif", "drawn-after.tif")

@@ -28,7 +28,7 @@ from roofdiff.cli.train import train
 
 class Command(TyperCommand):
     def format_options(self, ctx: Any, formatter: Any) -> None:
-        """List the arguments and options, without the Python types that Typer shows for arguments."""
+        """List the arguments and options, without the Python types that Typer would show."""
         parameters: list[Any] = self.get_params(ctx)
         arguments = [one for one in parameters if one.param_type_name == "argument"]
         sections = {
@@ -41,7 +41,7 @@ class Command(TyperCommand):
 
 
 def _import_pyogrio_alone() -> None:
-    """Import pyogrio without pandas, which no command uses. Where it is installed, that saves 0.25 s."""
+    """Import pyogrio without pandas, which no command uses. That saves 0.25 s if installed."""
     unused = {"geopandas", "pandas", "pyarrow"} - sys.modules.keys()
     sys.modules.update(dict.fromkeys(unused))  # type: ignore[arg-type]
     import_module("pyogrio")

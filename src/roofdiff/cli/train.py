@@ -131,7 +131,7 @@ def print_scores(description: "Description") -> None:
         print("int8 cost more than 0.3 F1, so the model was kept in float32.")
     if prescreen := description.training.get("first_look"):
         print(
-            f"The first look cost {100 * prescreen['recall_cost']:.2f} of pixel recall and at most",
+            f"The first look cost {100 * prescreen['recall_cost']:.2f} of pixel recall and",
             f"{100 * prescreen['building_recall_cost']:.2f} of building recall, and",
             "was kept." if prescreen["kept"] else "was left out: the limits are 0.1 and 0.5.",
         )

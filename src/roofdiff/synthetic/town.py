@@ -51,7 +51,7 @@ def plan_town(seed: int) -> Town:
     along = np.linspace(-80, SIDE + 80, 60)
     *old, new = (
         _tilted(shapely.LineString(zip(along, y + 9 * np.sin(along / 75 + y / 300), strict=True)))
-        for y in (20, 112, 204, 296)
+        for y in (20, 112, 296, 204)
     )
     avenue = _tilted(shapely.LineString([(130, -80), (130, SIDE + 80)]))
     ground = shapely.box(6, 6, SIDE - 6, SIDE - 6)

@@ -43,9 +43,9 @@ class Candidate(NamedTuple):
         rules = validation.best_rules(recipe)
         return cls(graph, validation, rules, validation.scores(rules))
 
-    def raw_f1(self) -> float:
+    def raw_f1(self, rules: Rules) -> float:
         """Return pixel F1 with no confidence filter, whose borderline cases would add noise."""
-        return pixel_f1(self.validation.scores(replace(self.rules, min_confidence=0)))
+        return pixel_f1(self.validation.scores(replace(rules, min_confidence=0)))
 
 
 @quiet()
@@ -73,7 +73,8 @@ def export(
     candidates, cost = {"float32": tried(graph, validated)}, None
     if int8:
         candidates["int8"] = tried(in_int8(graph, samples, path))
-        cost = candidates["float32"].raw_f1() - candidates["int8"].raw_f1()
+        rules = candidates["float32"].rules  # the same for both, or their thresholds would count
+        cost = candidates["float32"].raw_f1(rules) - candidates["int8"].raw_f1(rules)
     precision = "int8" if cost is not None and cost <= MAX_INT8_COST else "float32"
     best, scores = candidates[precision], {name: c.scores for name, c in candidates.items()}
     training = description.training | {"export_error": error, "int8_cost": cost}

@@ -1,6 +1,9 @@
 """Adding a prescreening model to a model file, if that loses almost no recall."""
 
 from dataclasses import replace
+from functools import reduce
+from itertools import compress
+from operator import add
 from pathlib import Path
 
 import onnx
@@ -13,7 +16,6 @@ from roofdiff.errors import RoofdiffError
 from roofdiff.imagery.pixels import shrunk
 from roofdiff.inference.description import PRESCREEN_KEY, Description
 from roofdiff.inference.model import Model
-from roofdiff.scoring.counts import PixelCounts
 from roofdiff.training.data.corpus import Subset
 from roofdiff.training.data.sampling import Batches
 from roofdiff.training.export.graphs import (
@@ -30,8 +32,7 @@ from roofdiff.training.validation import PlaceScore, Validation
 
 # Tried in order, fastest first. Higher ones would miss small additions, which few labels show.
 PRESCREEN_THRESHOLDS = 0.2, 0.1, 0.05, 0.02, 0.01
-MAX_PIXEL_RECALL_LOSS = 0.001  # in recall, over all the validating data sets together
-MAX_BUILDING_RECALL_LOSS = 0.005  # in recall, on any one of them
+MAX_PIXEL_RECALL_LOSS, MAX_BUILDING_RECALL_LOSS = 0.001, 0.005  # over all validation pairs
 MIN_PIXEL_SIZE_RATIO = 1.5  # a finer prescreening model would cost about as much as it saves
 
 
@@ -68,15 +69,18 @@ def with_prescreen(
 ) -> Model:
     """Rewrite the model, adding prescreening if recall stays close to the scores `alone`."""
     description, own = model.description, prescreen.description
+    shows_change = [not subset.footprints for subset in subsets if subset.val]
     for candidate in PRESCREEN_THRESHOLDS:
         own = own.model_copy(update={"candidate": candidate})
         tried = replace(model, prescreen=replace(prescreen, description=own))
         screened = Validation.of(tried, subsets, usable_cores())
-        both = list(zip(alone, screened.scores(Rules.of(description, square=False)), strict=True))
-        # Pool the data sets: in a small one, a single large roof could dominate the recall.
-        pooled = [sum((s.pixels for s in side), PixelCounts()) for side in zip(*both, strict=True)]
-        pixels = pooled[0].recall - pooled[1].recall
-        buildings = max(a.buildings.recall - b.buildings.recall for a, b in both)
+        scores = zip(alone, screened.scores(Rules.of(description, square=False)), strict=True)
+        # Prescreening skips standing roofs by design, so roof labels count only if all labels are.
+        both = list(compress(scores, shows_change) if any(shows_change) else scores)
+        # Pool the data sets: in a small one, a single roof could dominate the recall.
+        without, screening = (reduce(add, side) for side in zip(*both, strict=True))
+        pixels = without.pixels.recall - screening.pixels.recall
+        buildings = without.buildings.recall - screening.buildings.recall
         if kept := pixels <= MAX_PIXEL_RECALL_LOSS and buildings <= MAX_BUILDING_RECALL_LOSS:
             break
     costs = {"recall_cost": pixels, "building_recall_cost": buildings}
