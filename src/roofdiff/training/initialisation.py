@@ -128,6 +128,7 @@ def describe(
         stride=16 if getattr(network, "stride", None) == 16 else 32,
         input_size=side,
         second_pass=recipe.second_pass and local,
+        part_share=recipe.part_share,
         min_max=getattr(network, "min_max", False),
         data=tuple(
             dict.fromkeys([*earlier_data, *(p.folder.credit or p.name for p in subsets if p.train)])

@@ -122,12 +122,21 @@ class Recipe(Strict):
     second_pass: bool = False
     look_steps: Annotated[int, Field(ge=0)] = 0
     look_options: dict[str, Any] = {}  # narrower options, to which the prescreening model is pruned
+    # Higher thresholds are faster, but they miss small additions, which few labels show.
+    look_thresholds: Annotated[tuple[Threshold, ...], Field(min_length=1)] = (
+        0.2,
+        0.1,
+        0.05,
+        0.02,
+        0.01,
+    )
 
     choose_by: Literal["buildings", "pixels"] = "buildings"
     validations: Count | Literal["epoch"] = 4
     # A tie goes to the earlier.
     thresholds: Annotated[tuple[Threshold, ...], Field(min_length=1)] = THRESHOLDS
     min_confidences: Annotated[tuple[Share, ...], Field(min_length=1)] = 0.5, 0.4, 0.6, 0.3, 0.7
+    part_share: Positive = 0.6  # scales the minimum confidence for additions
     validation_megapixels: Positive = 24  # about this much of each folder
     layer_threshold: Threshold = 0.5  # the rules of the network for footprint layers
     layer_confidence: Share = 0.5

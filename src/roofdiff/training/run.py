@@ -115,7 +115,7 @@ def run(
                 student.network, student.describe(description), lessons, path
             )
         if prescreen:
-            model = with_prescreen(model, scores, prescreen, subsets, path)
+            model = with_prescreen(model, scores, prescreen, subsets, recipe.look_thresholds, path)
         save_weights(network, model.description, space.staging / WEIGHTS_FILE)
         _write_record(model.description, subsets, space.staging / RECORD_FILE)
         space.publish()

@@ -96,7 +96,7 @@ class Validation:
 
         if all(place[0].label.roofs_only for place in self.places):  # they show no change
             return Rules.of(self.model, square=False)
-        rules = Rules(recipe.thresholds[0], DEFAULT_MIN_AREA)
+        rules = Rules(recipe.thresholds[0], DEFAULT_MIN_AREA, part_share=recipe.part_share)
         if self.places[0][0].percent.roofs is not None:
             rules = replace(rules, calibration=self._calibration(rules))
             rules = best(replace(rules, min_confidence=least) for least in recipe.min_confidences)

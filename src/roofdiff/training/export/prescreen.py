@@ -1,5 +1,6 @@
 """Adding a prescreening model to a model file, if that loses almost no recall."""
 
+from collections.abc import Sequence
 from dataclasses import replace
 from functools import reduce
 from itertools import compress
@@ -30,8 +31,6 @@ from roofdiff.training.initialisation import joined_terms
 from roofdiff.training.prescreen import PRESCREEN_CROP
 from roofdiff.training.validation import PlaceScore, Validation
 
-# Tried in order, fastest first. Higher ones would miss small additions, which few labels show.
-PRESCREEN_THRESHOLDS = 0.2, 0.1, 0.05, 0.02, 0.01
 MAX_PIXEL_RECALL_LOSS, MAX_BUILDING_RECALL_LOSS = 0.001, 0.005  # over all validation pairs
 MIN_PIXEL_SIZE_RATIO = 1.5  # a finer prescreening model would cost about as much as it saves
 
@@ -65,12 +64,17 @@ def export_prescreen(
 
 
 def with_prescreen(
-    model: Model, alone: list[PlaceScore], prescreen: Model, subsets: list[Subset], path: Path
+    model: Model,
+    alone: list[PlaceScore],
+    prescreen: Model,
+    subsets: list[Subset],
+    thresholds: Sequence[float],
+    path: Path,
 ) -> Model:
     """Rewrite the model, adding prescreening if recall stays close to the scores `alone`."""
     description, own = model.description, prescreen.description
     shows_change = [not subset.footprints for subset in subsets if subset.val]
-    for candidate in PRESCREEN_THRESHOLDS:
+    for candidate in sorted(thresholds, reverse=True):
         own = own.model_copy(update={"candidate": candidate})
         tried = replace(model, prescreen=replace(prescreen, description=own))
         screened = Validation.of(tried, subsets, usable_cores())
