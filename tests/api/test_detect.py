@@ -29,7 +29,7 @@ def test_rasters_and_layers_hold_the_same_buildings(detect, pair):
     shapes = zip(layer["geometry"], 1 + (layer["change"] == "demolished"), strict=True)
     assert np.array_equal(rasterize(shapes, (256, 320), transform=ORIGIN), classes())
     assert [shape.area for shape in run.layer("assessed")["geometry"]] == [128 * 160]
-    assert len(list(run.folder.iterdir())) == 8
+    assert len(list(run.folder.iterdir())) == 9
 
 
 def test_rasters_are_described_cogs(detect, pair):

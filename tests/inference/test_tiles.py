@@ -18,7 +18,7 @@ from roofdiff.inference.maps import Maps
 class Pooling:
     settings: dict
     seen: list = field(default_factory=list)
-    look = None
+    prescreen = None
 
     @property
     def description(self):

@@ -11,7 +11,8 @@ from roofdiff.training.initialisation import starting_point
 from roofdiff.training.pruning import _most_useful, is_narrower, prune
 from roofdiff.training.recipe import load_recipe
 
-NARROW = load_recipe("default", {}).options
+NARROW = load_recipe("default", {}).options.copy()
+del NARROW["reads_layer"]
 
 
 def pairs(count):

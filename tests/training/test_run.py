@@ -133,12 +133,15 @@ def test_a_run_of_a_few_steps_validates_only_at_its_end(setup, tmp_path):
 
 def test_a_narrower_network_is_pruned_from_its_start_and_taught_by_it(setup, trained, tmp_path):
     (recipe := tmp_path / "narrow.toml").write_text(RECIPE + "distil = 1\nrate = 1e-4")
-    options = load_recipe("default", {}).options
+    options = load_recipe("default", {}).options | {"reads_layer": False}
     settings = {"recipe": recipe, "start_from": trained.model, "options": options, "steps": 5}
     narrow = roofdiff.train(setup[0], tmp_path / "m", **settings)
     scores = narrow.description.scores[0]["f1"]
     assert scores["float32"] > scores["before"] - 0.1
-    assert narrow.model.stat().st_size < 0.6 * trained.model.stat().st_size
+    # The networks for single images are inherited, so only the one for change shrinks.
+    assert (
+        onnx.load(narrow.model).graph.ByteSize() < 0.6 * onnx.load(trained.model).graph.ByteSize()
+    )
 
 
 def test_tuning_the_bundled_model_keeps_its_terms_and_its_networks_for_single_images(

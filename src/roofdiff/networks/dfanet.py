@@ -74,16 +74,16 @@ class SCAM(nn.Module):
 
 
 class Float32Conv(nn.Conv2d):
-    """Runs in float32 under mixed precision too.
+    """Runs in float32 under mixed precision on a CPU.
 
     In channels-last bfloat16 on a CPU, PyTorch 2.14 computes a wrong gradient for the weights of a
     dilated depthwise convolution.
     """
 
     def forward(self, maps: Tensor) -> Tensor:
-        if maps.dtype == torch.float32 and not torch.is_autocast_enabled("cpu"):
+        if not torch.is_autocast_enabled("cpu"):
             return super().forward(maps)
-        with torch.autocast(maps.device.type, enabled=False):
+        with torch.autocast("cpu", enabled=False):
             return super().forward(maps.float())
 
 
