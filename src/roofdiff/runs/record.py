@@ -143,7 +143,7 @@ class Record(BaseModel):
     settings: Settings
     versions: dict[str, str]
     correction: StoredCorrection | None
-    glimpses: list[ImageHash] = []
+    glimpses: list[ImageHash] = []  # perceptual hashes; released files fix this key
     footprints: FootprintFacts | None = None
     # The rest is filled in as the run goes on.
     blocks_computed: int = 0

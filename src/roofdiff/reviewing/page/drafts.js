@@ -33,8 +33,8 @@ function timeline(first, draw) {
 }
 
 // Enters a drawing mode and returns its save action. `message` returns the edit, or false if the
-// draft is incomplete. `mend` is called if the server finds the draft invalid.
-function begin({ mode, hint, layer, states, listeners = {}, name, message, mend, actions }) {
+// draft is incomplete. `onInvalid` is called if the server finds the draft invalid.
+function begin({ mode, hint, layer, states, listeners = {}, name, message, onInvalid, actions }) {
   function leave() {
     map.off(listeners);
     layer.remove();
@@ -43,7 +43,7 @@ function begin({ mode, hint, layer, states, listeners = {}, name, message, mend,
   }
   const save = () => isBusy() || (message() && inTurn(async () => {
     await edit(name, message()).catch((error) => {
-      if (error.status === 400) mend?.();
+      if (error.status === 400) onInvalid?.();
       if (error.status === 409) leave();
       throw error;
     });
@@ -101,7 +101,7 @@ export function drawOutline(name) {
       mousemove: ({ latlng }) => mending || layer.setLatLngs([...corners().map(place), latlng]),
     },
     message: () => corners().length >= 3 && { rings: states.now(), change },
-    mend() {
+    onInvalid() {
       mending = true;
       $("hint").textContent = "Drag the corners.";
       draw(states.now());
