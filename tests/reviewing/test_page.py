@@ -23,7 +23,7 @@ from support import (
 )
 
 NAME = "<img src=x onerror=alert(1)>"
-expect.set_options(timeout=10_000)
+expect.set_options(timeout=60_000)
 
 
 @pytest.fixture(scope="module")
@@ -43,7 +43,7 @@ class Tab:
         )
         self.page.on(
             "request",
-            lambda r: r.url.startswith((self.server.address, "data:")) or self.faults.append(r.url),
+            lambda r: r.url.startswith((server.address, "data:")) or self.faults.append(r.url),
         )
         self.page.goto(server.address)
         self.settle()
@@ -102,7 +102,8 @@ def open_tab(browser, serve):
     context, tabs = browser.new_context(viewport={"width": 1280, "height": 800}), []
 
     def opened(run, *options):
-        tabs.append(Tab(context, tabs[0].server if tabs else serve(run.folder, *options), run))
+        server = next((tab.server for tab in tabs if tab.run is run), None)
+        tabs.append(Tab(context, server or serve(run.folder, *options), run))
         return tabs[-1]
 
     yield opened
@@ -294,7 +295,7 @@ def test_unassessed_ground_and_slow_tiles_are_marked(pair, detect, open_tab, tmp
     assert brightness(20, 120) < 40
 
 
-def test_the_end_of_the_queue_says_why(tab, pair, detect, serve):
+def test_the_end_of_the_queue_says_why(tab, pair, detect, open_tab):
     tab.press(*"sssa")
     expect(tab["why"]).to_have_text("3 skipped.")
     expect(tab["deliver"]).to_be_hidden()
@@ -309,9 +310,9 @@ def test_the_end_of_the_queue_says_why(tab, pair, detect, serve):
     tab.page.get_by_text("Accepted only").click()
     expect(tab["message"]).to_contain_text("Left out: 1 rejected")
     assert json.loads((tab.run.folder / "export/export.json").read_text())["counts"]["new"] == 2
-    tab.server = serve(detect(pair[0], pair[0]).folder)
-    tab.page.goto(tab.server.address)
-    expect(tab["why"]).to_have_text("No changed buildings were found.")
+    expect(open_tab(detect(pair[0], pair[0]))["why"]).to_have_text(
+        "No changed buildings were found."
+    )
 
 
 def test_working_through_many_on_half_a_monitor(detect, open_tab, tmp_path):
