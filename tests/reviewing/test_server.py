@@ -8,7 +8,7 @@ from affine import Affine
 from support import ORIGIN, built, command, ground, save
 
 from roofdiff import RoofdiffError
-from roofdiff.reviewing.precision import of_sample
+from roofdiff.runs.precision import of_sample
 
 
 def verdict(number, status="accepted"):

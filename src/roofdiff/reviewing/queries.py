@@ -9,10 +9,10 @@ from pydantic import BaseModel, Field, FiniteFloat
 from roofdiff.buildings.geopackage import Feature, GeoPackage
 from roofdiff.kinds import Kind, Status
 from roofdiff.reviewing.ranking import Ranking
+from roofdiff.runs.precision import random_rank
 
 PAGE_SIZE = 40
 FILTER_BATCH = 2000  # ranked buildings that are tried against a filter at once
-PRIME = 2**31 - 1
 ORDERS = {
     "most-confident": "-coalesce(confidence, 1)",
     "least-confident": "coalesce(confidence, 1)",
@@ -66,12 +66,6 @@ def prepare(layers: GeoPackage) -> None:
     layers.database.execute(f"CREATE INDEX IF NOT EXISTS review_queue ON buildings ({columns})")
 
 
-def random_rank(run: str) -> str:
-    """Return an SQL expression that shuffles the ids, seeded by the run's id."""
-    mixed = f"((fid * 1103515245 + {int(run[:7], 16)}) % {PRIME})"
-    return f"({mixed} * {mixed} % {PRIME})"
-
-
 def among(numbers: Iterable[int]) -> str:
     """Return an SQL condition that selects the buildings with these ids."""
     return f"fid IN ({', '.join(map(str, numbers))})"
@@ -96,7 +90,7 @@ def queue(layers: GeoPackage, wanted: Queue, run: str, ranking: Ranking) -> dict
     if wanted.order in LEARNED:
         ranks = dict(_learned(layers, wanted, ranking))
     else:
-        rank = ORDERS.get(wanted.order) or random_rank(run)
+        rank = ORDERS.get(wanted.order) or random_rank(layers, run)
         query = f"""SELECT fid, {rank} FROM buildings WHERE ({rank}, fid) > (:rank, :id)
             AND {wanted.condition()} ORDER BY {rank}, fid LIMIT {PAGE_SIZE}"""
         ranks = dict(layers.database.execute(query, wanted.model_dump()))

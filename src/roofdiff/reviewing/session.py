@@ -19,12 +19,12 @@ from roofdiff.inference.model import Model
 from roofdiff.kinds import Status
 from roofdiff.outputs.style import COLOURS
 from roofdiff.parcels.layer import Parcels
-from roofdiff.reviewing import precision, queries, view
+from roofdiff.reviewing import queries, view
 from roofdiff.reviewing.descriptors import describer, descriptor
 from roofdiff.reviewing.edits import Edit
 from roofdiff.reviewing.ranking import Floats, Ranking
 from roofdiff.reviewing.tiles import ZOOMS
-from roofdiff.runs import history
+from roofdiff.runs import history, precision
 from roofdiff.runs.baseline import Comparison
 from roofdiff.runs.folder import SavedRun
 from roofdiff.runs.gis_edits import take_up_edits
@@ -52,7 +52,6 @@ class Session:
             take_up_edits(layers, run.layout)
             queries.prepare(layers)
             history.create(layers.database)
-            self._sample = precision.sample(layers, run.record.id)
             self.ranking = Ranking(layers, self._describe)
 
     def facts(self) -> dict[str, Any]:
@@ -92,7 +91,7 @@ class Session:
 
     def totals(self, _: queries.Filter) -> dict[str, Any]:
         with self.run.layers() as layers:
-            estimate = precision.estimate(layers, self._sample)
+            estimate = precision.estimate(layers, self.run.record.id)
             return {"rows": queries.totals(layers), "estimate": estimate}
 
     def in_view(self, box: view.Box) -> dict[str, Any]:

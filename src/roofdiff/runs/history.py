@@ -121,6 +121,13 @@ def latest_step(database: sqlite3.Connection) -> int:
     return row[0] if row else 0
 
 
+def first_run(database: sqlite3.Connection) -> str | None:
+    """Return the ID of the run in which the review began, if it has."""
+    query = f"SELECT run FROM {TABLE} ORDER BY id LIMIT 1"
+    row = has_table(database, TABLE) and database.execute(query).fetchone()
+    return row[0] if row else None
+
+
 def create(database: sqlite3.Connection) -> None:
     """Create the history table if it is missing, and list it in the GeoPackage's contents."""
     if not has_table(database, TABLE):

@@ -5,24 +5,35 @@ from collections.abc import Sequence
 from itertools import accumulate
 
 from roofdiff.buildings.geopackage import GeoPackage
-from roofdiff.reviewing.queries import among, random_rank
+from roofdiff.runs import history
 
 MIN_SAMPLE, MAX_SAMPLE = 10, 2000  # buildings in the sample
 MAX_UNDECIDED_SHARE = 0.1
 Z = 1.96
+PRIME = 2**31 - 1
 
 
-def sample(layers: GeoPackage, run: str) -> list[int]:
-    """Return the ids of the first MAX_SAMPLE detections in the random order."""
-    query = f"""SELECT fid FROM buildings WHERE source != 'drawn'
-        ORDER BY {random_rank(run)}, fid LIMIT {MAX_SAMPLE}"""
-    return [number for (number,) in layers.database.execute(query)]
+def random_rank(layers: GeoPackage, run: str) -> str:
+    """Return an SQL expression that shuffles the IDs. A rerun keeps the first review's order."""
+    seed = history.first_run(layers.database) or run
+    mixed = f"((fid * 1103515245 + {int(seed[:7], 16)}) % {PRIME})"
+    return f"({mixed} * {mixed} % {PRIME})"
 
 
-def estimate(layers: GeoPackage, numbers: Sequence[int]) -> dict[str, float] | None:
-    query = f"SELECT fid, status FROM buildings WHERE {among(numbers)}"
-    statuses = dict(layers.database.execute(query))
-    return of_sample([statuses[number] for number in numbers if number in statuses])
+def estimate(layers: GeoPackage, run: str) -> dict[str, float] | None:
+    """Return the `precision`, its 95% interval from `low` to `high`, and the size of the `sample`.
+
+    Returns None if too few buildings at the start of the random order are decided.
+    """
+    detections = "FROM buildings WHERE source != 'drawn'"
+    query = f"SELECT status {detections} ORDER BY {random_rank(layers, run)} LIMIT {MAX_SAMPLE}"
+    if not (found := of_sample([status for (status,) in layers.database.execute(query)])):
+        return None
+    counts = dict(layers.database.execute(f"SELECT status, count(*) {detections} GROUP BY 1"))
+    # Verdicts outside the sample limit what the precision can still be.
+    total = sum(counts.values())
+    least, most = counts.get("accepted", 0) / total, 1 - counts.get("rejected", 0) / total
+    return found | {key: min(max(found[key], least), most) for key in ("precision", "low", "high")}
 
 
 def of_sample(statuses: Sequence[str]) -> dict[str, float] | None:
