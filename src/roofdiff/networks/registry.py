@@ -1,11 +1,8 @@
 """Building a network by name, or a user's own from `FILE.py:Class` or `module:Class`."""
 
 import inspect
-import pkgutil
-import sys
 from collections.abc import Callable, Mapping
 from functools import partial
-from pathlib import Path
 from typing import Any
 
 import torch
@@ -27,6 +24,7 @@ from roofdiff.networks.icifnet import ICIFNet
 from roofdiff.networks.mfcn import MFCN
 from roofdiff.networks.roofnet import RoofNet
 from roofdiff.networks.snunet import SNUNet
+from roofdiff.networks.user_code import imported
 
 Options = Mapping[str, Any]
 
@@ -82,12 +80,15 @@ def options_of(name: str) -> dict[str, inspect.Parameter]:
 
 def cost(name: str, options: Options | None = None) -> dict[str, float]:
     """Return the parameter count, and billions of multiply-adds for one pair of 256 px images."""
-    with torch.device("meta"), sdpa_kernel(SDPBackend.MATH):
+    # The meta device computes nothing, but a user's code may need real tensors.
+    with torch.device("meta" if name in NETWORKS else "cpu"), sdpa_kernel(SDPBackend.MATH):
         network = build(name, False, options).eval()
+        side = getattr(network, "input_size", None) or 256
         with FlopCounterMode(display=False) as counter:
-            network(*torch.zeros(2, 1, 3, 256, 256))
+            network(*torch.zeros(2, 1, 3, side, side))
     parameters = sum(parameter.numel() for parameter in network.parameters())
-    return {"parameters": parameters, "gmacs": round(counter.get_total_flops() / 2e9, 2)}
+    gmacs = counter.get_total_flops() / 2e9 * (256 / side) ** 2
+    return {"parameters": parameters, "gmacs": round(gmacs, 2)}
 
 
 def _maker(name: str) -> Callable[..., nn.Module]:
@@ -97,21 +98,6 @@ def _maker(name: str) -> Callable[..., nn.Module]:
     if ":" not in name:
         raise RoofdiffError("`network`", f"{name} is unknown", fix)
     return imported(name, fix)
-
-
-def imported(name: str, fix: str) -> Callable[..., Any]:
-    """Import and return "FILE.py:NAME" or "module:NAME". Adds a file's folder to `sys.path`."""
-    place, _, attribute = name.rpartition(":")
-    try:
-        if place.endswith(".py"):  # imported by name, so that other processes can unpickle it
-            file = Path(place).expanduser().absolute()
-            place = file.stem
-            if str(file.parent) not in sys.path:
-                sys.path.insert(0, str(file.parent))
-        found: Callable[..., Any] = pkgutil.resolve_name(f"{place}:{attribute}")
-    except (ImportError, AttributeError, ValueError, SyntaxError) as error:
-        raise RoofdiffError(name, f"cannot be imported ({error})", fix) from error
-    return found
 
 
 def _checked(name: str, options: Options) -> dict[str, Any]:
