@@ -5,7 +5,7 @@ import torchvision
 from safetensors.torch import save_file
 
 from roofdiff import RoofdiffError
-from roofdiff.networks.fwa_bilstm import Recurrent, Siamese
+from roofdiff.networks.fwa_bilstm import BiLSTMClassifier, Siamese
 from roofdiff.networks.registry import build
 
 
@@ -25,7 +25,7 @@ def lstm(module, sequence):
 
 @pytest.mark.parametrize(("attends", "both_ways"), [(True, True), (False, True), (True, False)])
 def test_the_classifier_is_eq_8_to_16(float64, attends, both_ways):
-    module, steps = Recurrent(4, attends, both_ways), list(torch.randn(5, 1, 8, 2, 3))
+    module, steps = BiLSTMClassifier(4, attends, both_ways), list(torch.randn(5, 1, 8, 2, 3))
     sequence = [step[0, :, 1, 2].numpy() for step in steps]
     h = np.array(list(lstm(module.onward, sequence)))
     if both_ways:

@@ -12,3 +12,17 @@ as a tensor, or in a list or dictionary of outputs (see `contract`). It may decl
 - `loss(outputs, changed, weight)`, to train with its own loss. It receives the result of
   `forward`, and each pixel's label and weight.
 """
+
+from roofdiff.networks.dfanet import SCAM, DFANet, GatedConv
+from roofdiff.networks.fwa_bilstm import BiLSTMClassifier, FeatureWeightedAttention, FWABiLSTM
+from roofdiff.networks.transformer import TokenTransformer
+
+__all__ = [
+    "SCAM",
+    "BiLSTMClassifier",
+    "DFANet",
+    "FWABiLSTM",
+    "FeatureWeightedAttention",
+    "GatedConv",
+    "TokenTransformer",
+]

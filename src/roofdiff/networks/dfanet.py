@@ -8,14 +8,18 @@ from torch import Tensor, nn
 
 from roofdiff.networks.modules import ChannelAttention, TwoClasses, dates, resized, unit
 from roofdiff.networks.resnet import ResNet18
-from roofdiff.networks.transformer import Decoder, Layer, Tokeniser, as_tokens
+from roofdiff.networks.transformer import TokenTransformer
 
 WIDTH = 32
 REDUCTION = 16
 
 
 class DFANet(nn.Module):
-    """`scam`, `gated` and `transformer` select the paper's Table 5 rows; the depths, Table 6."""
+    """`scam`, `gated` and `transformer` select the paper's Table 5 rows; the depths, Table 6.
+
+    To replace a module, override `make_attention`, `make_gate` or `make_context` in a subclass.
+    Each returns a module that keeps the shape of a feature map: batch, channels, height, width.
+    """
 
     def __init__(
         self,
@@ -29,20 +33,29 @@ class DFANet(nn.Module):
         tokens: PositiveInt | Literal["pixels"] = 4,
     ) -> None:
         super().__init__()
+        self.gate_kernel, self.tokens = gate_kernel, tokens
+        self.encoder_depth, self.decoder_depth = encoder_depth, decoder_depth
         self.encoder = ResNet18(pretrained)
         self.stages = nn.ModuleList(
             nn.Sequential(
                 unit(2 * channels, channels, 1),
-                SCAM(channels) if scam else nn.Identity(),
-                GatedConv(channels, gate_kernel) if gated else nn.Identity(),
+                self.make_attention(channels) if scam else nn.Identity(),
+                self.make_gate(channels) if gated else nn.Identity(),
             )
             for channels in self.encoder.channels
         )
         self.fuse = nn.Conv2d(sum(self.encoder.channels), WIDTH, 3, padding=1)
-        self.context = (
-            Transformer(encoder_depth, decoder_depth, tokens) if transformer else nn.Identity()
-        )
+        self.context = self.make_context(WIDTH) if transformer else nn.Identity()
         self.classifier = nn.Sequential(unit(WIDTH, WIDTH), TwoClasses(WIDTH, 3))
+
+    def make_attention(self, channels: int) -> nn.Module:
+        return SCAM(channels)
+
+    def make_gate(self, channels: int) -> nn.Module:
+        return GatedConv(channels, self.gate_kernel)
+
+    def make_context(self, channels: int) -> nn.Module:
+        return TokenTransformer(channels, self.encoder_depth, self.decoder_depth, self.tokens)
 
     def forward(self, before: Tensor, after: Tensor) -> Tensor:
         levels = self.encoder(torch.cat([before, after]))
@@ -61,7 +74,7 @@ class SCAM(nn.Module):
 
     def __init__(self, channels: int) -> None:
         super().__init__()
-        self.channel = ChannelAttention(channels, REDUCTION)
+        self.channel = ChannelAttention(channels, min(REDUCTION, channels))
         self.spatial = nn.Sequential(
             nn.Conv2d(channels, channels, 5, padding=2, groups=channels),
             Float32Conv(channels, channels, 7, padding=9, dilation=3, groups=channels),
@@ -88,7 +101,9 @@ class Float32Conv(nn.Conv2d):
 
 
 class GatedConv(nn.Module):
-    def __init__(self, channels: int, kernel: int) -> None:
+    """A feature convolution, multiplied by the sigmoid of a gating convolution (Figure 3)."""
+
+    def __init__(self, channels: int, kernel: int = 3) -> None:
         super().__init__()
         self.feature, self.gate = (
             nn.Conv2d(channels, channels, kernel, padding=kernel // 2) for _ in range(2)
@@ -96,17 +111,3 @@ class GatedConv(nn.Module):
 
     def forward(self, maps: Tensor) -> Tensor:
         return torch.sigmoid(self.gate(maps)).mul(self.feature(maps))
-
-
-class Transformer(nn.Module):
-    def __init__(
-        self, encoder_depth: int, decoder_depth: int, tokens: int | Literal["pixels"]
-    ) -> None:
-        super().__init__()
-        self.tokenise = as_tokens if tokens == "pixels" else Tokeniser(WIDTH, tokens)
-        self.encode = nn.Sequential(*(Layer(WIDTH) for _ in range(encoder_depth)))
-        self.decode = Decoder(WIDTH, decoder_depth)
-
-    def forward(self, maps: Tensor) -> Tensor:
-        decoded: Tensor = self.decode(maps, self.encode(self.tokenise(maps)))
-        return decoded

@@ -15,7 +15,10 @@ Encoders = Literal["alexnet+vgg16", "alexnet", "resnet", "vgg16", "vgg19"]
 
 
 class FWABiLSTM(nn.Module):
-    """`classifier`, `attention` and `encoders` select the variants in the paper's Tables 2-7."""
+    """`classifier`, `attention` and `encoders` select the variants in the paper's Tables 2-7.
+
+    To replace a module, override `make_attention` or `make_classifier` in a subclass.
+    """
 
     min_max = True  # eq. 1 and 2, over the whole image
 
@@ -36,21 +39,29 @@ class FWABiLSTM(nn.Module):
         self.order = sorted(range(len(strides)), key=strides.__getitem__)
         self.project = nn.ModuleList(unit(count, width, 1) for count in channels)
         self.weigh = nn.ModuleList(
-            ChannelAttention(2 * width, 4) for _ in channels if attention == "fwa"
+            self.make_attention(2 * width) if attention == "fwa" else nn.Identity()
+            for _ in channels
         )
-        attends = attention != "none"
-        if classifier == "cnn":
-            self.classifier: nn.Module = Convolutional(width, len(channels), attends)
-        elif classifier == "snn":
-            self.classifier = Siamese(width, attends)
-        else:
-            self.classifier = Recurrent(width, attends, both_ways=classifier == "bilstm")
+        self.variant, self.attends = classifier, attention != "none"
+        self.classifier = self.make_classifier(width)
         self.head = nn.Sequential(
             nn.Conv2d(1 if classifier == "snn" else width, width, 1),
             nn.ReLU(),
             nn.Dropout(DROPOUT),
             TwoClasses(width, 1),
         )
+
+    def make_attention(self, channels: int) -> nn.Module:
+        """Return a module that keeps the shape of a feature map."""
+        return FeatureWeightedAttention(channels)
+
+    def make_classifier(self, width: int) -> nn.Module:
+        """Return a module from a list of maps of 2 × `width` channels to one map of `width`."""
+        if self.variant == "cnn":
+            return Convolutional(width, len(self.order), self.attends)
+        if self.variant == "snn":
+            return Siamese(width, self.attends)
+        return BiLSTMClassifier(width, self.attends, bidirectional=self.variant == "bilstm")
 
     def forward(self, before: Tensor, after: Tensor) -> Tensor:
         images = torch.cat([before, after])
@@ -59,10 +70,18 @@ class FWABiLSTM(nn.Module):
         steps = []
         for index in self.order:
             step = torch.cat(dates(self.project[index](levels[index])), dim=1)
-            if self.weigh:
-                step = self.weigh[index](step) * step
-            steps.append(interpolate(step, size=grid, mode="bilinear"))
+            steps.append(interpolate(self.weigh[index](step), size=grid, mode="bilinear"))
         return resized(self.head(self.classifier(steps)), before)
+
+
+class FeatureWeightedAttention(ChannelAttention):
+    """Scales each channel of a feature map by a weight from its mean and maximum (section 3.3)."""
+
+    def __init__(self, channels: int, reduction: int = 4) -> None:
+        super().__init__(channels, min(reduction, channels))
+
+    def forward(self, maps: Tensor) -> Tensor:
+        return super().forward(maps) * maps
 
 
 class LSTM(nn.Module):
@@ -105,11 +124,16 @@ class StepWeights(nn.Module):
         return [step * weights[:, index, None] for index, step in enumerate(steps)]
 
 
-class Recurrent(nn.Module):
-    def __init__(self, width: int, attends: bool, both_ways: bool) -> None:
+class BiLSTMClassifier(nn.Module):
+    """A BiLSTM at each pixel (eq. 10-16), whose states are pooled by attention (eq. 8 and 9).
+
+    It reads a list of equally sized maps of 2 × `width` channels, and returns one of `width`.
+    """
+
+    def __init__(self, width: int, attends: bool = True, bidirectional: bool = True) -> None:
         super().__init__()
         self.onward = LSTM(2 * width, width)
-        self.back = LSTM(2 * width, width) if both_ways else None
+        self.back = LSTM(2 * width, width) if bidirectional else None
         self.weighted = StepWeights(width, attends)
 
     def forward(self, steps: list[Tensor]) -> Tensor:

@@ -1,5 +1,7 @@
 """The Transformer of BIT and DFANet: a few tokens summarise a feature map; pixels query them."""
 
+from typing import Literal
+
 import torch
 from torch import Tensor, nn
 from torch.nn.functional import scaled_dot_product_attention
@@ -68,6 +70,29 @@ class Decoder(nn.Module):
         for layer in self.layers:
             pixels = layer(pixels, context)
         return pixels.transpose(1, 2).reshape(maps.shape)
+
+
+class TokenTransformer(nn.Module):
+    """DFANet's Transformer (Figure 4), which adds global context to a feature map.
+
+    `tokens` is the number of tokens that summarise the map, or "pixels" for one token per pixel.
+    """
+
+    def __init__(
+        self,
+        channels: int,
+        encoder_depth: int = 1,
+        decoder_depth: int = 1,
+        tokens: int | Literal["pixels"] = 4,
+    ) -> None:
+        super().__init__()
+        self.tokenise = as_tokens if tokens == "pixels" else Tokeniser(channels, tokens)
+        self.encode = nn.Sequential(*(Layer(channels) for _ in range(encoder_depth)))
+        self.decode = Decoder(channels, decoder_depth)
+
+    def forward(self, maps: Tensor) -> Tensor:
+        decoded: Tensor = self.decode(maps, self.encode(self.tokenise(maps)))
+        return decoded
 
 
 def as_tokens(maps: Tensor) -> Tensor:
