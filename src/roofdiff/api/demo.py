@@ -8,20 +8,19 @@ import rasterio
 import shapely
 from affine import Affine
 
-from roofdiff._support.reporting import Progress
+from roofdiff._support.reporting import Progress, Reporter
 from roofdiff._support.types import StrPath
 from roofdiff._support.workspace import claim
 from roofdiff.api.detect import detect
 from roofdiff.api.results import Detection
-from roofdiff.buildings.outlines import painted
-from roofdiff.geo.box import PixelBox
 from roofdiff.geo.grid import Grid
 from roofdiff.geo.layer_files import write_layer
 from roofdiff.imagery.pixels import Image
 from roofdiff.kinds import CODES
 from roofdiff.runs.names import CHANGE, RESULTS
 from roofdiff.scoring.counts import Counts, count_objects
-from roofdiff.synthetic.painting import PIXEL_SIZE, paint
+from roofdiff.synthetic.dataset import write_dataset
+from roofdiff.synthetic.painting import PIXEL_SIZE, paint, roofs_of
 from roofdiff.synthetic.town import SIDE, Town, plan_town
 
 SEED = 0
@@ -39,13 +38,21 @@ class Demo:
 
     detection: Detection
     scores: dict[str, Counts]  # against the synthetic truth, for new and for demolished
+    dataset: Path | None = None  # the labelled dataset, if one was asked for
 
 
-def demo(output: StrPath = "demo", *, overwrite: bool = False, progress: Progress = False) -> Demo:
+def demo(
+    output: StrPath = "demo",
+    *,
+    dataset: bool = False,
+    overwrite: bool = False,
+    progress: Progress = False,
+) -> Demo:
     """Generate a synthetic image pair, and detect its changes with the bundled model.
 
     Args:
         output: The folder to write into.
+        dataset: Whether to also write `output`/dataset: synthetic labelled pairs for `train`.
         overwrite: Whether to replace finished results in `output`.
         progress: True for bars on standard error, a callback that takes events, or a `Reporter`.
     """
@@ -61,13 +68,14 @@ def demo(output: StrPath = "demo", *, overwrite: bool = False, progress: Progres
 
     with rasterio.open(space.folder / CHANGE) as change:
         found = change.read(1)
-    scores = {}
-    for kind in ("new", "demolished"):
-        footprints = np.array([house.footprint for house in town.houses if house.fate == kind])
-        shapes = shapely.transform(footprints, lambda points: points / PIXEL_SIZE)
-        drawn = painted(shapes, [1] * len(shapes), PixelBox(0, 0, *found.shape[::-1]))
-        scores[kind] = count_objects(found == CODES[kind], drawn > 0)
-    return Demo(detection, scores)
+    scores = {
+        kind: count_objects(found == CODES[kind], roofs_of(town, kind))
+        for kind in ("new", "demolished")
+    }
+    if not dataset:
+        return Demo(detection, scores)
+    labelled = write_dataset(space.folder / "dataset", overwrite, Reporter.of(progress))
+    return Demo(detection, scores, labelled)
 
 
 def _save_layers(town: Town, path: Path) -> None:

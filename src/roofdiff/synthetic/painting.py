@@ -7,19 +7,22 @@ from numpy.random import Generator
 from numpy.typing import ArrayLike, NDArray
 from shapely import affinity
 
-from roofdiff.imagery.pixels import Image
+from roofdiff.buildings.outlines import covered
+from roofdiff.geo.box import PixelBox
+from roofdiff.imagery.pixels import Image, Mask
 from roofdiff.synthetic.town import SIDE, House, Town
 
 PIXEL_SIZE = 0.5
 PIXELS_PER_M = 4  # canvas pixels per metre: twice the final resolution
 CANVAS_PX = int(SIDE * PIXELS_PER_M)
+IMAGE_PX = int(SIDE / PIXEL_SIZE)
 
 Canvas = NDArray[np.float32]
 
 
 def paint(town: Town, later: bool) -> Image:
     """Return the before or after image. They also differ in season, sun angle and parked cars."""
-    land, day = np.random.default_rng(0), np.random.default_rng(2 if later else 1)
+    land, day = (np.random.default_rng(3 * town.seed + n) for n in (0, 2 if later else 1))
     shadow = np.array([-0.5, -0.85] if later else [0.55, -0.7])  # per metre of height
     standing = [house for house in town.houses if house.stands(later)]
     streets = [*town.streets, town.new_street] if later else town.streets
@@ -50,12 +53,18 @@ def paint(town: Town, later: bool) -> Image:
         _paint_house(canvas, house, shadow)
     _paint_trees(canvas, town, shadow, land)
 
-    side = int(SIDE / PIXEL_SIZE)
     photo = cv2.resize(
-        cv2.GaussianBlur(canvas, (0, 0), 0.9), (side, side), interpolation=cv2.INTER_AREA
+        cv2.GaussianBlur(canvas, (0, 0), 0.9), (IMAGE_PX, IMAGE_PX), interpolation=cv2.INTER_AREA
     )
-    exposed = photo * (0.94 if later else 1.04) + day.normal(0, 2.2, (side, side, 1))
+    exposed = photo * (0.94 if later else 1.04) + day.normal(0, 2.2, (IMAGE_PX, IMAGE_PX, 1))
     return np.asarray(exposed.clip(8, 247), np.uint8)
+
+
+def roofs_of(town: Town, fate: str) -> Mask:
+    """Return the mask of the houses with this fate, on the grid of the painted images."""
+    footprints = [house.footprint for house in town.houses if house.fate == fate]
+    shapes = shapely.transform(footprints, lambda points: points / PIXEL_SIZE)
+    return covered(shapes, PixelBox(0, 0, IMAGE_PX, IMAGE_PX))
 
 
 def _paint_house(canvas: Canvas, house: House, shadow: NDArray[np.float64]) -> None:

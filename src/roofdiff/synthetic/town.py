@@ -44,6 +44,7 @@ class Town:
     new_street: shapely.LineString
     houses: tuple[House, ...]
     trees: tuple[tuple[float, float, float], ...]  # x, y, radius
+    seed: int  # also decides the texture of the ground
 
 
 def plan_town(seed: int) -> Town:
@@ -74,7 +75,7 @@ def plan_town(seed: int) -> Town:
     places, radii = rng.uniform(0, SIDE, (1500, 2)), rng.uniform(2, 5.5, 1500)
     clear = shapely.distance(shapely.points(places), taken) > radii + 1
     trees = tuple((x, y, r) for (x, y), r in zip(places[clear], radii[clear], strict=True))
-    return Town((*old, avenue), new, tuple(houses), trees)
+    return Town((*old, avenue), new, tuple(houses), trees, seed)
 
 
 def _tilted(line: shapely.LineString) -> shapely.LineString:
