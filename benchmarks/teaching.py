@@ -55,7 +55,7 @@ def main() -> None:
     parser.add_argument("data", type=Path, help="footprint tiles that `open` has not seen")
     parser.add_argument("--pixel-size", type=float, default=0.4)
     options = parser.parse_args()
-    tiles, size = footprints_in(options.data, None), options.pixel_size
+    tiles, size = footprints_in(options.data), options.pixel_size
     taught, scored = tiles[: len(tiles) // 2], tiles[len(tiles) // 2 :]
     with TemporaryDirectory() as folder:
         image, layer = lay_out(taught, size, Path(folder))

@@ -94,10 +94,11 @@ def test_wrapping_folders_are_looked_into(tmp_path, inner):
     ] * 3
 
 
-def test_xbd_is_read_as_downloaded(tmp_path):
+@pytest.mark.parametrize("val", ["hold", "val", "Validation/fire"])
+def test_xbd_is_read_as_downloaded(tmp_path, val):
     box = {"wkt": "POLYGON ((10 20, 40 20, 40 30, 10 30, 10 20))"}
     label = {"features": {"xy": [box | {"properties": {"subtype": "destroyed"}}]}}
-    for split in ("tier1", "tier3", "hold"):
+    for split in ("tier1", "tier3", val):
         for date, image in zip(("pre", "post"), dates(), strict=True):
             save_plain(tmp_path / split / "images" / f"fire_00000001_{date}_disaster.png", image)
         (tmp_path / split / "labels").mkdir()
@@ -112,7 +113,7 @@ def test_xbd_is_read_as_downloaded(tmp_path):
         == (example.label.classes[20:30, 10:40] == 2).sum()
         == 300
     )
-    assert not footprints_in(tmp_path / "hold", None)
+    assert not footprints_in(tmp_path / val)
 
 
 def test_second_is_named_with_what_to_do(tmp_path):

@@ -1,4 +1,5 @@
 import numpy as np
+import pytest
 from affine import Affine
 from support import ORIGIN, built, command, ground, save_pair, save_plain
 
@@ -27,3 +28,15 @@ def test_it_reports_encodings_bad_files_and_both_kinds_of_leak(tmp_path):
     assert facts["splits"]["test"]["label_encodings"] == {"0/255": 2, "0/1": 1}
     assert np.isclose(facts["splits"]["train"]["changed_share"], 3 * 24 * 32 / (256 * 320))
     assert "train/seen and test/mirrored, by content" in command("inspect", tmp_path).stdout
+
+
+@pytest.mark.parametrize("splits", [["."], ["train", "val"]])
+def test_it_takes_footprint_tiles_as_train_does(tmp_path, splits):
+    mask = built(ground()[..., 0] * 0, [(0, 0, 32, 64)], 255)
+    for split in splits:
+        save_plain(tmp_path / split / "image" / "a.png", ground())
+        save_plain(tmp_path / split / "label" / "a.png", mask)
+    facts = roofdiff.inspect_dataset(tmp_path)
+    assert facts["layout"] == "footprint tiles"
+    assert [s["building_share"] for s in facts["splits"].values()] == [0.025] * len(splits)
+    assert (facts["splits_with_no_change"], len(facts["leaks"])) == ([], len(splits) - 1)

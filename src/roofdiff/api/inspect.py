@@ -38,12 +38,12 @@ def inspect_dataset(
     """Describe a data set's layout, labels, bad files and leaks between its splits.
 
     Args:
-        dataset: A folder of labelled pairs.
+        dataset: A folder of labelled pairs, or of footprint tiles.
         split_by: How two large rasters are split: by "area", or into random "tiles".
         ignore: The label value that means unknown.
         progress: True for bars on standard error, a callback that takes events, or a `Reporter`.
     """
-    return describe_dataset(Dataset.open(dataset, split_by, ignore), Reporter.of(progress))
+    return describe_dataset(Dataset.for_training(dataset, split_by, ignore), Reporter.of(progress))
 
 
 def inspect(

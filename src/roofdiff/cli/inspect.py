@@ -65,14 +65,19 @@ def _print_dataset(facts: dict[str, Any]) -> None:
     def counted(counts: dict[str, int]) -> str:
         return ", ".join(f"{name} ({count})" for name, count in list(counts.items())[:5])
 
+    from roofdiff.datasets.dataset import FOOTPRINTS  # slow to import
+
+    line = "{pairs} pairs from {scenes} scenes; {changed_share:.2%} of pixels changed"
+    labelled = "changed"
+    if facts["layout"] == FOOTPRINTS:
+        line, labelled = "{pairs} tiles; {building_share:.2%} of pixels are buildings", "building"
     print("{dataset}: {layout}".format(**facts))
     for split, summary in facts["splits"].items():
-        line = "{pairs} pairs from {scenes} scenes; {changed_share:.2%} of pixels changed"
         print(f"{split}: {line.format(**summary)}")
         print("  Sizes  ", counted(summary["sizes"]))
         print("  Labels ", counted(summary["label_encodings"]))
     for split in facts["splits_with_no_change"]:
-        print(f"The {split} labels have no changed pixel.")
+        print(f"The {split} labels have no {labelled} pixel.")
     print(f"Bad files: {len(facts['bad_files']) or 'none'}", *facts["bad_files"], sep="\n  ")
     print(f"Leaks between splits: {len(facts['leaks']) or 'none'}")
     for leak in facts["leaks"]:

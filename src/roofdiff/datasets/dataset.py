@@ -15,6 +15,7 @@ from roofdiff.errors import RoofdiffError
 Splits = dict[str, Callable[[], list[LabelledPair]]]
 
 UNSPLIT = "all"
+FOOTPRINTS = "footprint tiles"  # the layout of single images, whose labels mark every building
 # Where the downloads of CDD, WHU-CD and FOTBCD keep their data.
 DATA_SUBFOLDERS = (
     "Real/subset",
@@ -44,6 +45,16 @@ class Dataset:
         outer = folders.unwrapped(root)
         inner = next((path for pattern in DATA_SUBFOLDERS for path in outer.glob(pattern)), outer)
         return cls(root, *_recognise(inner, split_by), ignore)
+
+    @classmethod
+    def for_training(cls, folder: StrPath, split_by: SplitBy, ignore: int | None) -> "Dataset":
+        """Like `open`, but also accept footprint tiles, in one folder or in one for each split."""
+        root = Path(folder).expanduser()
+        for places in ({UNSPLIT: root}, folders.split_folders(folders.unwrapped(root))):
+            tiles = {split: folders.footprints_in(place) for split, place in places.items()}
+            if any(tiles.values()):
+                return cls(root, FOOTPRINTS, _listed(tiles), ignore)
+        return cls.open(root, split_by, ignore)
 
     @property
     def name(self) -> str:

@@ -79,14 +79,14 @@ def require_pairs(root: Path, split: str) -> list[LabelledPair]:
     return pairs
 
 
-def footprints_in(folder: Path, ignore: int | None) -> list[LabelledPair]:
+def footprints_in(folder: Path) -> list[LabelledPair]:
     """Return single images with building masks, each paired with itself; [] for other layouts."""
     folder = unwrapped(folder)
     images, labels = child(folder, IMAGE), child(folder, LABEL)
     if parts_of(folder) or not (images and labels) or xbd_splits(folder, ""):
         return []
     tiles = _matched(folder, [images, images, labels])
-    return [replace(tile, ignore=ignore, marks="footprints") for tile in tiles]
+    return [replace(tile, marks="footprints") for tile in tiles]
 
 
 def _matched(folder: Path, parts: list[Path], listing: Path | None = None) -> list[LabelledPair]:

@@ -23,7 +23,7 @@ def describe_dataset(dataset: Dataset, reporter: Reporter) -> dict[str, Any]:
     if not splits:
         raise refusals[0]
     unchanged = [
-        s for s, items in splits.items() if items and not any(i.changed_pixels for i in items)
+        s for s, items in splits.items() if items and not any(i.scored_pixels for i in items)
     ]
     return {
         "dataset": str(dataset.root),
@@ -48,4 +48,5 @@ def _summary(items: list[SurveyedPair]) -> dict[str, Any]:
         "georeferenced": sum(item.footprint is not None for item in items),
         "label_encodings": dict(Counter(item.encoding for item in items).most_common()),
         "changed_share": sum(item.changed_pixels for item in items) / (pixels or 1),
+        "building_share": sum(item.marked_pixels for item in items) / (pixels or 1),
     }

@@ -5,7 +5,8 @@ from pathlib import Path
 from roofdiff.datasets.pairs import LabelledPair
 from roofdiff.imagery.discovery import images_in
 
-SPLITS = {"train": "train", "tier1": "train", "tier3": "train", "hold": "val", "test": "test"}
+# By folder name. All other folders, such as tier1 and tier3, are for training.
+SPLITS = dict.fromkeys(("hold", "val", "valid", "validation"), "val") | {"test": "test"}
 BEFORE, AFTER = "_pre_disaster", "_post_disaster"
 
 
@@ -17,7 +18,10 @@ def xbd_splits(root: Path, unsplit: str) -> dict[str, list[LabelledPair]]:
             name, folder = before.stem.removesuffix(BEFORE), before.parent.parent
             label = folder / "labels" / f"{name}{AFTER}.json"
             pair = LabelledPair(name, before, before.with_stem(name + AFTER), label, marks="damage")
-            found.setdefault(SPLITS.get(folder.name, "train") if depth else unsplit, []).append(
-                pair
-            )
+            split = _split_of(folder.relative_to(root)) if depth else unsplit
+            found.setdefault(split, []).append(pair)
     return found
+
+
+def _split_of(folder: Path) -> str:
+    return next((SPLITS[name] for name in map(str.lower, folder.parts) if name in SPLITS), "train")

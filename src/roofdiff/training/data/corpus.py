@@ -8,9 +8,9 @@ from typing import Any
 
 from roofdiff._support.reporting import Reporter
 from roofdiff._support.types import StrPath
-from roofdiff.datasets.dataset import UNSPLIT, Dataset
+from roofdiff.datasets.dataset import FOOTPRINTS, UNSPLIT, Dataset
 from roofdiff.datasets.examples import Labelled
-from roofdiff.datasets.folders import footprints_in, require_pairs
+from roofdiff.datasets.folders import require_pairs
 from roofdiff.datasets.holdout import hold_out
 from roofdiff.datasets.leaks import leaks
 from roofdiff.datasets.pairs import LabelledPair
@@ -49,13 +49,11 @@ def list_folders(datasets: Sequence[StrPath], recipe: Recipe) -> list[Listing]:
     places = [(Path(root, folder.path), folder) for root in datasets for folder in recipe.folders]
     listings = []
     for path, folder in places or [(Path(dataset), Folder(path=".")) for dataset in datasets]:
-        if tiles := footprints_in(path.expanduser(), recipe.ignore):
-            splits = ([], tiles) if folder.use == "validation" else (tiles, [])
-            listings.append(Listing(_name(path, folder), folder, *splits, footprints=True))
-        elif folder.unchanged:
+        if folder.unchanged:
             listings.append(unchanged_listing(path, folder))
         else:
-            listings.append(_listed(Dataset.open(path, recipe.split_by, recipe.ignore), folder))
+            dataset = Dataset.for_training(path, recipe.split_by, recipe.ignore)
+            listings.append(_listed(dataset, folder))
     return listings
 
 
@@ -78,11 +76,11 @@ def _listed(dataset: Dataset, folder: Folder) -> Listing:
             )
         return dataset.pairs(found.pop())
 
-    name = _name(dataset.root, folder)
+    name, footprints = _name(dataset.root, folder), dataset.layout == FOOTPRINTS
     if folder.use == "validation":
-        return Listing(name, folder, [], pairs("val"))
+        return Listing(name, folder, [], pairs("val"), footprints)
     validates = folder.use == "both" and "val" in dataset.splits
-    return Listing(name, folder, pairs("train"), pairs("val") if validates else [])
+    return Listing(name, folder, pairs("train"), pairs("val") if validates else [], footprints)
 
 
 def gather(listings: Sequence[Listing], recipe: Recipe, reporter: Reporter) -> list[Subset]:
