@@ -11,10 +11,10 @@ from roofdiff._support.workspace import Results, claim
 from roofdiff.api.compare import compare
 from roofdiff.datasets.dataset import Dataset
 from roofdiff.errors import RoofdiffError, require_range
-from roofdiff.networks.registry import build, cost, options_of
+from roofdiff.networks.registry import accepts, build, cost
 from roofdiff.reproduction.rows import CROP, data_digest, finished, folder_for, measure
-from roofdiff.reproduction.sheet import Row, write_sheet
-from roofdiff.reproduction.tables import METHODS, Table, table_named
+from roofdiff.reproduction.sheet import Row, Sheet
+from roofdiff.reproduction.tables import Table, own_rows, rows_named, table_named
 from roofdiff.training.recipe import Recipe, load_recipe, overrides
 
 UNDESCRIBED = "no code was found, and the summaries of it are not enough to build it"
@@ -25,7 +25,11 @@ class Reproduction:
     """A reproduced table."""
 
     files: list[Path]  # Markdown, CSV, plot
-    rows: list[Row]
+    sheet: Sheet
+
+    @property
+    def rows(self) -> list[Row]:
+        return self.sheet.rows
 
 
 def reproduce(
@@ -35,6 +39,7 @@ def reproduce(
     *,
     recipe: StrPath | None = None,
     only: Sequence[str] = (),
+    network: str | Sequence[str] = (),
     options: Mapping[str, Any] | None = None,
     steps: int | None = None,
     epochs: float | None = None,
@@ -53,7 +58,8 @@ def reproduce(
         dataset: A folder of labelled pairs.
         output: The folder to write into.
         recipe: A recipe for every row. By default, the paper's.
-        only: The rows to train. By default, all.
+        only: The published rows to train. By default, all.
+        network: "FILE.py:Class", or several. Each adds a row, which is always trained.
         options: Arguments for every network that takes them.
         steps: The training budget, in steps.
         epochs: The training budget, in epochs.
@@ -67,10 +73,9 @@ def reproduce(
     """
     published, output = table_named(table), Path(output).expanduser()
     reporter = Reporter.of(progress)
-    methods = [name for name in published.published if name in METHODS]
-    if unknown := set(only) - set(methods):
-        cause = f"{table} has no row {', '.join(unknown)} that can be trained"
-        raise RoofdiffError("`only`", cause, f"Give some of: {'; '.join(methods)}.")
+    own = own_rows([network] if isinstance(network, str) else network, published)
+    methods = {name: {"network": one} for name, one in own.items()} | published.methods
+    chosen = rows_named(only, list(methods)) or list(methods)
     reading = {"pixel_size": pixel_size, "split_by": split_by, "ignore": ignore}
     seeds = [seed] if isinstance(seed, int) else list(dict.fromkeys(seed or ()))
     first, others = next(iter(seeds), None), seeds[1:]
@@ -78,7 +83,8 @@ def reproduce(
         require_range("seed", one, 0, 2**32 - 1)
     shared = overrides(steps, epochs, minutes, seed=first, devices=devices, **reading)
     recipe = recipe or published.recipe
-    recipes = {name: _recipe(recipe, shared | METHODS[name], options or {}) for name in methods}
+    recipes = {name: _recipe(recipe, shared | row, options or {}) for name, row in methods.items()}
+    recipes |= {name: _with_own_loss(recipes[name]) for name in own}
     if unused := set(options or {}).difference(*(r.options for r in recipes.values())):
         cause = f"no network of {table} takes {', '.join(unused)}"
         raise RoofdiffError("`options`", cause, "docs/networks.md lists the options.")
@@ -87,62 +93,70 @@ def reproduce(
     data = Dataset.open(dataset, base.split_by, base.ignore)
     if not {"train", "test"} <= data.splits.keys():
         raise RoofdiffError(dataset, "lacks a train or a test split", "Give a set that has both.")
-    digest, results = (
-        data_digest(data),
-        Results((f"{table}.csv", f"{table}.png"), f"{table}.md", mark=f"# {table}: "),
-    )
+    digest, costs = data_digest(data), {n: cost(r.network, r.options) for n, r in recipes.items()}
+    results = Results((f"{table}.csv", f"{table}.png"), f"{table}.md", mark=f"# {table}: ")
     seeded = {
-        name: [own, *(own.model_copy(update={"seed": one}) for one in others)]
-        for name, own in recipes.items()
+        name: [row, *(row.model_copy(update={"seed": one}) for one in others)]
+        for name, row in recipes.items()
     }
-    folders = {name: [folder_for(r, digest, output) for r in own] for name, own in seeded.items()}
+    folders = {name: [folder_for(r, digest, output) for r in row] for name, row in seeded.items()}
+    required = [*own, published.reference]  # trained first, as a failure in them stops the table
     with claim(output, results, overwrite=True) as space:
         why_not = dict.fromkeys(methods, "left out")
-        for name in sorted(only or methods, key=lambda name: name != published.reference):
+        for name in sorted(dict.fromkeys([*own, *chosen]), key=lambda name: name not in required):
             for settings, folder in zip(seeded[name], folders[name], strict=True):
                 if finished(folder):
                     continue
                 reporter.note(f"Row {name}, seed {settings.seed}")
-                if name != published.reference and not _loads(settings, reporter):
+                if name not in required and not _loads(settings, reporter):
                     why_not[name] = "its pretrained weights could not be fetched"
                     break
                 measure(data, settings, folder, reporter)
 
-        rows = list(_rows(published, data, recipes, folders, why_not))
+        extended = published.with_rows(list(own))
+        sheet = Sheet(extended, list(_rows(extended, data, base, costs, folders, why_not)))
         ((unit, amount),) = base.budget.model_dump(exclude_none=True).items()
         method = (
             f"recipe {Path(recipe).stem}, {amount:g} {unit} a row, batches of {base.batch} crops "
             f"of {base.crop} px, seed {base.seed}; pixels of the change class, in float32, "
             f"on {CROP} px crops"
         )
-        write_sheet(published, rows, data.name, method, space.staging / table)
+        sheet.write(data.name, method, space.staging / table)
         space.publish()
-    return Reproduction([output / name for name in reversed(results.names)], rows)
+    return Reproduction([output / name for name in reversed(results.names)], sheet)
 
 
 def _rows(
     table: Table,
     data: Dataset,
-    recipes: dict[str, Recipe],
+    recipe: Recipe,
+    costs: dict[str, dict[str, float]],
     folders: dict[str, list[Path]],
     why_not: dict[str, str],
 ) -> Iterator[Row]:
     reference = finished(folders[table.reference][0])
     for name in table.published:
-        if (recipe := recipes.get(name)) is None:
+        if name not in folders:
             yield Row(name, why_not=UNDESCRIBED)
             continue
         (measured, *others), comparison = map(finished, folders[name]), None
         if reference and measured and measured != reference:
             sides = data.root, reference.masks, measured.masks
             comparison = compare(*sides, split_by=recipe.split_by, ignore=recipe.ignore)
-        size = cost(recipe.network, recipe.options)
-        yield Row(name, size, measured, comparison, why_not[name], tuple(filter(None, others)))
+        yield Row(
+            name, costs[name], measured, comparison, why_not[name], tuple(filter(None, others))
+        )
 
 
 def _recipe(recipe: StrPath, settings: dict[str, Any], options: Mapping[str, Any]) -> Recipe:
-    taken = {k: v for k, v in options.items() if k in options_of(settings["network"])}
+    taken = {k: v for k, v in options.items() if accepts(settings["network"], k)}
     return load_recipe(recipe, settings | {"options": taken | settings.get("options", {})})
+
+
+def _with_own_loss(recipe: Recipe) -> Recipe:
+    """Let a user's network keep a loss of its own, as the published networks do."""
+    has_loss = hasattr(build(recipe.network, False, recipe.options), "loss")
+    return recipe.model_copy(update={"loss": "own"}) if has_loss else recipe
 
 
 def _loads(recipe: Recipe, reporter: Reporter) -> bool:

@@ -21,7 +21,7 @@ from roofdiff.cli.inspect import inspect
 from roofdiff.cli.label import label
 from roofdiff.cli.models import models
 from roofdiff.cli.predict import predict
-from roofdiff.cli.reproduce import reproduce
+from roofdiff.cli.reproduce import reproduce, tables_help
 from roofdiff.cli.review import review
 from roofdiff.cli.train import train
 
@@ -34,6 +34,7 @@ class Command(TyperCommand):
         sections = {
             "Arguments": [(one.name.upper(), one.help) for one in arguments],
             "Options": [one.get_help_record(ctx) for one in parameters if one not in arguments],
+            "Tables": tables_help() if self.name == "reproduce" else [],
         }
         for title in filter(sections.get, sections):
             with formatter.section(title):

@@ -1,8 +1,10 @@
 """Building a network by name, or a user's own from `FILE.py:Class` or `module:Class`."""
 
+import hashlib
 import inspect
 from collections.abc import Callable, Mapping
 from functools import partial
+from pathlib import Path
 from typing import Any
 
 import torch
@@ -78,6 +80,20 @@ def options_of(name: str) -> dict[str, inspect.Parameter]:
     return {key: parameter for key, parameter in parameters.items() if key != "pretrained"}
 
 
+def accepts(name: str, option: str) -> bool:
+    return option in options_of(name) or (name not in NETWORKS and option in ATTRIBUTE_OPTIONS)
+
+
+def code_digest(name: str, options: Options) -> str:
+    """Return a hash of the source files that define a user's network and its layers."""
+    parts = [_maker(name), *map(type, build(name, False, options).modules())]
+    files = {getattr(inspect.getmodule(part), "__file__", None) for part in parts}
+    libraries = {Path(torch.__file__).parent, Path(__file__).parent}
+    own = [Path(file) for file in files if file and libraries.isdisjoint(Path(file).parents)]
+    sources = sorted(map(Path.read_bytes, own))
+    return hashlib.sha256(b"".join(sources)).hexdigest()
+
+
 def cost(name: str, options: Options | None = None) -> dict[str, float]:
     """Return the parameter count, and billions of multiply-adds for one pair of 256 px images."""
     # The meta device computes nothing, but a user's code may need real tensors.
@@ -85,7 +101,12 @@ def cost(name: str, options: Options | None = None) -> dict[str, float]:
         network = build(name, False, options).eval()
         side = getattr(network, "input_size", None) or 256
         with FlopCounterMode(display=False) as counter:
-            network(*torch.zeros(2, 1, 3, side, side))
+            try:
+                network(*torch.zeros(2, 1, 3, side, side))
+            except Exception as error:  # a user's network may raise anything
+                cause = f"fails on a pair of {side} px ({type(error).__name__}: {error})"
+                fix = "Check its code. If it takes one size alone, set its input_size."
+                raise RoofdiffError(name, cause, fix) from error
     parameters = sum(parameter.numel() for parameter in network.parameters())
     gmacs = counter.get_total_flops() / 2e9 * (256 / side) ** 2
     return {"parameters": parameters, "gmacs": round(gmacs, 2)}

@@ -9,6 +9,7 @@ from typing import Any
 from roofdiff._support.reporting import Reporter
 from roofdiff.api.evaluate import MASKS, RECORD, evaluate
 from roofdiff.datasets.dataset import Dataset
+from roofdiff.networks.registry import NETWORKS, code_digest
 from roofdiff.training.data.sources import Sources
 from roofdiff.training.recipe import DESCRIPTIVE, Recipe
 from roofdiff.training.run import RECORD_FILE, run
@@ -35,11 +36,13 @@ def data_digest(data: Dataset) -> str:
 
 
 def folder_for(recipe: Recipe, digest: str, output: Path) -> Path:
-    """Return a row's folder, whose name is a hash of its recipe and data."""
-    facts = json.dumps(
-        [recipe.model_dump(mode="json", exclude=DESCRIPTIVE), digest, "float32"], sort_keys=True
-    )
-    return output / "runs" / f"{recipe.network}-{hashlib.sha256(facts.encode()).hexdigest()[:8]}"
+    """Return a row's folder, whose name is a hash of its recipe, data and the user's code."""
+    name = recipe.network.rpartition(":")[2]
+    settings = recipe.model_dump(mode="json", exclude=DESCRIPTIVE)
+    if recipe.network not in NETWORKS:
+        settings["network"] = name, code_digest(recipe.network, recipe.options)
+    facts = json.dumps([settings, digest, "float32"], sort_keys=True)
+    return output / "runs" / f"{name}-{hashlib.sha256(facts.encode()).hexdigest()[:8]}"
 
 
 def finished(folder: Path) -> Measured | None:

@@ -1,10 +1,10 @@
 """A reproduced table as Markdown, CSV and a plot, with the published figures beside ours."""
 
-import re
 from dataclasses import dataclass
 from pathlib import Path
 from statistics import mean, stdev
 
+from roofdiff._support.markdown import escaped
 from roofdiff._support.spreadsheet import write_csv
 from roofdiff.api.compare import Comparison
 from roofdiff.reproduction.rows import Measured
@@ -55,44 +55,65 @@ class Row:
         return cells
 
 
-def write_sheet(table: Table, rows: list[Row], data: str, method: str, stem: Path) -> None:
-    ours = [column.split(" on ")[0] for column in table.columns]
-    header = ["Method"]
-    for column in dict.fromkeys([*ours, "F1", "Val F1", "GMACs", "Parameters (M)"]):
-        beside = [c for c, own in zip(table.columns, ours, strict=True) if own == column]
-        header += [column, *(f"Published {name}" for name in beside)]
-    header += [SPREAD] * any(row.other_seeds for row in rows)
-    header += ["Steps", "Difference", "Note"]
-    lines = [
-        row.cells()
-        | {"Method": row.method}
-        | {f"Published {c}": v for c, v in table.published[row.method].items() if v != "-"}
-        for row in rows
-    ]
-    write_csv(stem.with_suffix(".csv"), header, ([c.get(h, "") for h in header] for c in lines))
+@dataclass(frozen=True)
+class Sheet:
+    table: Table
+    rows: list[Row]
 
-    grid = [header, ["---"] * len(header), *([_shown(h, c) for h in header] for c in lines)]
-    plain = re.sub(r"([^\w .-])", r"\\\1", data)
-    page = [
-        f"# {stem.name}: {table.title}\n",
-        f"Ours: the test split of {plain}; {method}. Published: all of {table.data}, by the "
-        "paper's recipe. The two are comparable only if data and recipe are the same.\n",
-        *(f"| {' | '.join(cells)} |" for cells in grid),
-        f"\nScores are percent. Difference is F1 minus that of {table.reference}, with its 95% "
-        "interval from a paired bootstrap over the test scenes. Both are for the first seed. "
-        f"With several, {SPREAD} is their mean, standard deviation and number.\n",
-        f"![F1 against cost]({stem.name}.png)\n",
-    ]
-    stem.with_suffix(".md").write_text("\n".join(page), "utf-8", errors="replace")
+    @property
+    def header(self) -> list[str]:
+        columns = self.table.columns
+        ours, header = [column.split(" on ")[0] for column in columns], ["Method"]
+        for column in dict.fromkeys([*ours, "F1", "Val F1", "GMACs", "Parameters (M)"]):
+            beside = [c for c, own in zip(columns, ours, strict=True) if own == column]
+            header += [column, *(f"Published {name}" for name in beside)]
+        header += [SPREAD] * any(row.other_seeds for row in self.rows)
+        return [*header, "Steps", "Difference", "Note"]
 
-    published = next((name for name in header if name.startswith("Published F1")), "")
-    points = [
-        (row.method, row.cost["gmacs"], _number(cells, "F1"), _number(cells, published))
-        for row, cells in zip(rows, lines, strict=True)
-        if row.cost
-    ]
-    title = f"{table.title}: ours on {data}, published on {table.data.split(' and ')[0]}"
-    plot_f1_against_cost(points, title, stem.with_suffix(".png"))
+    @property
+    def published_f1(self) -> str:
+        """The first column of published F1, or "" if the table has none."""
+        return next((name for name in self.header if name.startswith("Published F1")), "")
+
+    @property
+    def lines(self) -> list[Cells]:
+        published = self.table.published
+        return [
+            row.cells()
+            | {"Method": row.method}
+            | {f"Published {c}": v for c, v in published[row.method].items() if v != "-"}
+            for row in self.rows
+        ]
+
+    def grid(self, columns: list[str]) -> list[list[str]]:
+        """Return these columns as text, with their names in the first row."""
+        return [columns, *([_shown(column, cells) for column in columns] for cells in self.lines)]
+
+    def write(self, data: str, method: str, stem: Path) -> None:
+        table, header, lines = self.table, self.header, self.lines
+        write_csv(stem.with_suffix(".csv"), header, ([c.get(h, "") for h in header] for c in lines))
+
+        _, *body = self.grid(header)
+        grid = [header, ["---"] * len(header), *([escaped(name), *rest] for name, *rest in body)]
+        page = [
+            f"# {stem.name}: {table.title}\n",
+            f"Ours: the test split of {escaped(data)}; {method}. Published: all of {table.data}, "
+            "by the paper's recipe. The two are comparable only if data and recipe are the same.\n",
+            *(f"| {' | '.join(cells)} |" for cells in grid),
+            f"\nScores are percent. Difference is F1 minus that of {table.reference}, with its 95% "
+            "interval from a paired bootstrap over the test scenes. Both are for the first seed. "
+            f"With several, {SPREAD} is their mean, standard deviation and number.\n",
+            f"![F1 against cost]({stem.name}.png)\n",
+        ]
+        stem.with_suffix(".md").write_text("\n".join(page), "utf-8", errors="replace")
+
+        points = [
+            (row.method, row.cost["gmacs"], _number(cells, "F1"), _number(cells, self.published_f1))
+            for row, cells in zip(self.rows, lines, strict=True)
+            if row.cost
+        ]
+        title = f"{table.title}: ours on {data}, published on {table.data.split(' and ')[0]}"
+        plot_f1_against_cost(points, title, stem.with_suffix(".png"))
 
 
 def _shown(column: str, cells: Cells) -> str:
