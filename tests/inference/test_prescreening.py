@@ -4,23 +4,22 @@ from dataclasses import dataclass
 import numpy as np
 import onnx
 import pytest
+from affine import Affine
 from hypothesis import given
 from hypothesis import strategies as st
-from support import built, classes, dates, ground, save, save_plain, toy_model
+from support import ORIGIN, built, classes, dates, ground, save, save_plain, toy_model
 
 from roofdiff.geo.box import PixelBox
 from roofdiff.geo.layout import PixelSizes
 from roofdiff.inference.description import PRESCREEN_KEY
 from roofdiff.inference.maps import in_percent
 from roofdiff.inference.model import Model
-from roofdiff.inference.prescreening import (
-    CELL,
-    CONTEXT,
-    add_second_pass,
-    cover,
-    examined,
-    screened,
-)
+from roofdiff.inference.prescreening import add_second_pass, examined, screened
+from roofdiff.inference.rectangles import CELL, CONTEXT, cover
+
+
+def all_of(image):
+    return np.ones(image.shape[:2], bool)
 
 
 def with_prescreen(toy, folder, blind):
@@ -62,7 +61,7 @@ def test_the_network_sees_little_of_a_quiet_pair_and_finds_all(toy, tmp_path, st
     shapes, before = [], ground((1024, 1024))
     after = built(before, [(0, 0, 20, 20), (500, 310, 24, 32), (1004, 990, 20, 34)])
     look = Model.load(with_prescreen(toy, tmp_path, blind=False)).prescreen
-    found = screened(Watched(model, shapes), look, before, after, PixelBox(0, 0, 1024, 1024))
+    found = screened(Watched(model, shapes), look, before, after, all_of(before))
     assert np.array_equal(found.change >= 50, model(before, after).change >= 0.5)
     assert np.prod(shapes, axis=1).sum() < 0.1 * 1024**2
     assert np.gcd.reduce(shapes, axis=None) == stride
@@ -76,7 +75,7 @@ def test_a_large_roof_gets_more_context_than_a_shed(toy, tmp_path, side, context
         ground((384, 384)),
     )
     after = built(before, [(162, 162, side, side)])
-    screened(Watched(model, shapes), look, before, after, PixelBox(0, 0, 384, 384))
+    screened(Watched(model, shapes), look, before, after, all_of(before))
     assert shapes == [(side + 4 + 2 * context,) * 2]
 
 
@@ -85,7 +84,7 @@ def test_a_roof_that_the_look_saw_in_part_is_followed_to_its_end(toy):
     after = built(before, [(40, 30, 150, 250)])
     wanted = np.zeros((256 // CELL, 320 // CELL), bool)
     wanted[3, 3] = True
-    found = examined(model, wanted, before, after, PixelBox(0, 0, *wanted.shape[::-1]))
+    found = examined(model, wanted, before, after, all_of(wanted))
     assert np.array_equal(found.change >= 50, model(before, after).change >= 0.5)
 
 
@@ -134,7 +133,26 @@ def test_only_doubtful_changes_get_a_second_pass_on_flipped_images(tmp_path):
 
     percent = in_percent(model(before, after))
     doubtful = int(percent.change[0, 190, 160])
-    add_second_pass(Hesitant(), percent, before, after, PixelBox(0, 0, 256, 256))
+    add_second_pass(Hesitant(), percent, before, after, all_of(before))
     assert (percent.change[0, 30, 30], percent.change[0, 190, 160]) == (99, doubtful // 2)
     (seen,) = calls
     assert np.array_equal(seen[::-1, ::-1], after[128:, 96:224])
+
+
+def test_scattered_tiles_are_run_without_the_space_between_them(detect, tmp_path, monkeypatch):
+    shapes, call = [], Model.__call__
+    monkeypatch.setattr(
+        Model,
+        "__call__",
+        lambda model, *images: shapes.append(images[0].shape) or call(model, *images),
+    )
+    for name, image in zip(("before", "after"), dates(), strict=True):
+        (tmp_path / name).mkdir()
+        for x, y in (0, 0), (650, 700), (5000, 3000):
+            save(tmp_path / name / f"{x}.tif", image, ORIGIN @ Affine.translation(x, y))
+    found = detect(tmp_path / "before", tmp_path / "after").raster()
+    height, width = classes().shape
+    for x, y in (0, 0), (650, 700), (5000, 3000):
+        assert np.array_equal(found[y : y + height, x : x + width], classes())
+    assert np.count_nonzero(found != 255) == 3 * height * width
+    assert sum(rows * columns for rows, columns, _ in shapes) < 3 * 3 * height * width

@@ -35,7 +35,7 @@ class Rules:
     calibration: Calibration | None = None
     min_confidence: float = 0
     gone_calibration: Calibration | None = None
-    part_share: float = 0.6  # see `Description`
+    part_share: float = 1  # scales `min_confidence` for additions
 
     @classmethod
     def of(

@@ -150,12 +150,12 @@ def mirror_into_gaps(valid: Mask, *images: Image) -> None:
     _, nearest = cv2.distanceTransformWithLabels(
         (~valid).view(np.uint8), cv2.DIST_L2, 3, labelType=cv2.DIST_LABEL_PIXEL
     )
-    width = valid.shape[1]
-    gaps = np.nonzero(~valid)
-    border = np.array(
-        np.divmod(np.flatnonzero(valid)[np.asarray(nearest, np.int32)[gaps] - 1], width)
-    )
-    mirrored = (2 * border - gaps).clip(0, np.array(valid.shape)[:, None] - 1)
-    sources = tuple(np.where(valid[tuple(mirrored)], mirrored, border))
+    (height, width), gaps = valid.shape, np.flatnonzero(~valid).astype(np.int32)
+    border = np.flatnonzero(valid).astype(np.int32).take(nearest.take(gaps) - 1)
+    rows = 2 * (border // width) - gaps // width
+    columns = 2 * border - gaps - rows * width
+    mirrored = rows.clip(0, height - 1) * width + columns.clip(0, width - 1)
+    sources = np.where(valid.take(mirrored), mirrored, border)
     for image in images:
-        image[gaps] = image[sources]
+        pixels = image.view("V3")  # as one item each, pixels are copied several times faster
+        pixels.put(gaps, pixels.take(sources))

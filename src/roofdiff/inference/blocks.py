@@ -6,13 +6,15 @@ from typing import cast
 
 import cv2
 import numpy as np
+import shapely
 from affine import Affine
 
 from roofdiff.errors import RoofdiffError
 from roofdiff.geo.box import PixelBox
+from roofdiff.geo.grid import apply
 from roofdiff.imagery.contrast import Contrast
 from roofdiff.imagery.extremes import Extremes
-from roofdiff.imagery.pixels import Image, warped
+from roofdiff.imagery.pixels import Image, Mask, warped
 from roofdiff.imagery.single import Imagery
 from roofdiff.inference.clouds import under_cloud, under_trees
 from roofdiff.inference.description import STRIDE, Description, Task
@@ -21,6 +23,7 @@ from roofdiff.inference.maps import NOT_ASSESSED, Maps, Percent, in_percent
 from roofdiff.inference.model import Model, Predictor
 from roofdiff.inference.prescreening import add_second_pass, screened
 from roofdiff.inference.preview import preview
+from roofdiff.inference.rectangles import trimmed
 from roofdiff.inference.store import encode, stacked
 
 
@@ -63,7 +66,12 @@ class Plan:
         """Return the windows of the working grid that may have imagery."""
         layout, imagery = self.imagery.layout, self.imagery
         blocks = layout.working.window.blocks(self.block_size)
-        return [block for block in blocks if layout.covers(imagery.output_window(block))]
+        blocks = [block for block in blocks if layout.covers(imagery.output_window(block))]
+        if not self.description.local:
+            return blocks
+        area = shapely.transform(layout.overlap, lambda points: apply(~imagery.to_output, points))
+        shapely.prepare(area)
+        return [part for block in blocks for part in trimmed(block, area)]
 
 
 def predict_block(plan: Plan, block: PixelBox) -> Percent | None:
@@ -95,11 +103,11 @@ def _predicted(plan: Plan, block: PixelBox) -> tuple[Percent | None, Image]:
     if plan.layer is not None:
         before = drawn(plan.layer, context, imagery.to_output)
     resampled = imagery.layout.working != imagery.layout.output
-    wanted = block.grown(4 * resampled).clipped(context)  # interpolation reads past the block
     if description.local:
-        maps = _run(plan, before, after, wanted.relative_to(context))
+        # Interpolation reads past the block.
+        maps = _run(plan, before, after, valid, block.grown(4 * resampled).relative_to(context))
     else:
-        maps = _run_in_tiles(plan, before, after, block, context)
+        maps = _run_in_tiles(plan, before, after, valid, block, context)
     visible = valid & ~under_cloud(maps) & ~under_trees(maps)
     maps, masks = Maps(maps.change, maps.roofs), [valid, visible]
     if not resampled:
@@ -124,11 +132,14 @@ def _predicted(plan: Plan, block: PixelBox) -> tuple[Percent | None, Image]:
     return maps if visible.any() else None, later if seen.all() else later * seen[..., None]
 
 
-def _run(plan: Plan, before: Image, after: Image, wanted: PixelBox) -> Percent:
-    """Return percentages over the images. With prescreening, only the wanted part is examined."""
+def _run(plan: Plan, before: Image, after: Image, valid: Mask, part: PixelBox) -> Percent:
+    """Return percentages over the images. Prescreening examines only valid pixels in `part`."""
     (height, width), model = before.shape[:2], plan.model
     unit = model.description.input_size or STRIDE
     images = _padded(before, unit), _padded(after, unit)
+    whole, wanted = PixelBox(0, 0, width, height), np.zeros(images[0].shape[:2], bool)
+    inside = part.clipped(whole).within(whole)
+    wanted[inside] = valid[inside]
     if plan.layer is not None:
         maps = in_percent(check_layer(model, *images))
     elif model.prescreen:
@@ -141,7 +152,7 @@ def _run(plan: Plan, before: Image, after: Image, wanted: PixelBox) -> Percent:
 
 
 def _run_in_tiles(
-    plan: Plan, before: Image, after: Image, block: PixelBox, context: PixelBox
+    plan: Plan, before: Image, after: Image, valid: Mask, block: PixelBox, context: PixelBox
 ) -> Percent:
     """Return percentages over the context, running the model on one fixed tile at a time."""
     description = plan.description
@@ -149,7 +160,7 @@ def _run_in_tiles(
     for tile in block.blocks(description.tile):
         seen = tile.grown(description.margin).clipped(context)
         where = seen.within(context)
-        result = _run(plan, before[where], after[where], tile.relative_to(seen))
+        result = _run(plan, before[where], after[where], valid[where], tile.relative_to(seen))
         maps.part(tile.within(block)).fill_from(result.part(tile.within(seen)))
     left, top, right, bottom = np.abs(np.subtract(block, context))
     return maps.map(lambda bands: np.pad(bands, [(0, 0), (top, bottom), (left, right)], "edge"))
