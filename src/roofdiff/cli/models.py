@@ -1,16 +1,30 @@
 import json
 import textwrap
+from typing import Annotated, Any
+
+from typer import Argument
 
 import roofdiff
 from roofdiff.cli import options
 
 
-def models(as_json: options.Json = False) -> None:
-    """Show the bundled models, and the networks that can be trained."""
-    catalogue = roofdiff.models()
+def models(
+    model: Annotated[
+        str | None, Argument(help="Show this model's card: a name, a file, a folder or an address.")
+    ] = None,
+    as_json: options.Json = False,
+) -> None:
+    """Show the bundled models and the trainable networks, or one model's card."""
+    catalogue = roofdiff.models(model)
     if as_json:
         print(json.dumps(catalogue, indent=2))
-        return
+    elif model is not None:
+        print(catalogue["models"][0]["card"], end="")
+    else:
+        _print_catalogue(catalogue)
+
+
+def _print_catalogue(catalogue: dict[str, list[dict[str, Any]]]) -> None:
     for model in catalogue["models"]:
         print("{name}: {network}, {precision}, threshold {threshold}".format(**model))
         scores = [

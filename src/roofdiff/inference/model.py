@@ -17,6 +17,7 @@ from numpy.typing import NDArray
 
 from roofdiff._support.types import Device, StrPath
 from roofdiff.errors import NoRoofsError, RoofdiffError, needs_extra
+from roofdiff.geo.locations import public
 from roofdiff.imagery.pixels import Image
 from roofdiff.inference.description import (
     GRAPH_OUTPUTS,
@@ -25,12 +26,12 @@ from roofdiff.inference.description import (
     Description,
     Task,
 )
+from roofdiff.inference.downloads import MAX_BYTES, fetched, is_address
 from roofdiff.inference.maps import Maps, Probabilities
 
 BUNDLED = Path(__file__).with_name("bundled")
 MODEL_FILE = "model.onnx"
 CUDA, CPU = "CUDAExecutionProvider", "CPUExecutionProvider"
-MAX_BYTES = 2**31  # ONNX's own limit for one file
 NO_GPU = "ONNX Runtime found no GPU that its CUDA libraries and the driver can run"
 # Settings for a roof network that checks a layer: uncalibrated, it needs a high minimum confidence.
 UNCALIBRATED_RULES = {"min_confidence": 0.75, "part_share": 1}
@@ -60,19 +61,24 @@ def bundled_names() -> list[str]:
     return sorted(path.parent.name for path in BUNDLED.glob(f"*/{MODEL_FILE}"))
 
 
-def locate_model(model: StrPath) -> Path:
-    """Return the model file for a bundled name, a training folder or a path."""
+def locate_model(model: StrPath, name: str = MODEL_FILE) -> Path:
+    """Return the model file for a bundled name, a training folder, a path or an address.
+
+    With another `name`, return the file of that type beside it.
+    """
+    if is_address(model):
+        return fetched(str(model), name)
     path = BUNDLED / model if model in bundled_names() else Path(model).expanduser()
     path = path / MODEL_FILE if path.is_dir() else path
     if not path.is_file():
         fix = f"Give a {MODEL_FILE} from `roofdiff train`, or one of: {', '.join(bundled_names())}."
         raise RoofdiffError(path, "no such model", fix)
-    return path
+    return path if name == MODEL_FILE else path.with_suffix(Path(name).suffix)
 
 
 @dataclass(frozen=True)
 class Model:
-    name: str
+    source: str = field(repr=False)  # as passed to `load`; an address may hold a token
     description: Description
     sha256: str
     device: Literal["cpu", "cuda"]
@@ -81,6 +87,11 @@ class Model:
     threads: int = 1  # inside one call
     notes: tuple[str, ...] = ()  # for the user
     _session: list[Any] = field(default_factory=list, init=False, repr=False, compare=False)
+
+    @property
+    def name(self) -> str:
+        """The source, without any token."""
+        return public(self.source) if is_address(self.source) else self.source
 
     @classmethod
     def load(
@@ -117,19 +128,20 @@ class Model:
 
     @classmethod
     def _of(
-        cls, name: str, graph: bytes, path: Path, first_look: bool = False, task: Task = "change"
+        cls, source: str, graph: bytes, path: Path, first_look: bool = False, task: Task = "change"
     ) -> "Model":
         metadata = _session(graph, CPU, 1, optimised=False).get_modelmeta().custom_metadata_map
         description, digest = Description.from_metadata(metadata, path), hashlib.sha256(graph)
 
         def packed(key: str) -> Model:
-            return cls._of(name, base64.b64decode(metadata[key]), path)
+            return cls._of(source, base64.b64decode(metadata[key]), path)
 
         if task != "change":
             keys = [key for key in (TASK_KEYS[task], TASK_KEYS["roofs"]) if key in metadata]
             if not keys:
                 fix = "Give a bundled model, or a roofnet that this release trained."
-                raise NoRoofsError(name, "finds change alone, and not the roofs in one image", fix)
+                cause = "finds change alone, and not the roofs in one image"
+                raise NoRoofsError(public(source), cause, fix)
             found = replace(packed(keys[0]), sha256=digest.hexdigest())
             if found.description.task == task:
                 return found
@@ -137,7 +149,7 @@ class Model:
                 found, description=found.description.model_copy(update=UNCALIBRATED_RULES)
             )
         prescreen = packed(PRESCREEN_KEY) if first_look and PRESCREEN_KEY in metadata else None
-        return cls(name, description, digest.hexdigest(), "cpu", graph, prescreen)
+        return cls(source, description, digest.hexdigest(), "cpu", graph, prescreen)
 
     def on_threads(self, threads: int) -> "Model":
         return replace(

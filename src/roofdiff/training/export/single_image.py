@@ -35,7 +35,7 @@ def single_image_networks(
     if "roofs" not in model.outputs:
         return
     if parent and batches.recipe.keep_one_date:
-        yield from (Model.load(parent.name, task=task) for task in TASK_KEYS)
+        yield from (Model.load(parent.source, task=task) for task in TASK_KEYS)
         return
     yield exported(RoofFinder(network))
     if batches.recipe.reads_layer and any(pair.has_roofs for pair in batches.places.pairs):

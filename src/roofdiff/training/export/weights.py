@@ -8,6 +8,7 @@ from torch import nn
 
 from roofdiff._support.types import StrPath
 from roofdiff.errors import RoofdiffError
+from roofdiff.geo.locations import public
 from roofdiff.inference.description import Description
 from roofdiff.inference.model import locate_model
 from roofdiff.networks.registry import NETWORKS, build
@@ -25,7 +26,7 @@ def load_weights(model: StrPath, name: str | None = None) -> tuple[nn.Module, De
 
     For safety, a model file never decides which code is imported.
     """
-    path = locate_model(model).with_suffix(Path(WEIGHTS_FILE).suffix)
+    path = locate_model(model, WEIGHTS_FILE)
     try:
         with safe_open(path, "pt") as file:
             description = Description.from_metadata(file.metadata() or {}, path)
@@ -36,7 +37,7 @@ def load_weights(model: StrPath, name: str | None = None) -> tuple[nn.Module, De
                 if own in NETWORKS
                 else f"Give `network='{own}'`, with its folder."
             )
-            raise RoofdiffError(model, f"is a {own}", fix)
+            raise RoofdiffError(public(str(model)), f"is a {own}", fix)
         network = build(name or own, False, description.options)
         if len(description.directions) == 2:
             vars(network)["channels"] = "directions"
