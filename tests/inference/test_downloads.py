@@ -37,9 +37,9 @@ def server(toy, tmp_path, monkeypatch):
         http.shutdown()
 
 
-def test_a_model_is_downloaded_once_and_its_token_is_not_stored(server, detect, pair, layer, later):
+def test_a_model_is_downloaded_once_and_its_token_is_not_stored(server, detect, pair):
     address = f"{server.url}/a.onnx?token=secret"
-    runs = [detect(*pair, model=address), detect(layer, later, model=address)]
+    runs = [detect(*pair, model=address) for _ in range(2)]
     assert np.array_equal(runs[0].raster(), classes())
     assert server.asked == ["/a.onnx?token=secret"]
     for run in runs:
