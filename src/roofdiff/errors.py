@@ -32,6 +32,10 @@ class BandsError(RoofdiffError):
     """An image does not say which of its bands are red, green and blue."""
 
 
+class FormatError(RoofdiffError):
+    """A file is in no format that GDAL knows for the purpose, as opposed to being damaged."""
+
+
 class NoRoofsError(RoofdiffError):
     """The task needs building segmentation, but the model only outputs change."""
 

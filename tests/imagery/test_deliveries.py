@@ -3,6 +3,7 @@
 import shutil
 import struct
 import zipfile
+from pathlib import Path
 
 import cv2
 import numpy as np
@@ -14,6 +15,7 @@ from support import ORIGIN, classes, dates, ground, save, save_plain, save_tiles
 from roofdiff import RoofdiffError
 from roofdiff.geo.box import PixelBox
 from roofdiff.geo.grid import Grid
+from roofdiff.imagery.pixels import shrunk
 from roofdiff.imagery.scene import Scene
 
 BEFORE, AFTER = dates()
@@ -43,7 +45,9 @@ def satellite_order(folder):
 
 def tiles_with_indexes(folder):
     save(folder / "-index.tif", AFTER[::20, ::20], ORIGIN @ Affine.scale(20))
-    save(folder / "-1m.tif", BEFORE[::2, ::2], ORIGIN @ Affine.scale(2))  # would only fill gaps
+    save(
+        folder / "-1m.tif", shrunk(AFTER, (160, 128)) // 2, ORIGIN @ Affine.scale(2)
+    )  # would only fill gaps
     save_tiles(folder, AFTER, 100)
     return ("-index.tif",)
 
@@ -176,3 +180,82 @@ def test_close_ups_of_a_mosaic_share_one_index_of_its_tiles(tmp_path, monkeypatc
         assert ours.valid.all()
         assert np.array_equal(ours.rgb, theirs.rgb)
     assert len(placed) == len(tiles.tiles) + 1
+
+
+def test_tiles_at_any_depth_win_over_a_preview(detect, pair, tmp_path):
+    folder = tmp_path / "delivery"
+    save_tiles(folder / "tiles" / "north", AFTER, 200)
+    save_plain(folder / "preview.jpg", BEFORE)
+    (folder / "tiles" / "index.csv").write_text("1,1,5\n2,1,5\n7,3,5\n")
+    run = detect(pair[0], folder)
+    assert np.array_equal(run.raster(), classes())
+    assert "Left out (no georeference): preview.jpg." in run.record["notes"]
+
+
+def test_gdal_decides_which_files_are_tiles(tmp_path):
+    west = save(tmp_path / "west.data", AFTER[:, :160], driver="GTiff")
+    save(tmp_path / "east.bsq", AFTER[:, 160:], ORIGIN @ Affine.translation(160, 0), driver="ENVI")
+    with rasterio.Env(TIFF_USE_OVR=True), rasterio.open(west, "r+") as file:
+        file.build_overviews([2])
+    rasterio.shutil.copy(west, tmp_path / "west.vrt", driver="VRT")
+    scene = Scene.open(tmp_path)
+    assert [Path(tile.location).name for tile in scene.tiles] == ["east.bsq", "west.data"]
+    assert scene.notes == ()
+    (tmp_path / "north.data").write_bytes(b"")
+    with pytest.raises(RoofdiffError, match=r"north\.data: not an image"):
+        Scene.open(tmp_path)
+
+
+@pytest.mark.parametrize(("shift", "scale"), [(0, 1), (50, 1), (0, 2)])
+def test_two_years_in_one_folder_are_listed(tmp_path, shift, scale):
+    save_tiles(tmp_path / "2022", AFTER, 100)
+    for row, column in np.ndindex(3, 3):
+        place = Affine.translation(100 * column - shift, 100 * row - shift) @ Affine.scale(scale)
+        save(tmp_path / f"2018_{row}{column}.tif", ground((100 // scale,) * 2, row), ORIGIN @ place)
+    with pytest.raises(RoofdiffError, match="different pictures of the same area") as refusal:
+        Scene.open(tmp_path)
+    assert "2018_" in refusal.value.cause
+    assert "2022" in refusal.value.cause
+
+
+def test_copies_and_the_margins_of_neighbours_are_no_second_year(tmp_path):
+    save(tmp_path / "a.tif", AFTER)
+    save(tmp_path / "copy.tif", AFTER, compress="jpeg")
+    save(tmp_path / "east.tif", ground(seed=1), ORIGIN @ Affine.translation(260, 0))
+    assert len(Scene.open(tmp_path).tiles) == 3
+
+
+def earthy(blue=6):
+    return (ground() * np.array([8, 7, blue])).astype(np.uint16)[..., [0, 1, 2, 1]]
+
+
+def test_the_sea_does_not_make_red_look_blue(tmp_path):
+    coast = earthy()
+    coast[:128] = np.array([200, 500, 900, 100]) + coast[:128] // 50
+    assert Scene.open(save(tmp_path / "a.tif", coast)).main.bands.rgb == (1, 2, 3)
+
+
+def test_two_images_of_one_layout_get_one_band_order(detect, tmp_path):
+    paths = save(tmp_path / "a.tif", earthy()), save(tmp_path / "b.tif", earthy(blue=8.8))
+    assert Scene.open(paths[1]).main.bands.rgb == (3, 2, 1)
+    record = detect(*paths).record
+    assert [image["rgb_bands"] for image in record["inputs"].values()] == [[1, 2, 3]] * 2
+    assert "blue, green, red" not in str(record["notes"])
+
+
+def band_tags(file):
+    for band, name in enumerate(("blue", "green", "red", "nir"), start=1):
+        file.update_tags(band, long_name=name)
+
+
+@pytest.mark.parametrize(
+    "name", [band_tags, lambda file: file.update_tags(long_name=("blue", "green", "red", "nir"))]
+)
+def test_stated_names_win_over_pixel_values(tmp_path, name):
+    bands = Scene.open(save(tmp_path / "a.tif", earthy(), then=name)).main.bands
+    assert (bands.rgb, bands.chosen_by) == ((3, 2, 1), "band names")
+
+
+def test_an_option_that_is_not_understood_is_an_error(pair):
+    with pytest.raises(RoofdiffError, match=r"\|year.* is not understood"):
+        Scene.open(f"{pair[0]}|year=2019")

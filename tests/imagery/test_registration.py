@@ -123,3 +123,20 @@ def test_an_offset_invents_buildings_only_with_registration_off(detect, tmp_path
     )
     assert not any(detect(*paths).record["counts"].values())
     assert detect(*paths, register=False).record["counts"]["new"] > 30
+
+
+@pytest.mark.parametrize("pitch", [14, 24])
+def test_one_unchanged_hamlet_shows_that_a_replanted_orchard_is_one_place(tmp_path, pitch):
+    paths = []
+    for start in (0, pitch // 2):
+        rows, columns = (np.indices(SHAPE) - start) % pitch
+        orchard = np.where((np.hypot(rows - 4, columns - 4) < 4)[..., None], 50, 120 + 0 * LAND)
+        orchard += np.random.default_rng(start).integers(9, size=orchard.shape, dtype=np.uint8)
+        orchard[480:680, 100:300] = LAND[480:680, 100:300]
+        paths.append(save(tmp_path / f"{start}.tif", orchard))
+    assert not open_pair(*paths, SIZES, ImageryOptions()).offset.corrected
+
+
+def test_another_place_is_refused_in_haze_too(tmp_path):
+    with pytest.raises(RoofdiffError, match="nothing in common"):
+        opened(tmp_path, ground(SHAPE, seed=1) // 2 + 100)

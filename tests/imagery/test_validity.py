@@ -158,3 +158,10 @@ def test_a_mask_holds_where_the_overviews_lack_it(detect, pair, tmp_path):
     path = save(tmp_path / "a.tif", large, place, then=lambda file: file.write_mask(~hidden))
     small.rename(f"{path}.ovr")
     assert (detect(pair[0], path).raster()[GAP] == 255).mean() > 0.999
+
+
+@pytest.mark.parametrize(("nodata", "width"), [(None, 300), (255, 60), (255, 200)])
+def test_an_overexposed_roof_that_the_edge_cuts_is_no_collar(detect, tmp_path, nodata, width):
+    image = built(ground((512, 512)), [(0, 100, 120, width)], 255)
+    path = save(tmp_path / "a.tif", image, nodata=nodata)
+    assert not detect(path, path).raster().any()

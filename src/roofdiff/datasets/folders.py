@@ -3,10 +3,10 @@
 from dataclasses import replace
 from pathlib import Path
 
+from roofdiff.datasets.image_files import images_in
 from roofdiff.datasets.pairs import LabelledPair, Marks
 from roofdiff.datasets.xbd import xbd_splits
 from roofdiff.errors import RoofdiffError
-from roofdiff.imagery.discovery import images_in
 
 SPLITS = {"train": ("train", "training"), "val": ("val", "valid", "validation"), "test": ("test",)}
 BEFORE = ("a", "time1", "t1", "image1", "im1", "before")

@@ -8,9 +8,9 @@ import numpy as np
 
 from roofdiff.datasets.examples import PIECE_SIZE
 from roofdiff.datasets.folders import AFTER, BEFORE, LABEL, SPLITS, child
+from roofdiff.datasets.image_files import images_in
 from roofdiff.datasets.pairs import LabelledPair
 from roofdiff.geo.box import PixelBox
-from roofdiff.imagery.discovery import images_in
 
 AREA_CUTS = (0, 0.7, 0.85, 1)  # split boundaries, as fractions of the longer side
 TILE, TILE_SHARE = 256, 0.1  # DFANet's tile side in pixels; fraction for val, and for test

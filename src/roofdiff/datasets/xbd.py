@@ -2,8 +2,8 @@
 
 from pathlib import Path
 
+from roofdiff.datasets.image_files import images_in
 from roofdiff.datasets.pairs import LabelledPair
-from roofdiff.imagery.discovery import images_in
 
 # By folder name. All other folders, such as tier1 and tier3, are for training.
 SPLITS = dict.fromkeys(("hold", "val", "valid", "validation"), "val") | {"test": "test"}

@@ -3,12 +3,15 @@
 import os
 import re
 import zipfile
+from collections.abc import Collection
 from pathlib import Path, PurePosixPath, PureWindowsPath
 
 from roofdiff._support.types import StrPath
 from roofdiff.errors import RoofdiffError
 
 LAYER = "|layername="  # as QGIS writes it
+BANDS = "|bands="  # the red, green and blue bands of one image
+OPTION = r"""subset=(?:'[^']*'|"[^"]*"|\|\||[^|])*|[^|]+"""  # SQL may have bars of its own
 
 
 def is_url(location: str) -> bool:
@@ -29,21 +32,40 @@ def absolute(source: StrPath) -> str:
     return location if is_virtual(location) else str(Path(location).expanduser().absolute())
 
 
+def split_options(source: StrPath, known: Collection[str]) -> tuple[str, dict[str, str]]:
+    """Split "FILE|KEY=VALUE|..." into the absolute location and its options. Others are errors."""
+    location, options = _split(source)
+    if unknown := [key for key in options if key not in known]:
+        fix = f"Remove it. The options are {', '.join(f'|{key}=' for key in known)}."
+        raise RoofdiffError(public(location), f'the option "|{unknown[0]}" is not understood', fix)
+    return location, options
+
+
 def split_layer(source: StrPath) -> tuple[str, str | None]:
     """Split "FILE|layername=NAME" into the absolute location and the name, or None."""
-    location, _, name = os.fspath(source).partition(LAYER)
-    return absolute(location), name.partition("|")[0] or None
+    location, options = _split(source)
+    return location, options.get("layername") or None
+
+
+def _split(source: StrPath) -> tuple[str, dict[str, str]]:
+    if os.path.lexists(whole := absolute(source)):  # a file's own name may contain a bar
+        return whole, {}
+    location, _, rest = os.fspath(source).partition("|")
+    pairs = (option.partition("=") for option in re.findall(OPTION, rest))
+    return absolute(location), {key: value for key, _, value in pairs}
 
 
 def archive_members(archive: str) -> list[str]:
-    """Return the `/vsizip/` paths of a zip's files and their folders, except hidden ones."""
+    """Return the `/vsizip/` paths of a zip's files and geodatabases, except hidden ones."""
     try:
         with zipfile.ZipFile(archive) as opened:
-            files = list(map(PurePosixPath, opened.namelist()))
+            files = [
+                PurePosixPath(file.filename) for file in opened.infolist() if not file.is_dir()
+            ]
     except (OSError, zipfile.BadZipFile) as error:
         cause = f"cannot be read as a zip ({error})"
         raise RoofdiffError(archive, cause, "Copy it again.") from error
-    members = {member for file in files for member in (file, file.parent)}  # a .gdb is a folder
+    members = {file.parent if file.parent.suffix == ".gdb" else file for file in files}
     return sorted(f"/vsizip/{archive}/{m}" for m in members if m.name and m.name[0] != ".")
 
 
@@ -54,4 +76,5 @@ def public(text: str) -> str:
 
 def short_name(source: StrPath) -> str:
     """Return the last part of a path or URL, which does not reveal the user's folders."""
-    return PureWindowsPath(public(os.fspath(source))).name or "."  # it splits on both slashes
+    location, bar, options = public(os.fspath(source)).partition("|")
+    return (PureWindowsPath(location).name or ".") + bar + options  # it splits on both slashes

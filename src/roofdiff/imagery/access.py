@@ -7,24 +7,30 @@ import time
 import warnings
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
+from functools import cache
 from pathlib import Path
 from typing import TypeVar
 
 import rasterio
 from rasterio._err import CPLE_BaseError
+from rasterio._path import _UnparsedPath
 from rasterio.errors import NotGeoreferencedWarning, RasterioError
 from rasterio.io import DatasetReader
 
 from roofdiff._support.parallel import usable_cores
-from roofdiff.errors import RoofdiffError
-from roofdiff.geo.locations import is_remote, public
-from roofdiff.imagery.discovery import PROPRIETARY, TIMEOUT_SECONDS
+from roofdiff.errors import FormatError, RoofdiffError
+from roofdiff.geo.locations import is_remote, is_virtual, public
+from roofdiff.imagery.discovery import TIMEOUT_SECONDS
 
 T = TypeVar("T")
 
 GDAL_ERRORS = (RasterioError, CPLE_BaseError)
 RETRY_SECONDS = (0.2, 1, 3)
 NO_RANGES = "Range downloading not supported"  # in GDAL's message
+FINAL_ERRORS = f"(response|status) code: 4(?!29)|not recognized as|{NO_RANGES}"  # are not retried
+PROPRIETARY = {".sid": "MrSID", ".ecw": "ECW"}
+# A local file is not opened with drivers that fetch from servers, or that read tables and pages.
+SKIPPED_DRIVERS = {"WMS", "WMTS", "WCS", "STACIT", "STACTA", "KMLSUPEROVERLAY", "XYZ", "PDF"}
 
 _reading = threading.local()  # `complaints` holds the JPEG warnings of this thread's read
 
@@ -34,7 +40,7 @@ def allow_missing_georeference() -> None:
 
     The filter is never removed, because `warnings.catch_warnings` is not thread-safe.
     """
-    warnings.filterwarnings("ignore", category=NotGeoreferencedWarning, module="rasterio")
+    warnings.filterwarnings("ignore", category=NotGeoreferencedWarning, module="rasterio|roofdiff")
 
 
 def gdal_settings(location: str = "") -> rasterio.Env:
@@ -84,7 +90,7 @@ class Handles:
             except GDAL_ERRORS as error:
                 stalled = is_remote(location) and time.monotonic() - started >= TIMEOUT_SECONDS
                 detail = public(str(error.__cause__ or error)).rstrip(". ")
-                if stalled or not pauses or "response code: 4" in detail or NO_RANGES in detail:
+                if stalled or not pauses or re.search(FINAL_ERRORS, detail):
                     # Drop the original exception, whose text may contain a password.
                     raise _read_error(location, detail, stalled) from None
                 time.sleep(pauses.pop(0))
@@ -115,13 +121,27 @@ class Handles:
 def _open(location: str, overview: int | None) -> DatasetReader:
     allow_missing_georeference()
     options: dict[str, object] = {} if overview is None else {"overview_level": overview}
-    dataset = rasterio.open(location, sharing=False, **options)
+    if is_virtual(location.removeprefix("/vsizip/")):
+        dataset = rasterio.open(location, sharing=False, **options)
+    else:
+        dataset = open_with(_file_drivers(), location, **options)
     # Apply a JPEG's EXIF orientation, unless it has a world file, which refers to stored pixels.
     turned = dataset.driver == "JPEG" and dataset.tags().get("EXIF_Orientation", "1") != "1"
     if not (turned and dataset.transform.is_identity):
         return dataset
     dataset.close()
     return rasterio.open(location, sharing=False, APPLY_ORIENTATION="YES", **options)
+
+
+def open_with(drivers: list[str], name: str, **options: object) -> DatasetReader:
+    """Open a dataset with only these drivers. Unlike `rasterio.open`, leaves the name as it is."""
+    return DatasetReader(_UnparsedPath(name), driver=drivers, sharing=False, **options)
+
+
+@cache
+def _file_drivers() -> list[str]:
+    with rasterio.Env() as gdal:
+        return [driver for driver in gdal.drivers() if driver not in SKIPPED_DRIVERS]
 
 
 def _note_corrupt_jpeg(record: logging.LogRecord) -> bool:
@@ -152,15 +172,15 @@ def _read_error(location: str, detail: str, stalled: bool) -> RoofdiffError:
     elif NO_RANGES in detail:
         cause = "the server does not send parts of a file (HTTP range requests)"
         fix = "Download the file, and give its path."
+    elif "not recognized as" in detail:
+        fix = "Give a GeoTIFF, VRT, JPEG 2000, IMG, PNG or JPEG; gdal_translate converts others."
+        return FormatError(public(location), "not an image in a known format", fix)
     elif is_remote(location):
         cause = f"cannot be fetched as an image ({detail})"
         fix = "Check the address and the connection, then run the same command again."
     elif re.search("No such file|does not exist|Permission denied", detail):
         cause = f"cannot be opened ({detail})"
         fix = "Check that it, and every file that it refers to, is there and readable."
-    elif "not recognized as" in detail:
-        cause = "not an image in a known format"
-        fix = "Give a GeoTIFF, VRT, JPEG 2000, IMG, PNG or JPEG; gdal_translate converts others."
     else:
         cause = f"cannot be read; it is truncated or damaged ({detail})"
         fix = "Copy or download it again."

@@ -18,6 +18,7 @@ from roofdiff.geo.locations import public
 from roofdiff.imagery.stretch import blank
 
 COLOURS = ("red", "green", "blue")
+GIVE_BANDS = "Give the red, green and blue bands, as in `bands=(3, 2, 1)`."
 SAMPLE_SIDE_PX = 64  # side of each sampled window
 MAX_FILL_VALUE = -9999  # fill values in files without a nodata tag are at or below this
 
@@ -35,10 +36,15 @@ class Bands:
     inverted: bool  # the lowest value is white (MINISWHITE)
 
     @classmethod
-    def of(cls, dataset: DatasetReader, requested: Sequence[int] | None) -> "Bands":
-        rgb, chosen_by = _rgb_bands(dataset, requested)
+    def of(
+        cls, dataset: DatasetReader, requested: Sequence[int] | None, stated: str = ""
+    ) -> "Bands":
+        """`requested` is the user's option. `stated` is from metadata elsewhere, as in "3,2,1"."""
+        rgb, chosen_by = _rgb_bands(dataset, requested or [*map(int, re.findall(r"\d+", stated))])
+        chosen_by = "band names" if stated and not requested else chosen_by
         roles = dataset.colorinterp
-        alpha = roles.index(ColorInterp.alpha) + 1 if ColorInterp.alpha in roles else None
+        labels = zip(dataset.indexes, roles, _names(dataset), strict=True)
+        alpha = next((n for n, role, name in labels if "alpha" in (role.name, name.lower())), None)
         flags, palette = dataset.mask_flag_enums[rgb[0] - 1], None
         if roles[rgb[0] - 1] == ColorInterp.palette:
             palette = np.array(list(dataset.colormap(rgb[0]).values()), np.uint8).tobytes()
@@ -122,28 +128,46 @@ def _rgb_bands(
     dataset: DatasetReader, requested: Sequence[int] | None
 ) -> tuple[tuple[int, ...], str]:
     """Return the red, green and blue band numbers, and how they were identified."""
-    count = dataset.count
-    fix = "Give the red, green and blue bands, as in `bands=(3, 2, 1)`."
+    count, file = dataset.count, public(dataset.name)
     if requested:
         if len(requested) not in (1, 3) or not all(1 <= band <= count for band in requested):
             cause = f"has {count} band(s), and {list(requested)} is not one or three of them"
-            raise BandsError(public(dataset.name), cause, fix)
+            raise BandsError(file, cause, GIVE_BANDS)
         return tuple(requested) * (3 // len(requested)), "option"
     tags = [role.name for role in dataset.colorinterp]
     if count == 1 or tags[1:] == ["alpha"]:
         return (1, 1, 1), "single band"
     # Band names take priority, because most writers tag any three 8-bit bands as RGB.
-    names = [_colour_named(text or "") for text in dataset.descriptions]
-    for labels, source in ((names, "band names"), (tags, "colour tags")):
-        if set(COLOURS) <= set(labels):
-            return tuple(labels.index(colour) + 1 for colour in COLOURS), source
-        if "nir" in labels[:3]:
-            cause = "is a colour-infrared image with no band named for each of red, green and blue"
-            raise BandsError(public(dataset.name), cause, fix)
+    for labels, source in ((_names(dataset), "band names"), (tags, "colour tags")):
+        if rgb := rgb_named(labels, file):
+            return rgb, source
     if count in (3, 4):
         return (1, 2, 3), "file order"
     cause = f"has {count} bands, and does not say which are red, green and blue"
-    raise BandsError(public(dataset.name), cause, fix)
+    raise BandsError(file, cause, GIVE_BANDS)
+
+
+def rgb_named(names: Sequence[str], image: str) -> tuple[int, ...] | None:
+    """Return the numbers of the bands that are named red, green and blue, or None."""
+    colours = list(map(_colour_named, names))
+    if set(COLOURS) <= set(colours):
+        return tuple(colours.index(colour) + 1 for colour in COLOURS)
+    if "nir" in colours[:3]:
+        cause = "is a colour-infrared image with no band named for each of red, green and blue"
+        raise BandsError(image, cause, GIVE_BANDS)
+    return None
+
+
+def _names(dataset: DatasetReader) -> list[str]:
+    """Return each band's description and names. xarray and netCDF store those as `long_name`."""
+    listed = re.split(r"\s*,\s*", dataset.tags().get("long_name", ""))
+    listed = listed if len(listed) == dataset.count else [""] * dataset.count
+    names = []
+    for band, description, name in zip(dataset.indexes, dataset.descriptions, listed, strict=True):
+        tags = {key.lower(): value for key, value in dataset.tags(band).items()}
+        stated = description, *map(tags.get, ("common_name", "long_name", "bandname")), name
+        names.append(next(filter(_colour_named, filter(None, stated)), description or ""))
+    return names
 
 
 def _colour_named(description: str) -> str | None:

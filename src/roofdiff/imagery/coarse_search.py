@@ -29,12 +29,15 @@ SHORTLIST_SIZE = 10  # (scale, rotation) candidates kept after a first pass at h
 MAX_CHIP_M = 170
 
 # A match's strength is its z-score among the scores of all offsets. Unrelated real images reach
-# 3.8 near zero offset, and 5 somewhere in a wide search.
-SHARED = 4.0  # below this strength near zero offset, the images may show different places
+# about 5 somewhere in a wide search.
 MIN_SHIFT_ZSCORE, MIN_FIT_ZSCORE = 6.5, 7.5  # to accept a shift; a shift with scale and rotation
 CERTAIN_ZSCORE = 12  # a shift this strong skips the scale and rotation search
 MIN_SEARCH_M2 = 400**2  # in a smaller area, even images of the same place may fail to match
-MIN_EDGE_SHARE = 0.1  # an image with a smaller share of strong-edge pixels is an open field
+MIN_EDGE_SHARE = 0.1  # an image with a smaller share of pixels on edges is featureless
+MIN_EDGE_LEVELS = 15
+# Two images show one place if any small patch of them matches near its own position.
+PATCH_PX, PATCH_REACH_PX = 40, 20  # its side, and the offsets among which its z-score is taken
+MIN_PATCH_ZSCORE = 5.5
 
 
 class Search(NamedTuple):
@@ -44,7 +47,6 @@ class Search(NamedTuple):
 
 class _Peak(NamedTuple):
     strength: float
-    nearby: float  # the strength of the best match within ten pixels of zero offset
     move: Affine
 
 
@@ -66,6 +68,10 @@ def search(before: View, after: View, overlap: shapely.Geometry, pixel_size: flo
         return Search(None)
 
     template, needed = edges(later), MIN_SHIFT_ZSCORE
+    strengths = _patch_strengths(edges(earlier), template, reach)
+    # A patch that matches in place outweighs a shift of a repeating pattern, such as an orchard.
+    if not plain and strengths[PATCH_REACH_PX // 2, PATCH_REACH_PX // 2] >= MIN_SHIFT_ZSCORE:
+        return Search(Affine.identity())
     best = unturned = _peak(earlier, template, 0, 0)
     one_size = before.scene.grid.window == after.scene.grid.window
     chips = one_size and max(grid.window.shape) * metres <= MAX_CHIP_M
@@ -77,8 +83,30 @@ def search(before: View, after: View, overlap: shapely.Geometry, pixel_size: flo
         corner = to_fine @ Affine.translation(*window[:2])
         return Search(corner @ Affine.translation(-reach, -reach) @ best.move @ ~corner)
     shared = later.valid & earlier.valid[reach:-reach, reach:-reach]
-    telling = shared.sum() * metres**2 >= MIN_SEARCH_M2 and not _is_bare(earlier)
-    return Search(None, unrelated=bool(telling and unturned.nearby < SHARED))
+    if shared.sum() * metres**2 < MIN_SEARCH_M2 or _is_bare(earlier):
+        return Search(None)
+    return Search(None, unrelated=bool(strengths.max() < MIN_PATCH_ZSCORE))
+
+
+def _patch_strengths(
+    earlier: NDArray[np.float32], later: NDArray[np.float32], margin: int
+) -> NDArray[np.float32]:
+    """Return the highest z-score of any patch, for each offset of up to half of PATCH_REACH_PX.
+
+    Both arrays hold edges. `earlier` is `margin` pixels larger on each side.
+    """
+    best = np.zeros((2 * PATCH_REACH_PX + 1,) * 2, np.float32)
+    corners = (range(0, side - PATCH_PX + 1, PATCH_PX // 2) for side in later.shape[:2])
+    for y, x in itertools.product(*corners):
+        patch = PixelBox(x, y, x + PATCH_PX, y + PATCH_PX)
+        wide = patch.moved(margin, margin).grown(PATCH_REACH_PX)
+        around = earlier[wide.top : wide.bottom, wide.left : wide.right]
+        scores = np.asarray(
+            cv2.matchTemplate(around, later[y : patch.bottom, x : patch.right], cv2.TM_CCORR)
+        )
+        best = np.maximum(best, (scores - scores.mean()) / (scores.std() + 1))
+    near = slice(PATCH_REACH_PX // 2, -PATCH_REACH_PX // 2)
+    return best[near, near]
 
 
 def _best_fit(earlier: Pixels, later: Pixels, template: NDArray[np.float32]) -> _Peak:
@@ -115,13 +143,12 @@ def _peak(earlier: Pixels, template: NDArray[np.float32], zoom: float, turn: flo
     level = float(np.median(inner))
     spread = 1.4826 * float(np.median(np.abs(inner - level))) + 1e-6
     _, peak, _, (x, y) = cv2.minMaxLoc(scores)
-    nearby = float(scores[reach - 10 : reach + 11, reach - 10 : reach + 11].max())
     place = Affine.translation(subpixel_peak(scores[y], x), subpixel_peak(scores[:, x], y))
-    return _Peak((peak - level) / spread, (nearby - level) / spread, warp @ place)
+    return _Peak((peak - level) / spread, warp @ place)
 
 
 def _is_bare(pixels: Pixels) -> bool:
-    """Return whether the image is an open field, which has nothing to match once built over."""
+    """Return whether the image is featureless, like a field with nothing to match later."""
     grey = cv2.cvtColor(pixels.rgb, cv2.COLOR_RGB2GRAY)
     contrast = cv2.morphologyEx(grey, cv2.MORPH_GRADIENT, np.ones((2, 2), np.uint8))
-    return bool((contrast[pixels.valid] > 30).mean() < MIN_EDGE_SHARE)
+    return bool((contrast[pixels.valid] > MIN_EDGE_LEVELS).mean() < MIN_EDGE_SHARE)

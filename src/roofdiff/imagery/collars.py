@@ -6,6 +6,7 @@ only if it runs along the edge of the imagery, or is larger than any shadow or c
 
 from typing import NamedTuple
 
+import cv2
 import numpy as np
 from numpy.typing import NDArray
 
@@ -13,7 +14,7 @@ from roofdiff.geo.box import PixelBox
 from roofdiff.imagery.pixels import NEAR, Colour, Mask, Pixels, dilated, label_components
 from roofdiff.imagery.scene import View
 
-CONTEXT_PX = 316  # margin read around a window; exceeds the largest `solid_radius` square
+CONTEXT_PX = 416  # margin read around a window; exceeds every limit of a `Fill`
 FRINGE_PX = 2  # detected fill is dilated by this much
 SAMPLE_STEP_PX = 4  # subsampling step when searching for other uniform colours
 
@@ -26,14 +27,16 @@ class Fill(NamedTuple):
     solid_radius: int  # or if it contains a square of this radius
     noise: int = 1  # over half of its pixels must be within this many levels of the colour
     halo: int = NEAR  # the tolerance for the others, which allows for compression artefacts
+    straight_contact: int = 0  # a higher `edge_contact` for a region that one straight edge cuts
 
 
 BLACK = Fill((0, 0, 0), 48, 40)
-WHITE = Fill((255, 255, 255), 128, 150)  # an overexposed warehouse is larger than any shadow
+# An overexposed warehouse is larger than any shadow, and the edge of the imagery may cut it.
+WHITE = Fill((255, 255, 255), 128, 150, straight_contact=400)
 # Lower limits apply when a file declares the colour as its nodata value.
 DECLARED_NODATA = {
     0: BLACK._replace(edge_contact=8, solid_radius=8),
-    255: WHITE._replace(edge_contact=8, solid_radius=100),
+    255: WHITE._replace(edge_contact=8, solid_radius=110, straight_contact=220),
 }
 
 
@@ -70,7 +73,8 @@ def _other_uniform_colours(pixels: Pixels) -> list[Fill]:
     found, counts = np.unique(flat[(flat > 0) & (flat < 0xFFFFFF)], return_counts=True)
     commonest = [int(found[index]) for index in np.argsort(-counts)[:2] if counts[index] >= 32]
     colours = [(code >> 16, code >> 8 & 255, code & 255) for code in commonest]
-    return [Fill(c, 128, WHITE.solid_radius if min(c) > 240 else 80, 0, 2) for c in colours]
+    fills = (WHITE._replace(colour=c) if min(c) > 240 else Fill(c, 128, 80) for c in colours)
+    return [fill._replace(noise=0, halo=2) for fill in fills]
 
 
 def _may_fill(pixels: Pixels, fill: Fill) -> bool:
@@ -94,9 +98,19 @@ def _fill_mask(pixels: Pixels, fill: Fill) -> Mask:
         return np.bincount(patches[mask & blank], minlength=count)
 
     flat = 2 * per_patch(pixels.near(fill.colour, fill.noise)) > per_patch(blank)
-    along_edge = per_patch(dilated(~pixels.valid, 1)) >= fill.edge_contact
+    beside_edge = dilated(~pixels.valid, 1) & blank
+    contact = per_patch(beside_edge)
+    along_edge = contact >= fill.edge_contact
+    for patch in np.flatnonzero(along_edge & (contact < fill.straight_contact)):
+        along_edge[patch] = _turns_a_corner(beside_edge & (patches == patch))
     if not (flat & (along_edge | (per_patch(blank) > (2 * fill.solid_radius) ** 2))).any():
         return np.zeros_like(blank)
     others = np.pad(~blank, 1, constant_values=True)
     solid = per_patch(~dilated(others, fill.solid_radius)[1:-1, 1:-1]) > 0
     return dilated((flat & (along_edge | solid))[patches], FRINGE_PX)
+
+
+def _turns_a_corner(contact: Mask) -> bool:
+    """Return whether the pixels along the edge of the imagery do not lie on one straight line."""
+    _, sides, _ = cv2.minAreaRect(np.argwhere(contact).astype(np.float32))
+    return min(sides) > 2 * FRINGE_PX

@@ -66,7 +66,14 @@ def lay_out(
 
 
 def on_common_ground(before: Scene, after: Scene, notes: list[str]) -> tuple[Scene, Scene]:
-    """Return both scenes, copying a missing CRS or georeference from the other. Adds to `notes`."""
+    """Return both scenes, copying a missing CRS or georeference from the other. Adds to `notes`.
+
+    If both have four unnamed bands of one data type, they get one band order.
+    """
+    one_layout = before.main.bands.dtype == after.main.bands.dtype
+    if one_layout and before.blueness is not None and after.blueness is not None:
+        blueness = (before.blueness + after.blueness) / 2
+        before, after = before.in_band_order(blueness), after.in_band_order(blueness)
     return _borrow_georeference(before, after, notes), _borrow_georeference(after, before, notes)
 
 

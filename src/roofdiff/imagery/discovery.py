@@ -12,55 +12,57 @@ from rasterio.io import DatasetReader
 
 from roofdiff._support.workspace import without_results
 from roofdiff.errors import RoofdiffError
-from roofdiff.geo.locations import archive_members, is_url, is_virtual, public, split_layer
+from roofdiff.geo.locations import BANDS, archive_members, is_url, is_virtual, public, split_options
 
-PROPRIETARY = {".sid": "MrSID", ".ecw": "ECW"}
-ENDINGS = {".tif", ".tiff", ".jp2", ".j2k", ".img", ".png", ".jpg", ".jpeg", ".bmp", ".webp"}
 TIMEOUT_SECONDS = 20  # how long a server may send nothing
-
-
-def images_in(folder: Path, pattern: str = "*") -> list[Path]:
-    return sorted(path for path in folder.glob(pattern) if _is_image(path))
-
-
-def _is_image(path: Path) -> bool:
-    return path.suffix.lower() in {*ENDINGS, *PROPRIETARY} and not path.name.startswith(".")
-
-
-def _is_archive(path: Path) -> bool:
-    return path.suffix.lower() == ".zip" and not path.name.startswith(".")
+FETCHED = "fetched-imagery"  # the folder of a run that holds imagery from map services
 
 
 def locate(source: str) -> list[str]:
-    """Return the image locations in a file, GeoPackage table, zip, folder, glob or URL."""
-    location, table = split_layer(source)
-    if table:
-        return [f'GPKG:"{location}":{table}']
+    """Return the files that may be images in a file, GeoPackage table, zip, folder, glob or URL.
+
+    GDAL determines which of them are, when it opens them.
+    """
+    location, options = split_options(source, ("layername", "bands"))
+    bands = f"{BANDS}{options['bands']}" if "bands" in options else ""
+    if table := options.get("layername"):
+        return [f'GPKG:"{location}":{table}{bands}']
     if is_virtual(location):
-        return [location]
+        return [location + bands]
     path = Path(location)
     try:
         if path.is_dir():
-            found = without_results(images_in(path)) or without_results(images_in(path, "**/*"))
-            found = found or sorted(filter(_is_archive, path.glob("**/*")))
-            cause = "the folder holds no image"
+            found, cause = without_results(_files_in(path)), "the folder holds no image"
         elif path.exists():
             found, cause = [path], "the archive holds no image"
         else:
             matches = sorted(map(Path, glob.glob(location, recursive=True)))  # noqa: PTH207
-            found = without_results([m for m in matches if _is_image(m) or _is_archive(m)])
-            cause = "no such file"
+            found, cause = without_results(list(filter(Path.is_file, matches))), "no such file"
     except OSError as error:
         raise RoofdiffError(source, str(error.strerror), "Check the path.") from error
-    if not (images := [image for file in found for image in _unpacked(file)]):
+    loose = {file.name for file in found}
+    if not (files := [one + bands for file in found for one in _unpacked(file, loose)]):
         raise RoofdiffError(source, cause, "Give an image, a folder of tiles, a glob or a URL.")
-    return images
+    return files
 
 
-def _unpacked(path: Path) -> list[str]:
-    if not _is_archive(path):
+def _files_in(folder: Path) -> list[Path]:
+    """Return the files at any depth, except hidden ones and those that a run has fetched."""
+    return sorted(
+        path
+        for path in folder.rglob("*")
+        if not any(
+            part.startswith(".") or part == FETCHED for part in path.relative_to(folder).parts
+        )
+        and path.is_file()
+    )
+
+
+def _unpacked(path: Path, loose: set[str]) -> list[str]:
+    """Return a file, or else the members of a zip that have not been extracted beside it."""
+    if path.suffix.lower() != ".zip":
         return [str(path)]
-    return [member for member in archive_members(str(path)) if _is_image(Path(member))]
+    return [member for member in archive_members(str(path)) if Path(member).name not in loose]
 
 
 def version(dataset: DatasetReader) -> list[object]:

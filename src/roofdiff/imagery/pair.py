@@ -43,14 +43,10 @@ def open_pair(
     if _sizes_differ(pair.earlier, pair.later) and not lined_up:
         raise different_sizes(earlier, later)
     if pair.offset.outcome == "unrelated":
-        raise unrelated(pair)
+        cause = f"has nothing in common with {earlier.name}, even {MAX_SEARCH_M} m away"
+        fix = "Check that both show one place. If they do, and line up, give `register=False`."
+        raise RoofdiffError(later.name, cause, fix)
     return pair
-
-
-def unrelated(pair: Imagery) -> RoofdiffError:
-    cause = f"has nothing in common with {pair.scenes[0].name}, even {MAX_SEARCH_M} m away"
-    fix = "Check that both show one place. If they do, and line up, give `register=False`."
-    return RoofdiffError(pair.later.name, cause, fix)
 
 
 def _sizes_differ(earlier: Scene, later: Scene) -> bool:
@@ -72,8 +68,9 @@ class Pair(Imagery):
         aoi: StrPath | None = None,
     ) -> "Pair":
         """Return the pair on a common grid, positioned by georeference and not co-registered."""
-        notes = list(dict.fromkeys(earlier.notes + later.notes))
+        notes = list[str]()
         earlier, later = on_common_ground(earlier, later, notes)
+        notes[:0] = dict.fromkeys(earlier.notes + later.notes)
         placed = [later] if _sizes_differ(earlier, later) else [earlier, later]
         layout = lay_out(placed, sizes, pixel_size, aoi, notes)
         return cls(later, layout, notes=tuple(notes), earlier=earlier)

@@ -8,42 +8,47 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from roofdiff.geo.locations import short_name
-from roofdiff.imagery.stretch import BULK_PERCENTILES, Stretch
+from roofdiff.imagery.stretch import BULK_PERCENTILES, DARKEST, Stretch
 from roofdiff.imagery.tile import Tile
 
 SAMPLE_WINDOW_COUNTS = (256, 4096, 65536)  # tried in turn, until enough valid pixels are sampled
 MIN_SAMPLED_PIXELS = 50_000
 MAX_BRIGHTNESS_RATIO = 5  # a tile this much brighter than the next has another bit depth
-# Bands are read as BGR if band 1 / band 3 is below this ratio, keyed by whether they are 8-bit.
-# 8-bit aerial surveys are usually RGB, so they need stronger evidence than raw satellite data.
-MIN_RED_BLUE_RATIO = {True: 0.95, False: 1.0}
+MIN_BLUE_EVIDENCE = 0.04  # of `blue_evidence`; RGB land scenes are typically at -0.15
 
 
-def with_band_order(tiles: list[Tile], notes: list[str]) -> list[Tile]:
-    """Return the tiles with four unlabelled bands set to RGB or BGR order, and add to `notes`.
-
-    After haze correction nearly all land is brighter in red than in blue, which decides the order.
-    """
-    unnamed = [t for t in tiles if t.bands.count == 4 and t.bands.chosen_by == "file order"]
-    if not unnamed:
-        return tiles
-    pixels = _samples(unnamed)
-    haze = Stretch.fitted(pixels)
-    first, _, third = np.nanmean(haze(pixels) - 9.0, axis=0) if len(pixels) else (1, 1, 1)
-    blue_first = first / third < MIN_RED_BLUE_RATIO[unnamed[0].bands.dtype == "uint8"]
-    order = "blue, green, red" if blue_first else "red, green, blue"
-    notes.append(
-        f"The four bands of {short_name(unnamed[0].location)} have no names; by their values, the "
-        f"first three were taken to be {order}. Give --bands if they are not."
+def has_unnamed_bands(tile: Tile) -> bool:
+    """Return whether a tile has four bands, which could be RGB or BGR with near infrared."""
+    bands = tile.bands
+    return (
+        bands.count == 4 and not bands.alpha and bands.chosen_by in ("file order", "pixel values")
     )
-    turned = {tile.location for tile in unnamed if blue_first}
-    return [
-        replace(t, bands=replace(t.bands, rgb=(3, 2, 1), chosen_by="pixel values"))
-        if t.location in turned
-        else t
-        for t in tiles
-    ]
+
+
+def blue_evidence(tiles: list[Tile]) -> float:
+    """Return how strongly the pixel values suggest that the first band is blue, and not red.
+
+    Bright land reflects more red than blue, and haze adds more to blue than to red. Only the
+    brightest quarter of the pixels counts, so that water does not.
+    """
+    pixels = _samples(tiles)
+    if not len(pixels):
+        return 0
+    stretch = Stretch.fitted(pixels)
+    clear = stretch(pixels) - (DARKEST - 1.0)
+    brightness = clear.sum(axis=1)
+    first, _, third = clear[brightness >= np.percentile(brightness, 75)].mean(axis=0).clip(1)
+    haze = (stretch.haze[0] - stretch.haze[2]) / (stretch.high - stretch.low)
+    return math.log(third / first) + haze / 2
+
+
+def with_band_order(tile: Tile, blue_first: bool) -> Tile:
+    """Return a tile with any four unnamed bands read as BGR or as RGB."""
+    rgb, chosen_by = ((3, 2, 1), "pixel values") if blue_first else ((1, 2, 3), "file order")
+    if not has_unnamed_bands(tile) or tile.bands.rgb == rgb:
+        return tile
+    stretch = tile.stretch and replace(tile.stretch, haze=tile.stretch.haze[::-1])
+    return replace(tile, bands=replace(tile.bands, rgb=rgb, chosen_by=chosen_by), stretch=stretch)
 
 
 def with_stretches(tiles: list[Tile]) -> list[Tile]:

@@ -12,12 +12,19 @@ import shapely
 from roofdiff._support.types import StrPath
 from roofdiff.geo.box import PixelBox
 from roofdiff.geo.grid import Grid, Points
-from roofdiff.geo.locations import absolute, public
+from roofdiff.geo.locations import absolute, public, short_name
 from roofdiff.imagery.access import Handles
 from roofdiff.imagery.discovery import locate
 from roofdiff.imagery.file_selection import imagery_among, rank
+from roofdiff.imagery.overlaps import require_one_acquisition
 from roofdiff.imagery.pixels import Pixels, mosaic
-from roofdiff.imagery.radiometry import with_band_order, with_stretches
+from roofdiff.imagery.radiometry import (
+    MIN_BLUE_EVIDENCE,
+    blue_evidence,
+    has_unnamed_bands,
+    with_band_order,
+    with_stretches,
+)
 from roofdiff.imagery.resample import Resampler
 from roofdiff.imagery.tile import Tile
 
@@ -29,7 +36,8 @@ class Scene:
     name: str  # as the user gave it, without any password
     tiles: tuple[Tile, ...]  # where they overlap, the first wins
     sources: tuple[str, ...]  # absolute locations, for reopening it
-    notes: tuple[str, ...] = ()  # what was left out or assumed
+    left_out: tuple[str, ...] = ()  # notes on the files that were not used
+    blueness: float | None = None  # its `blue_evidence`, if it has four unnamed bands
     handles: Handles = field(default_factory=Handles, repr=False, compare=False)
 
     @classmethod
@@ -43,12 +51,36 @@ class Scene:
         """Open a source. Among several files, skips those with pixels over `coarsest_m` metres."""
         given = [source] if isinstance(source, str | os.PathLike) else source
         sources, notes = [os.fspath(one) for one in given], list[str]()
-        locations = dict.fromkeys(location for one in sources for location in locate(one))
-        tiles = imagery_among(list(locations), bands, coarsest_m, notes, threads)
-        tiles = with_stretches(with_band_order(tiles, notes))
         name = public(sources[0]) + (f" and {len(sources) - 1} more" if sources[1:] else "")
+        tiles = imagery_among(
+            {one: locate(one) for one in sources}, bands, coarsest_m, notes, threads
+        )
+        unnamed = list(filter(has_unnamed_bands, tiles))
+        blueness = blue_evidence(unnamed) if unnamed else None
         found_at = tuple(absolute(public(one)) for one in sources)
-        return cls(name, tuple(tiles), found_at, tuple(notes))
+        scene = cls(name, tuple(with_stretches(tiles)), found_at, tuple(notes), blueness)
+        if len(tiles) > 1:
+            require_one_acquisition(scene.tiles, scene._read_tiles, name)
+        return scene if blueness is None else scene.in_band_order(blueness)
+
+    def in_band_order(self, blueness: float) -> "Scene":
+        """Return the scene with any four unnamed bands read as BGR, if the evidence is strong."""
+        tiles = (with_band_order(tile, blueness > MIN_BLUE_EVIDENCE) for tile in self.tiles)
+        return replace(self, tiles=tuple(tiles))
+
+    @property
+    def notes(self) -> tuple[str, ...]:
+        """What was left out or assumed."""
+        if not (tile := next(filter(has_unnamed_bands, self.tiles), None)):
+            return self.left_out
+        order = "blue, green, red" if tile.bands.rgb[0] == 3 else "red, green, blue"
+        return *self.left_out, (
+            f"The four bands of {short_name(tile.location)} have no names; by their values, the "
+            f"first three were taken to be {order}. Give --bands if they are not."
+        )
+
+    def _read_tiles(self, tiles: list[Tile], grid: Grid, window: PixelBox) -> Pixels:
+        return replace(self, tiles=tuple(tiles)).on(grid).read(window)
 
     @cached_property
     def main(self) -> Tile:

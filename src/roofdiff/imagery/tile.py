@@ -14,9 +14,9 @@ from pyproj.exceptions import CRSError
 from rasterio.enums import MaskFlags
 from rasterio.io import DatasetReader
 
-from roofdiff.errors import RoofdiffError
+from roofdiff.errors import FormatError, RoofdiffError
 from roofdiff.geo.grid import Grid, parsed
-from roofdiff.geo.locations import LAYER, is_virtual, public, short_name
+from roofdiff.geo.locations import BANDS, LAYER, is_virtual, public, short_name
 from roofdiff.imagery import discovery
 from roofdiff.imagery.access import Handles, read_file
 from roofdiff.imagery.bands import Bands
@@ -33,20 +33,27 @@ class Tile:
     overviews: tuple[int, ...]
     version: str
     unit: float = 1  # metres per coordinate unit, if it has a local engineering CRS
+    sidecars: tuple[str, ...] = ()  # such as its overviews and its mask
+    sources: tuple[str, ...] = ()  # the files that it refers to, if it is a VRT
     stretch: Stretch | None = None  # for data that is not 8-bit; set by `Scene.open`
 
     @classmethod
     def open(cls, location: str, bands: Sequence[int] | None = None) -> "Tile":
+        """Open a file. `bands` overrides any "|bands=" after its name."""
+        location, _, stated = location.partition(BANDS)
+
         def describe(dataset: DatasetReader) -> Tile:
             _check(dataset)
             grid = Grid(dataset.width, dataset.height, dataset.transform, _crs(dataset))
-            roles = Bands.of(dataset, bands)
-            # Read the last pixel, so that a truncated file fails now and not hours into a run.
-            corner = (grid.height - 1, grid.height), (grid.width - 1, grid.width)
-            dataset.read(max(roles.rgb), window=corner)
+            roles = Bands.of(dataset, bands, stated)
+            if not grid.transform.is_identity:  # others may be a thousand drone photographs
+                read_last_pixel(dataset)
             version = hashlib.sha256(repr(discovery.version(dataset)).encode()).hexdigest()
             overviews = () if roles.palette else tuple(dataset.overviews(roles.rgb[0]))
-            return cls(location, grid, roles, overviews, version, _site_unit(dataset))
+            files: dict[str, Any] = {
+                "sources" if dataset.driver == "VRT" else "sidecars": tuple(dataset.files[1:])
+            }
+            return cls(location, grid, roles, overviews, version, _site_unit(dataset), **files)
 
         tile = read_file(location, describe)
         if tile.bands.has_mask and tile.overviews:
@@ -65,6 +72,12 @@ class Tile:
         return self.grid.transform != Affine.identity()
 
 
+def read_last_pixel(dataset: DatasetReader) -> None:
+    """Make a truncated file fail now, and not hours into a run."""
+    height, width = dataset.shape
+    dataset.read(dataset.count, window=((height - 1, height), (width - 1, width)))
+
+
 def _check(dataset: DatasetReader) -> None:
     name = public(dataset.name)
     if max(dataset.shape) > MAX_SIDE_PX:
@@ -77,7 +90,7 @@ def _check(dataset: DatasetReader) -> None:
         raise RoofdiffError(name, f"holds several images: {', '.join(tables)}", fix)
     if not dataset.count or dataset.dtypes[0].startswith("complex"):
         cause = "holds no band of plain pixel values"
-        raise RoofdiffError(name, cause, "Export an RGB image from it with gdal_translate.")
+        raise FormatError(name, cause, "Export an RGB image from it with gdal_translate.")
     if dataset.transform.is_identity and (dataset.gcps[0] or dataset.rpcs):
         cause = "is not rectified: it has ground control points or RPCs, and no pixel grid"
         raise RoofdiffError(name, cause, "Rectify it first, with gdalwarp.")

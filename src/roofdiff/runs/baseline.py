@@ -20,7 +20,7 @@ from roofdiff.geo.box import PixelBox
 from roofdiff.geo.grid import Grid
 from roofdiff.geo.layout import Layout, PixelSizes
 from roofdiff.geo.locations import public
-from roofdiff.imagery.pair import Pair, open_pair, unrelated
+from roofdiff.imagery.pair import Pair, open_pair
 from roofdiff.imagery.pixels import Pixels
 from roofdiff.imagery.scene import Source
 from roofdiff.imagery.single import Imagery, ImageryOptions, open_image
@@ -28,7 +28,6 @@ from roofdiff.inference.blocks import Plan
 from roofdiff.inference.description import Task
 from roofdiff.inference.maps import Percent, all_new
 from roofdiff.inference.model import Model
-from roofdiff.inference.same_place import share_no_roofs
 from roofdiff.runs import names
 from roofdiff.runs.provenance import crs_name, describe_scene
 from roofdiff.runs.record import Origin, Record
@@ -88,14 +87,6 @@ class EarlierImage(Baseline):
     source: Source
 
     task = "change"
-
-    def plan(
-        self, image: Source, model: Model, options: ImageryOptions, block: int | None, threads: int
-    ) -> Plan:
-        plan = super().plan(image, model, options, block, threads)
-        if share_no_roofs(plan):
-            raise unrelated(plan.imagery)
-        return plan
 
     def open(self, image: Source, sizes: PixelSizes, options: ImageryOptions, threads: int) -> Pair:
         return open_pair(self.source, image, sizes, options, threads)
