@@ -79,6 +79,9 @@ if not TYPE_CHECKING:
             return import_module("importlib.metadata").version("roofdiff")
         module = f"roofdiff.{_HOMES.get(name, f'api.{name}')}"
         if name in _NEED_PYTORCH:
+            # OpenMP reads this as PyTorch is imported. By default its waiting threads spin, which
+            # makes training several times slower as soon as another program takes a core.
+            os.environ.setdefault("OMP_WAIT_POLICY", "PASSIVE")
             with needs_extra("train", f"roofdiff {name}"):
                 return getattr(import_module(module), name)
         if name in __all__:

@@ -1,5 +1,6 @@
 import csv
 import json
+from importlib.metadata import version
 
 import onnx
 import pytest
@@ -8,6 +9,7 @@ from safetensors.torch import load_file
 from support import NEW, built, ground, save_dataset, save_plain, toy_model
 
 import roofdiff
+from roofdiff._support.parallel import usable_cores
 from roofdiff.geo.layout import PixelSizes
 from roofdiff.inference.model import Model
 from roofdiff.training import loop, run
@@ -64,6 +66,7 @@ def words_of(path):
 def test_it_leaves_a_model_its_weights_and_a_record(trained, setup):
     folder = trained.model.parent
     assert {path.name for path in folder.iterdir()} == {
+        "README.md",
         "metrics.csv",
         "metrics.png",
         "model.onnx",
@@ -76,6 +79,37 @@ def test_it_leaves_a_model_its_weights_and_a_record(trained, setup):
         assert private not in words_of(trained.model) + (folder / "training.json").read_bytes()
     with pytest.raises(roofdiff.RoofdiffError, match="overwrite=True"):
         roofdiff.train(setup[0], folder, recipe=setup[1])
+
+
+def test_its_card_is_what_models_shows_and_holds_a_recipe_that_loads(trained, setup, tmp_path):
+    card = trained.model.with_name("README.md").read_text("utf-8")
+    assert card.endswith(roofdiff.models(trained.model)["models"][0]["card"])
+    facts = trained.description
+    for text in (
+        "The terms of its training data (data) apply.",
+        f"| {100 * facts.scores[0]['f1'][facts.precision]:.1f} ",
+        f"torch {version('torch')}",
+        facts.training["data_sha256"],
+        "Initial weights: random",
+    ):
+        assert text in card
+    (tmp_path / "r.toml").write_text(card.partition("## Recipe")[2])
+    assert (
+        load_recipe(tmp_path / "r.toml", {}).model_dump() == load_recipe(setup[1], {}).model_dump()
+    )
+
+
+@pytest.mark.usefixtures("weights_alone")
+def test_threads_are_limited_for_the_run_and_a_users_readme_is_kept(setup, tmp_path):
+    (tmp_path / "README.md").write_text("mine")
+    earlier, seen = (torch.get_num_threads(), usable_cores()), set()
+
+    def watch(_):
+        seen.add((torch.get_num_threads(), usable_cores()))
+
+    roofdiff.train(setup[0], tmp_path, recipe=setup[1], steps=1, threads=1, progress=watch)
+    assert (seen, (torch.get_num_threads(), usable_cores())) == ({(1, 1)}, earlier)
+    assert (tmp_path / "README.md").read_text() == "mine"
 
 
 @pytest.mark.usefixtures("weights_alone")

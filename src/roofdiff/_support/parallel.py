@@ -1,8 +1,10 @@
 """Parallel maps that keep the input order and limit the number of pending tasks."""
 
+import os
 from collections import deque
-from collections.abc import Callable, Generator, Iterable, Sequence
+from collections.abc import Callable, Generator, Iterable, Iterator, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
+from contextlib import contextmanager
 from functools import cache
 from typing import TypeVar
 
@@ -11,11 +13,27 @@ import loky
 T = TypeVar("T")
 R = TypeVar("R")
 
+LIMIT_VARIABLE = "LOKY_MAX_CPU_COUNT"
+
 
 @cache
 def usable_cores() -> int:
     """Return the number of cores that this process may use, within any container's quota."""
     return int(loky.cpu_count())
+
+
+@contextmanager
+def core_limit(count: int) -> Iterator[None]:
+    """Lower `usable_cores` to `count`, in this process and in those that it starts."""
+    earlier = os.environ.get(LIMIT_VARIABLE)
+    os.environ[LIMIT_VARIABLE] = str(count)
+    usable_cores.cache_clear()
+    try:
+        yield
+    finally:
+        del os.environ[LIMIT_VARIABLE]
+        os.environ.update({LIMIT_VARIABLE: earlier} if earlier else {})
+        usable_cores.cache_clear()
 
 
 def in_order(submit: Callable[[T], Future[R]], items: Iterable[T], limit: int) -> Generator[R]:

@@ -7,6 +7,7 @@ from roofdiff._support.reporting import Progress, Reporter
 from roofdiff._support.types import Device, SplitBy, StrPath, as_paths
 from roofdiff.imagery.single import ImageryOptions
 from roofdiff.training.data.sources import Sources
+from roofdiff.training.hardware import thread_limit
 from roofdiff.training.recipe import load_recipe, overrides
 from roofdiff.training.run import Trained, run
 
@@ -40,10 +41,11 @@ def train(
     ignore: int | None = None,
     device: Device = "auto",
     devices: int | None = None,
+    threads: int | None = None,
     overwrite: bool = False,
     progress: Progress = False,
 ) -> Trained:
-    """Train a model, and leave `model.onnx` in `output`.
+    """Train a model, and leave `model.onnx` and its model card in `output`.
 
     The labels are folders of pairs, a polygon layer over two rasters, or a reviewed run. The same
     call continues an interrupted run.
@@ -66,7 +68,7 @@ def train(
         network: A name from `models`, or "FILE.py:Class".
         options: Arguments for the network.
         recipe: A recipe's name or TOML file. The keywords that follow override it.
-        start_from: A model to fine-tune, such as "default".
+        start_from: A model to fine-tune: a name such as "default", a path or an address.
         first_look: A low-resolution model that prescreens for the new one.
         steps: The training budget, in steps.
         epochs: The training budget, in epochs.
@@ -77,6 +79,7 @@ def train(
         ignore: The label value that means unknown.
         device: "cpu", "cuda", or "auto" for a GPU if one works.
         devices: How many GPUs, or CPU processes, share each batch.
+        threads: The most CPU threads to use. By default, one for each core.
         overwrite: Whether to replace finished results in `output`.
         progress: True for bars on standard error, a callback that takes events, or a `Reporter`.
     """
@@ -108,4 +111,5 @@ def train(
         imagery,
     )
     reporter = Reporter.of(progress)
-    return run(sources, settings, output, overwrite, reporter, start_from, first_look, device)
+    with thread_limit(threads):
+        return run(sources, settings, output, overwrite, reporter, start_from, first_look, device)

@@ -76,6 +76,7 @@ def train(
     ignore: options.Ignore = None,
     device: options.OnDevice = "auto",
     devices: options.Devices = None,
+    threads: options.Threads = None,
     overwrite: options.Overwrite = False,
 ) -> None:
     """Train a model. The same command continues an interrupted run."""
@@ -107,6 +108,7 @@ def train(
         ignore=ignore,
         device=device,
         devices=devices,
+        threads=threads,
         overwrite=overwrite,
         progress=True,
     )

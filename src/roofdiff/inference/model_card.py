@@ -10,8 +10,11 @@ from roofdiff.inference.description import Description
 from roofdiff.inference.model import Model
 
 CARD_FILE = "README.md"
-# Hugging Face reads this as the card's metadata. It also marks a README as written by `train`.
-FRONT_MATTER = "---\nlibrary_name: roofdiff\npipeline_tag: image-segmentation\n---\n\n"
+CARD_MARK = "<!-- roofdiff train wrote this card, and replaces it when it overwrites the model. -->"
+# Hugging Face reads the YAML as the card's metadata.
+FRONT_MATTER = (
+    f"---\nlibrary_name: roofdiff\npipeline_tag: image-segmentation\n---\n{CARD_MARK}\n\n"
+)
 
 
 def model_card(model: Model) -> str:

@@ -62,7 +62,7 @@ def build(name: str, pretrained: bool, options: Options | None = None) -> nn.Mod
     declared = {key: options[key] for key in ATTRIBUTE_OPTIONS if own and key in options}
     taken = {k: v for k, v in options.items() if k not in declared or k in options_of(name)}
     arguments = _checked(name, taken)
-    if "pretrained" in inspect.signature(maker).parameters:
+    if takes_pretrained(name):
         arguments["pretrained"] = pretrained
     try:
         network = maker(**arguments)
@@ -78,6 +78,10 @@ def build(name: str, pretrained: bool, options: Options | None = None) -> nn.Mod
 def options_of(name: str) -> dict[str, inspect.Parameter]:
     parameters = inspect.signature(_maker(name), eval_str=True).parameters
     return {key: parameter for key, parameter in parameters.items() if key != "pretrained"}
+
+
+def takes_pretrained(name: str) -> bool:
+    return "pretrained" in inspect.signature(_maker(name)).parameters
 
 
 def accepts(name: str, option: str) -> bool:

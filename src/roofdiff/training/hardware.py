@@ -1,18 +1,35 @@
 """Where a run trains, and in which precision."""
 
+from collections.abc import Iterator
+from contextlib import contextmanager, nullcontext
 from dataclasses import dataclass
 from typing import Literal, get_args
 
 import torch
 
+from roofdiff._support.parallel import core_limit, usable_cores
 from roofdiff._support.reporting import Reporter
 from roofdiff._support.types import Device
-from roofdiff.errors import RoofdiffError
+from roofdiff.errors import RoofdiffError, require_range
+
+
+@contextmanager
+def thread_limit(threads: int | None) -> Iterator[None]:
+    """Limit all CPU work to `threads`. With None, only keep PyTorch within a container's quota."""
+    require_range("threads", threads, 1, 4096)
+    earlier = torch.get_num_threads()
+    with core_limit(threads) if threads else nullcontext():
+        torch.set_num_threads(min(threads or earlier, usable_cores()))
+        try:
+            yield
+        finally:
+            torch.set_num_threads(earlier)
 
 
 @dataclass(frozen=True)
 class Hardware:
     device: Literal["cpu", "cuda"]
+    threads: int = 1  # PyTorch's CPU threads, which all training processes share
 
     @classmethod
     def chosen(cls, device: Device, count: int, reporter: Reporter) -> "Hardware":
@@ -32,7 +49,7 @@ class Hardware:
             raise RoofdiffError("`device='cuda'`", fault, fix)
         if 0 < gpus < count:
             raise RoofdiffError("`devices`", f"there are only {gpus} GPU(s)", "Give fewer.")
-        return cls("cuda" if gpus else "cpu")
+        return cls("cuda" if gpus else "cpu", torch.get_num_threads())
 
     @property
     def dtype(self) -> torch.dtype:

@@ -1,6 +1,6 @@
 """Building the network with its initial weights, and the description for its model file."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from pathlib import Path
 from typing import NamedTuple, cast
 
@@ -15,6 +15,7 @@ from roofdiff.networks.registry import build, imported
 from roofdiff.networks.roofnet import RoofNet
 from roofdiff.training.data.corpus import Subset
 from roofdiff.training.export.weights import load_weights
+from roofdiff.training.provenance import terms_of
 from roofdiff.training.pruning import is_narrower
 from roofdiff.training.recipe import DESCRIPTIVE, Recipe
 
@@ -63,7 +64,6 @@ def _first_weights(recipe: Recipe, start_from: StrPath | None) -> Start:
     inherited = {
         "network": parent.network,
         "options": options,
-        "terms": joined_terms(parent.terms, recipe.terms),
         "known_failures": recipe.known_failures or parent.known_failures,
         "pixel_sizes": recipe.pixel_sizes if "pixel_sizes" in stated else parent.pixel_sizes,
     }
@@ -94,10 +94,6 @@ def keeps_single_image_networks(
     return not taught and recipe.pixel_sizes == parent.pixel_sizes
 
 
-def joined_terms(first: str, second: str) -> str:
-    return first if second in first else f"{first} {second}"
-
-
 def public_options(recipe: Recipe) -> dict[str, object]:
     """Return the network's options with paths cut to file names, as model files get shared."""
     return {k: Path(v).name if isinstance(v, str) else v for k, v in recipe.options.items()}
@@ -110,7 +106,7 @@ def public_settings(recipe: Recipe) -> dict[str, object]:
 
 
 def describe(
-    network: nn.Module, recipe: Recipe, subsets: list[Subset], earlier_data: Sequence[str]
+    network: nn.Module, recipe: Recipe, subsets: list[Subset], parent: Description | None
 ) -> Description:
     """Return the model file's description for a network that is about to be trained."""
     shapes, side = _output_shapes(network, recipe), getattr(network, "input_size", None)
@@ -118,6 +114,7 @@ def describe(
     tiling = (
         {"tile": side - 2 * MARGIN, "margin": MARGIN} if side else {"tile": TILE, "margin": MARGIN}
     )
+    earlier_data = parent.data if parent else ()
     return Description(
         network=Path(recipe.network).name,
         options=public_options(recipe),
@@ -133,7 +130,7 @@ def describe(
         data=tuple(
             dict.fromkeys([*earlier_data, *(p.folder.credit or p.name for p in subsets if p.train)])
         ),
-        terms=recipe.terms,
+        terms=terms_of(recipe, subsets, parent),
         known_failures=recipe.known_failures,
         training={"recipe": public_settings(recipe)},
     ).model_copy(update={} if local else tiling)

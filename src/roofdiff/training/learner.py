@@ -10,7 +10,7 @@ from lightning import LightningModule
 from torch import Tensor, nn
 from torch.utils.data import DataLoader
 
-from roofdiff._support.parallel import usable_cores
+from roofdiff._support.parallel import threads_each, usable_cores
 from roofdiff.errors import RoofdiffError
 from roofdiff.inference.description import Description
 from roofdiff.networks.contract import Outputs, named
@@ -80,6 +80,7 @@ class Budgeted(LightningModule):
         return DataLoader(self.batches, batch_size=None, num_workers=workers, pin_memory=on_gpu)
 
     def on_train_start(self) -> None:
+        torch.set_num_threads(threads_each(self.recipe.devices, self.hardware.threads))
         self.network.train()
         self._started = time.monotonic() - self.state.seconds
 

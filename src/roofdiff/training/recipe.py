@@ -75,7 +75,7 @@ class Recipe(Strict):
     pixel_size: Positive | None = None  # of plain images, where their folder states none
     pixel_sizes: PixelSizes = PixelSizes(0.4, 0.5, 0.65)
     native_pixels: bool = False
-    terms: str = "The terms of its training data apply."
+    terms: str = ""  # the licence terms of `folders`, or of all the data if there are none
     known_failures: tuple[str, ...] = ()
 
     sampling: Literal["random", "tiles"] = "random"
@@ -184,7 +184,8 @@ def load_recipe(recipe: StrPath, changes: dict[str, Any]) -> Recipe:
         settings = tomllib.loads(path.read_text("utf-8-sig"))
         if settings.get("extends") in names:
             base = load_recipe(settings.pop("extends"), {})
-            settings = base.model_dump(exclude_unset=True) | settings
+            stale = {"terms"} if "folders" in settings else set()  # they describe other data
+            settings = base.model_dump(exclude_unset=True, exclude=stale) | settings
         if isinstance(options := settings.get("options"), dict):
             changes = changes | {"options": options | dict(changes.get("options", {}))}
         return Recipe.model_validate(settings | changes)

@@ -2,7 +2,7 @@
 
 import hashlib
 import json
-from dataclasses import astuple, dataclass
+from dataclasses import astuple, dataclass, replace
 from pathlib import Path
 
 from torch import nn
@@ -14,6 +14,7 @@ from roofdiff.errors import RoofdiffError
 from roofdiff.geo.layout import ANY_SIZE, PixelSizes
 from roofdiff.inference.description import Description
 from roofdiff.inference.model import MODEL_FILE, Model
+from roofdiff.inference.model_card import CARD_FILE, CARD_MARK, FRONT_MATTER, model_card
 from roofdiff.scoring.figures import plot_training
 from roofdiff.training import metrics
 from roofdiff.training.data.cache import Cache
@@ -40,6 +41,7 @@ from roofdiff.training.initialisation import (
 from roofdiff.training.learner import Learner
 from roofdiff.training.loop import fit
 from roofdiff.training.prescreen import PrescreenBatches, PrescreenLearner
+from roofdiff.training.provenance import provenance
 from roofdiff.training.pruning import PRUNING_BATCHES, prune
 from roofdiff.training.recipe import DESCRIPTIVE, Recipe
 
@@ -67,14 +69,15 @@ def run(
     int8: bool = True,
 ) -> Trained:
     hardware = Hardware.chosen(device, recipe.devices, reporter)
-    with claim(output, RESULTS, overwrite) as space:
+    results = _results_in(Path(output).expanduser(), reporter)
+    with claim(output, results, overwrite) as space:
         network, recipe, parent, wider = starting_point(recipe, start_from)
         listings = sources.listings(recipe, start_from)
         recipe = _at_native_size(recipe, listings[0]) if recipe.native_pixels else recipe
         subsets = gather(listings, recipe, reporter)
         kept = keeps_single_image_networks(recipe, parent, subsets)
         recipe = recipe.model_copy(update={"keep_one_date": kept})
-        description = describe(network, recipe, subsets, parent.data if parent else ())
+        description = describe(network, recipe, subsets, parent)
         if all(subset.footprints for subset in subsets if subset.val):
             description = for_roofs_alone(description, parent)
         prescreen = None if first_look is None else load_prescreen(first_look, description)
@@ -100,6 +103,7 @@ def run(
         fit(learner, checkpoint, "Training", reporter, space.folder)
         plot_training(learner.state.losses, learner.state.history, space.staging / metrics.PLOT)
         training = description.training | learner.finish()
+        training |= provenance(recipe, subsets, earlier, hardware)
         description = description.model_copy(update={"training": training})
 
         path = space.staging / MODEL_FILE
@@ -118,8 +122,18 @@ def run(
             model = with_prescreen(model, scores, prescreen, subsets, recipe.look_thresholds, path)
         save_weights(network, model.description, space.staging / WEIGHTS_FILE)
         _write_record(model.description, subsets, space.staging / RECORD_FILE)
+        (space.staging / CARD_FILE).write_text(FRONT_MATTER + model_card(model), "utf-8")
         space.publish()
     return Trained(space.folder / MODEL_FILE, model.description)
+
+
+def _results_in(folder: Path, reporter: Reporter) -> Results:
+    """Return the files to publish, which include the model card unless the user has a README."""
+    card = folder / CARD_FILE
+    if card.is_file() and CARD_MARK not in card.read_text("utf-8", errors="replace"):
+        reporter.note(f"{card} is yours, and is kept. `roofdiff models` prints the model card.")
+        return RESULTS
+    return replace(RESULTS, files=(*RESULTS.files, CARD_FILE))
 
 
 def _write_record(description: Description, subsets: list[Subset], path: Path) -> None:

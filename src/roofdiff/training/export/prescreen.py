@@ -27,7 +27,6 @@ from roofdiff.training.export.graphs import (
     quiet,
     saved,
 )
-from roofdiff.training.initialisation import joined_terms
 from roofdiff.training.prescreen import PRESCREEN_CROP
 from roofdiff.training.validation import PlaceScore, Validation
 
@@ -93,6 +92,7 @@ def with_prescreen(
     graph = onnx.load_from_string(model.graph)
     if kept:
         changes["data"] = tuple(dict.fromkeys(description.data + own.data))
-        changes["terms"] = joined_terms(description.terms, own.terms)
+        if own.terms not in description.terms:
+            changes["terms"] = f'{description.terms} Those of its prescreening model: "{own.terms}"'
         pack(graph, PRESCREEN_KEY, saved(onnx.load_from_string(prescreen.graph), own, path))
     return saved(graph, description.model_copy(update=changes), path)
