@@ -91,7 +91,7 @@ def evaluate(
 
     Args:
         dataset: A folder of labelled pairs.
-        model: A bundled model's name, a `model.onnx`, or the folder that holds one.
+        model: A bundled model's name, a `model.onnx`, the folder that holds one, or its address.
         predictions: A folder of another tool's masks, to score in place of a model.
         split: "train", "val" or "test". A folder with no splits is used whole.
         split_by: How two large rasters are split: by "area", or into random "tiles".

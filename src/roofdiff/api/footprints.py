@@ -38,7 +38,7 @@ def footprints(
     Args:
         image: Imagery, in any of the forms that `detect` takes.
         output: The folder to write into. Without one, the result is in memory alone.
-        model: A bundled model's name, a `model.onnx`, or the folder that holds one.
+        model: A bundled model's name, a `model.onnx`, the folder that holds one, or its address.
         threshold: The probability that counts as a roof. By default, 0.5.
         min_area: Buildings under this many square metres are dropped.
         pixel_size: The resolution (GSD) in m/pixel, for images with no CRS.

@@ -50,7 +50,7 @@ def predict(
     Args:
         dataset: A folder of pairs, in any layout that `evaluate` takes, with or without labels.
         output: The folder to write into.
-        model: A bundled model's name, a `model.onnx`, or the folder that holds one.
+        model: A bundled model's name, a `model.onnx`, the folder that holds one, or its address.
         split: "train", "val" or "test". A folder with no splits is used whole.
         crop: Run the model on separate squares of this many pixels, and not on whole images.
         pixel_size: The resolution (GSD) in m/pixel, for images with no CRS.

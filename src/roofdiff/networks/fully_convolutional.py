@@ -16,9 +16,7 @@ UP = ((128, 128, 64), (64, 64, 32), (32, 16), (16,))
 class FullyConvolutional(nn.Module):
     local = True
 
-    def __init__(
-        self, pretrained: bool = False, *, join: Literal["early", "concatenate", "difference"]
-    ) -> None:
+    def __init__(self, join: Literal["early", "concatenate", "difference"]) -> None:
         super().__init__()
         self.join = join
         widths = [stage[-1] for stage in DOWN]

@@ -14,7 +14,7 @@ LEVELS = 5
 
 
 class SNUNet(nn.Module):
-    def __init__(self, pretrained: bool = False, width: Annotated[int, Field(ge=4)] = 32) -> None:
+    def __init__(self, width: Annotated[int, Field(ge=4)] = 32) -> None:
         super().__init__()
         widths = [width * 2**level for level in range(LEVELS)]
         self.down = nn.ModuleList(Block(*sizes) for sizes in pairwise([3, *widths]))

@@ -11,8 +11,9 @@ from roofdiff._support.types import StrPath
 from roofdiff.errors import RoofdiffError
 from roofdiff.inference.description import Description, Output
 from roofdiff.networks.contract import logits_of
-from roofdiff.networks.registry import build, imported
+from roofdiff.networks.registry import build
 from roofdiff.networks.roofnet import RoofNet
+from roofdiff.networks.user_code import imported
 from roofdiff.training.data.corpus import Subset
 from roofdiff.training.export.weights import load_weights
 from roofdiff.training.provenance import terms_of
