@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from typing import Literal
 
 from torch import Tensor, nn
+from torch.nn.functional import binary_cross_entropy_with_logits
 
 Outputs = Tensor | Sequence[Tensor] | dict[str, Tensor]
 Channels = Literal["classes", "directions"]  # no change and change; or new and demolished
@@ -30,6 +31,13 @@ def named(outputs: Outputs, network: nn.Module) -> dict[str, Tensor]:
 
 def logits_of(network: nn.Module, before: Tensor, after: Tensor) -> dict[str, Tensor]:
     return named(network(before, after), network)
+
+
+def pixel_errors(logits: Tensor, label: Tensor, pos_weight: Tensor | None = None) -> Tensor:
+    """Return each pixel's cross-entropy in float32, for logits with one channel."""
+    return binary_cross_entropy_with_logits(
+        logits[:, 0].float(), label, reduction="none", pos_weight=pos_weight
+    )
 
 
 def weighted_mean(values: Tensor, weight: Tensor) -> Tensor:

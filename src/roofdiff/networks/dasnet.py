@@ -47,10 +47,8 @@ class DASNet(ImageNetScaling):
     def loss(self, outputs: dict[str, Tensor], changed: Tensor, weight: Tensor) -> Tensor:
         apart = outputs["distances"]
         changed, weight = (aligned(maps[:, None], apart) for maps in (changed, weight))
-        errors = (1 - changed) * (apart - UNCHANGED_MARGIN).relu() ** 2 + changed * (
-            CHANGED_MARGIN - apart
-        ).relu() ** 2
-        return weighted_mean(errors, weight)
+        pulled, pushed = (apart - UNCHANGED_MARGIN).relu(), (CHANGED_MARGIN - apart).relu()
+        return weighted_mean((1 - changed) * pulled**2 + changed * pushed**2, weight)
 
 
 class PositionAttention(nn.Module):

@@ -4,10 +4,10 @@ from itertools import pairwise
 
 import torch
 from torch import Tensor, nn
-from torch.nn.functional import binary_cross_entropy_with_logits, max_pool2d, relu
+from torch.nn.functional import max_pool2d, relu
 
-from roofdiff.networks.contract import weighted_mean
-from roofdiff.networks.modules import resized, unit
+from roofdiff.networks.contract import pixel_errors, weighted_mean
+from roofdiff.networks.modules import linear_unit, resized, unit
 
 WIDTHS = 64, 128, 256, 512, 1024
 
@@ -35,8 +35,7 @@ class DDCNN(nn.Module):
 
     def loss(self, outputs: Tensor, changed: Tensor, weight: Tensor) -> Tensor:
         """Return the cross-entropy. This is our choice: the authors' loss is not known."""
-        errors = binary_cross_entropy_with_logits(outputs[:, 0].float(), changed, reduction="none")
-        return weighted_mean(errors, weight)
+        return weighted_mean(pixel_errors(outputs, changed), weight)
 
 
 class Double(nn.Module):
@@ -54,13 +53,11 @@ class Attention(nn.Module):
 
     def __init__(self, width: int) -> None:
         super().__init__()
-        self.from_coarse, self.from_fine = (
-            _linear(2 * width, width // 2),
-            _linear(width, width // 2),
-        )
-        self.mask = nn.Sequential(_linear(width // 2, 1), nn.Sigmoid())
+        self.from_coarse = linear_unit(2 * width, width // 2, 3)
+        self.from_fine = linear_unit(width, width // 2, 3)
+        self.mask = nn.Sequential(linear_unit(width // 2, 1, 3), nn.Sigmoid())
         self.weigh = unit(2 * width, width, 1)
-        self.fine = _linear(width, width, bias=False)
+        self.fine = linear_unit(width, width, 3, bias=False)
         self.join = nn.Sequential(Double(3 * width, width), nn.BatchNorm2d(width), nn.ReLU())
 
     def forward(self, coarse: Tensor, fine: Tensor) -> Tensor:
@@ -69,9 +66,3 @@ class Attention(nn.Module):
         attended = self.fine(fine) * mask * self.weigh(coarse.mean((2, 3), keepdim=True))
         joined: Tensor = self.join(torch.cat([enlarged, attended], dim=1))
         return joined
-
-
-def _linear(inputs: int, outputs: int, bias: bool = True) -> nn.Sequential:
-    return nn.Sequential(
-        nn.Conv2d(inputs, outputs, 3, padding=1, bias=bias), nn.BatchNorm2d(outputs)
-    )

@@ -2,9 +2,9 @@
 
 import torch
 from torch import Tensor, nn
-from torch.nn.functional import binary_cross_entropy_with_logits, gelu, max_pool2d, relu
+from torch.nn.functional import gelu, max_pool2d, relu
 
-from roofdiff.networks.contract import weighted_mean
+from roofdiff.networks.contract import pixel_errors, weighted_mean
 from roofdiff.networks.modules import CBAM, ImageNetScaling, aligned, dates, resized
 
 # Per stage: input channels, kernel, stride, width, MLP expansion, pooled side, fused width.
@@ -53,14 +53,9 @@ class EATDer(ImageNetScaling):
         """Return the weighted edge and change cross-entropy. Edges are 3 px label outlines."""
         inside = (changed[:, None] > 0.5).float()
         edges = max_pool2d(inside * max_pool2d(1 - inside, 3, 1, 1), 3, 1, 1)[:, 0]
-
-        def errors(name: str, label: Tensor) -> Tensor:
-            logits, four = outputs[name][:, 0].float(), label.new_tensor(4)
-            return binary_cross_entropy_with_logits(
-                logits, label, reduction="none", pos_weight=four
-            )
-
-        return weighted_mean(0.7 * errors("edges", edges) + 0.3 * errors("change", changed), weight)
+        four = changed.new_tensor(4)  # the weight of positive pixels
+        errors = 0.7 * pixel_errors(outputs["edges"], edges, four)
+        return weighted_mean(errors + 0.3 * pixel_errors(outputs["change"], changed, four), weight)
 
 
 class Norm(nn.LayerNorm):
@@ -113,10 +108,8 @@ class Exchange(nn.Module):
 
 def _pooling(side: int, pooled: int, like: Tensor) -> Tensor:
     """Return adaptive average pooling along one side as a matrix, since ONNX has no such layer."""
-    cells, places = (
-        torch.arange(pooled, device=like.device)[:, None],
-        torch.arange(side, device=like.device),
-    )
+    cells = torch.arange(pooled, device=like.device)[:, None]
+    places = torch.arange(side, device=like.device)
     inside = ((places + 1) * pooled > cells * side) & (places * pooled < (cells + 1) * side)
     return inside.to(like.dtype) / inside.to(like.dtype).sum(dim=1, keepdim=True)
 

@@ -1,13 +1,13 @@
 """FC-EF, FC-Siam-conc and FC-Siam-diff (Daudt et al., 2018): one U-Net, three fusion methods."""
 
-from itertools import pairwise
+from itertools import chain, pairwise
 from typing import Literal
 
 import torch
 from torch import Tensor, nn
 from torch.nn.functional import max_pool2d
 
-from roofdiff.networks.modules import TwoClasses, dates, resized
+from roofdiff.networks.modules import TwoClasses, dates, resized, unit
 
 DOWN = ((16, 16), (32, 32), (64, 64, 64), (128, 128, 128))
 UP = ((128, 128, 64), (64, 64, 32), (32, 16), (16,))
@@ -50,8 +50,5 @@ class FullyConvolutional(nn.Module):
 
 
 def _units(inputs: int, widths: tuple[int, ...]) -> nn.Module:
-    layers: list[nn.Module] = []
-    for narrow, wide in pairwise((inputs, *widths)):
-        convolution = nn.Conv2d(narrow, wide, 3, padding=1)
-        layers += convolution, nn.BatchNorm2d(wide), nn.ReLU(inplace=True), nn.Dropout2d(0.2)
-    return nn.Sequential(*layers)
+    stages = ([*unit(*ends, bias=True), nn.Dropout2d(0.2)] for ends in pairwise((inputs, *widths)))
+    return nn.Sequential(*chain(*stages))

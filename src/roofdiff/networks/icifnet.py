@@ -1,13 +1,22 @@
 """ICIFNet: parallel ResNet and Transformer encoders, with cross-attention at each scale."""
 
 import math
+from itertools import starmap
 
 import torch
 from torch import Tensor, nn
-from torch.nn.functional import binary_cross_entropy_with_logits, relu
+from torch.nn.functional import relu
 
-from roofdiff.networks.contract import weighted_mean
-from roofdiff.networks.modules import TwoClasses, aligned, dates, imagenet_model, resized, unit
+from roofdiff.networks.contract import pixel_errors, weighted_mean
+from roofdiff.networks.modules import (
+    TwoClasses,
+    aligned,
+    dates,
+    imagenet_model,
+    linear_unit,
+    resized,
+    unit,
+)
 from roofdiff.networks.resnet import ResNet18
 
 RESNET_WIDTHS, PVT_WIDTHS = (64, 128, 256), (64, 128, 320)
@@ -45,13 +54,7 @@ class ICIFNet(nn.Module):
         return {"change": torch.stack(list(outputs.values())).sum(dim=0)} | outputs
 
     def loss(self, outputs: dict[str, Tensor], changed: Tensor, weight: Tensor) -> Tensor:
-        errors = [
-            share
-            * binary_cross_entropy_with_logits(
-                outputs[name][:, 0].float(), changed, reduction="none"
-            )
-            for name, share in BRANCHES.items()
-        ]
+        errors = [share * pixel_errors(outputs[name], changed) for name, share in BRANCHES.items()]
         return weighted_mean(torch.stack(errors).sum(dim=0), weight)
 
 
@@ -61,16 +64,8 @@ class Decoders(nn.Module):
     def __init__(self) -> None:
         super().__init__()
         self.interact = nn.ModuleList(map(Interaction, RESNET_WIDTHS, PVT_WIDTHS))
-        self.steps = nn.ModuleList(
-            [
-                Products(320, 128),
-                Products(128, 64),
-                Products(320, 128),
-                Products(128, 64),
-                Gate(256, 128),
-                Gate(128, 64),
-            ]
-        )
+        products = (Products(*widths) for _ in range(2) for widths in ((320, 128), (128, 64)))
+        self.steps = nn.ModuleList([*products, Gate(256, 128), Gate(128, 64)])
 
     def forward(self, resnet: list[Tensor], pvt: list[Tensor]) -> list[Tensor]:
         levels = (layer(*maps) for layer, *maps in zip(self.interact, resnet, pvt, strict=True))
@@ -92,20 +87,8 @@ class Interaction(nn.Module):
         )
         self.output = nn.Sequential(nn.Conv2d(width, width, 1), nn.Dropout(0.1))
         half = resnet_width // 2
-        self.fuse = nn.Sequential(
-            *(
-                nn.Sequential(
-                    nn.BatchNorm2d(inputs),
-                    nn.ReLU(),
-                    nn.Conv2d(inputs, outputs, kernel, padding=kernel // 2),
-                )
-                for inputs, outputs, kernel in (
-                    (2 * width, half, 1),
-                    (half, half, 3),
-                    (half, resnet_width, 1),
-                )
-            )
-        )
+        layers = (2 * width, half, 1), (half, half, 3), (half, resnet_width, 1)
+        self.fuse = nn.Sequential(*starmap(_preactivated, layers))
         self.shortcut, self.drop = nn.Conv2d(2 * width, resnet_width, 1), nn.Dropout2d(0.1)
 
     def forward(self, resnet: Tensor, pvt: Tensor) -> tuple[Tensor, Tensor, Tensor]:
@@ -134,7 +117,7 @@ class Products(nn.Module):
 
     def __init__(self, coarse_width: int, width: int) -> None:
         super().__init__()
-        self.narrow = _linear(coarse_width, width, bias=False)
+        self.narrow = linear_unit(coarse_width, width, bias=False)
         self.on_fine, self.on_coarse = (nn.Conv2d(width, width, 3, padding=1) for _ in range(2))
         self.join = _unit(2 * width, width)
 
@@ -153,10 +136,13 @@ class Gate(nn.Module):
 
     def __init__(self, coarse_width: int, width: int) -> None:
         super().__init__()
-        self.from_coarse, self.from_fine = _linear(coarse_width, width), _linear(width, width)
-        self.mask = nn.Sequential(nn.ReLU(), _linear(width, 1), nn.Sigmoid())
-        self.join = nn.Sequential(_unit(coarse_width + width, width), _linear(width, width, 3))
-        self.shortcut = _linear(coarse_width + width, width)
+        self.from_coarse, self.from_fine = (
+            linear_unit(coarse_width, width),
+            linear_unit(width, width),
+        )
+        self.mask = nn.Sequential(nn.ReLU(), linear_unit(width, 1), nn.Sigmoid())
+        self.join = nn.Sequential(_unit(coarse_width + width, width), linear_unit(width, width, 3))
+        self.shortcut = linear_unit(coarse_width + width, width)
 
     def forward(self, coarse: Tensor, fine: Tensor) -> Tensor:
         coarse = aligned(coarse, fine)
@@ -181,6 +167,6 @@ def _unit(inputs: int, outputs: int, kernel: int = 3) -> nn.Sequential:
     return unit(inputs, outputs, kernel, bias=True)
 
 
-def _linear(inputs: int, outputs: int, kernel: int = 1, bias: bool = True) -> nn.Sequential:
-    layer = nn.Conv2d(inputs, outputs, kernel, padding=kernel // 2, bias=bias)
-    return nn.Sequential(layer, nn.BatchNorm2d(outputs))
+def _preactivated(inputs: int, outputs: int, kernel: int) -> nn.Sequential:
+    layer = nn.Conv2d(inputs, outputs, kernel, padding=kernel // 2)
+    return nn.Sequential(nn.BatchNorm2d(inputs), nn.ReLU(), layer)

@@ -45,10 +45,8 @@ class MFCN(nn.Module):
 
     def loss(self, outputs: Tensor, changed: Tensor, weight: Tensor) -> Tensor:
         """Return the published loss divided by the pixel count, to suit usual learning rates."""
-        logits, targets = (
-            outputs.float() - outputs.float().flip(1),
-            torch.stack([1 - changed, changed], 1),
-        )
+        logits = outputs.float() - outputs.float().flip(1)
+        targets = torch.stack([1 - changed, changed], 1)
         marked, rest = (weight * changed).sum(), (weight * (1 - changed)).sum()
         ratio = torch.where(marked >= 1, rest / marked.clamp(min=1), 1)
         weight, found = weight[:, None], logits.sigmoid()

@@ -31,16 +31,19 @@ def imagenet_model(name: str, pretrained: bool, **options: Any) -> nn.Module:
         raise RoofdiffError(name, cause, fix) from error
 
 
+def linear_unit(
+    inputs: int, outputs: int, kernel: int = 1, dilation: int = 1, bias: bool = True
+) -> nn.Sequential:
+    """Return a convolution and batch normalisation that keep the spatial size."""
+    layer = nn.Conv2d(inputs, outputs, kernel, 1, dilation * (kernel // 2), dilation, bias=bias)
+    return nn.Sequential(layer, nn.BatchNorm2d(outputs))
+
+
 def unit(
     inputs: int, outputs: int, kernel: int = 3, dilation: int = 1, bias: bool = False
 ) -> nn.Sequential:
-    """Return a convolution, batch normalisation and ReLU that keep the spatial size."""
-    padding = dilation * (kernel // 2)
-    return nn.Sequential(
-        nn.Conv2d(inputs, outputs, kernel, padding=padding, dilation=dilation, bias=bias),
-        nn.BatchNorm2d(outputs),
-        nn.ReLU(inplace=True),
-    )
+    """Return a `linear_unit` followed by a ReLU."""
+    return linear_unit(inputs, outputs, kernel, dilation, bias).append(nn.ReLU(inplace=True))
 
 
 def aligned(maps: Tensor, like: Tensor) -> Tensor:
