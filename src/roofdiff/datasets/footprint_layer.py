@@ -10,8 +10,8 @@ import shapely
 
 from roofdiff._support.parallel import usable_cores
 from roofdiff._support.types import StrPath
-from roofdiff.datasets.examples import CHANGED, PIECE_SIZE
-from roofdiff.datasets.vectors import HULL_MARGIN_M, Block, blocks
+from roofdiff.datasets.examples import PIECE_SIZE
+from roofdiff.datasets.vectors import Block, hull, marked_blocks
 from roofdiff.errors import NoRoofsError, RoofdiffError
 from roofdiff.footprint_layers.alignment import measure_offset
 from roofdiff.footprint_layers.layer import FootprintLayer
@@ -58,12 +58,7 @@ def _blocks(
     windows = list(filter(layout.covers, layout.output.window.blocks(PIECE_SIZE)))
     for index in np.random.default_rng(0).permutation(len(windows)):
         shapes = placed.within(windows[index])
-        hull = shapely.GeometryCollection(list(shapes)).convex_hull.buffer(
-            HULL_MARGIN_M / layout.pixel_size
-        )
-        known = (hull if area is None else area) & shapely.box(*windows[index]) & layout.overlap
-        shapes = shapely.intersection(shapes, known)
-        if len(shapes := shapes[shapely.area(shapes) > 0]):
-            classes = np.array([0] + [CHANGED] * len(shapes), np.uint8)
-            for block in blocks(imagery, np.array([known, *shapes], object), classes):
-                yield replace(block, footprints=True)
+        known = hull(shapes, imagery) if area is None else area
+        known &= shapely.box(*windows[index]) & layout.overlap
+        for block in marked_blocks(imagery, shapes, known):
+            yield replace(block, footprints=True)

@@ -79,15 +79,23 @@ def labelled_by_layer(
     pair = open_pair(before, after, sizes, imagery)
     grid = pair.layout.output
     changes = read_polygons(labels, grid)
-    if labelled_area is None:
-        area = shapely.GeometryCollection(list(changes)).convex_hull
-        area = area.buffer(HULL_MARGIN_M / pair.layout.pixel_size)
-    else:
-        area = read_area(labelled_area, grid)
-    changes = shapely.intersection(changes, area & pair.layout.overlap)
-    changes = changes[shapely.area(changes) > 0]
-    if not len(changes):
+    area = hull(changes, pair) if labelled_area is None else read_area(labelled_area, grid)
+    if not (found := marked_blocks(pair, changes, area)):
         cause = "has no polygon where the images overlap and are labelled"
         raise RoofdiffError(labels, cause, "Check its CRS, and that of `labelled_area`.")
-    classes = np.array([0] + [CHANGED] * len(changes), np.uint8)
-    return blocks(pair, np.array([area, *changes], object), classes)
+    return found
+
+
+def hull(shapes: Shapes, imagery: Imagery) -> shapely.Geometry:
+    """Return the default labelled area: the shapes' convex hull, with a margin."""
+    margin = HULL_MARGIN_M / imagery.layout.pixel_size
+    return shapely.GeometryCollection(list(shapes)).convex_hull.buffer(margin)
+
+
+def marked_blocks(imagery: Imagery, shapes: Shapes, area: shapely.Geometry) -> list[Block]:
+    """Return blocks that mark the shapes within a labelled area, or [] if it holds none."""
+    shapes = shapely.intersection(shapes, area & imagery.layout.overlap)
+    if not len(shapes := shapes[shapely.area(shapes) > 0]):
+        return []
+    classes = np.array([0] + [CHANGED] * len(shapes), np.uint8)
+    return blocks(imagery, np.array([area, *shapes], object), classes)
