@@ -6,7 +6,7 @@ import geopandas
 import pytest
 import shapely
 from shapely.affinity import translate
-from support import NEW, UTM, box_on_map, save_layer
+from support import NEW, UTM, box_on_map, gis, save_layer
 from town import STANDING, UNLISTED, curved, exported, fields, footprints, query, save_wkb
 
 from roofdiff import RoofdiffError
@@ -117,3 +117,16 @@ def test_the_layer_may_have_fields_of_any_name(pair, detect, tmp_path, name, end
         "3",
         "",
     ]
+
+
+def test_a_typed_parcel_survives_export_and_a_rerun(pair, detect, tmp_path):
+    lots = save_layer(tmp_path / "a.gpkg", LOTS, {"apn": ["01", "02", "03"], "owner": list("ABC")})
+    run = detect(*pair, parcels=lots)
+    with gis(run.folder) as database:
+        database.execute("UPDATE buildings SET parcel = '2' WHERE parcel = '01'")
+        database.execute("UPDATE buildings SET parcel = 'X9' WHERE parcel IS NULL")
+    out = exported(run, tmp_path / "out")
+    for result in (out, detect(*pair, run.folder, parcels=lots, overwrite=True)):
+        parcels = result.layer("parcels")
+        rows = zip(parcels["parcel"], parcels["owner"], parcels["new"], strict=True)
+        assert sorted(rows) == [("02", "B", 2), ("03", "C", 1), ("X9", None, 0)]

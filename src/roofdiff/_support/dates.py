@@ -2,10 +2,13 @@
 
 import calendar
 import re
+from collections.abc import Iterable, Mapping
 from datetime import date, datetime
+from typing import TypeVar
 
 from roofdiff.errors import RoofdiffError
 
+T = TypeVar("T")
 Day = str | int | date
 
 
@@ -26,6 +29,18 @@ def in_order(dates: tuple[Day, Day]) -> tuple[str, str]:
         cause = f"{earlier} is later than {later}"
         raise RoofdiffError("`dates`", cause, "Give the earlier image and its date first.")
     return earlier, later
+
+
+def further_dates(images: Mapping[Day, T], taken: Iterable[str | None]) -> dict[str, T]:
+    """Return the images by ISO date, or raise RoofdiffError if their order is not clear."""
+    found = dict[str, T]()
+    for given, image in images.items():
+        day = as_iso(given, "history")
+        if same := [other for other in (*taken, *found) if other and agree(day, other)]:
+            cause = f"{day} may be the same day as {same[0]}, the date of another image"
+            raise RoofdiffError("`history`", cause, "Give each image's month or day.")
+        found[day] = image
+    return found
 
 
 def agree(one: str, other: str) -> bool:

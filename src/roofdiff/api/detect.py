@@ -1,8 +1,9 @@
 """`detect`: two images, or a footprint layer and an image, to changed buildings."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
+from typing import Any
 
-from roofdiff._support.dates import Day, in_order
+from roofdiff._support.dates import Day, further_dates, in_order
 from roofdiff._support.reporting import Progress, Reporter
 from roofdiff._support.types import Device, StrPath
 from roofdiff.api import pipeline
@@ -11,7 +12,7 @@ from roofdiff.api.results import Detection
 from roofdiff.imagery.single import ImageryOptions
 from roofdiff.kinds import DEFAULT_MIN_AREA
 from roofdiff.outputs.deliver import deliver
-from roofdiff.parcels.layer import Parcels
+from roofdiff.parcels.joins import Joins
 from roofdiff.runs.names import RESULTS
 
 
@@ -31,6 +32,12 @@ def detect(
     aoi: Polygons | None = None,
     parcels: Polygons | None = None,
     parcel_field: str | None = None,
+    permits: StrPath | None = None,
+    permit_field: str | None = None,
+    permit_format: Mapping[str, str] | None = None,
+    zones: Polygons | None = None,
+    zone_field: str | None = None,
+    history: Mapping[Any, ImageInput] | None = None,
     footprints: Polygons | None = None,
     footprint_field: str | None = None,
     square: bool = True,
@@ -64,6 +71,14 @@ def detect(
         aoi: A polygon layer or a geometry, outside which nothing is analysed.
         parcels: A polygon layer from which each building gets its parcel.
         parcel_field: The field that identifies a parcel. By default, one with a usual name.
+        permits: A CSV or Excel table of building permits by parcel. It needs `parcels`.
+        permit_field: Its column of parcel numbers. By default, one with a usual name.
+        permit_format: How to read an ambiguous table: the `number`, `date`, `type` or `area`
+            column; `unit` m2 or ft2; `order` day-first or month-first; `decimal` point or comma.
+        zones: A polygon layer of wards or districts, by which the changes are totalled.
+        zone_field: The field that names a zone. By default, one with a usual name.
+        history: Further images by date, each in any of the forms of `after`, in which to look
+            for the changed buildings: `{2018: "2018.tif"}`.
         footprints: A footprint layer, to which the changes between two images are tied.
         footprint_field: The field that identifies a footprint. By default, a usual one.
         square: Whether to regularise outlines, with right angles where they fit.
@@ -88,13 +103,22 @@ def detect(
         later = files.later_image(after)
         baseline = files.baseline(before, footprints, footprint_field, later)
         area, lots = files.polygons(aoi, "aoi", later), files.polygons(parcels, "parcels", later)
+        wards = files.polygons(zones, "zones", later)
+        joins = Joins.open(
+            lots, parcel_field, permits, permit_field, permit_format, wards, zone_field
+        )
+        flights = {
+            day: files.imagery(image, f"history-{day}")
+            for day, image in further_dates(history or {}, days).items()
+        }
         options = pipeline.Options(
             model,
             ImageryOptions(pixel_size, bands, before_bands, after_bands, area, register),
             threshold=threshold,
             min_area=min_area,
             dates=days,
-            parcels=Parcels.open(lots, parcel_field) if lots else None,
+            joins=joins,
+            history=flights,
             square=square,
             first_look=first_look,
             device=device,

@@ -1,7 +1,7 @@
 """`export`: rewriting a run's outputs with its review applied."""
 
 import shutil
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import get_args
@@ -13,7 +13,7 @@ from pyproj.exceptions import CRSError
 from roofdiff._support.parallel import usable_cores
 from roofdiff._support.types import StrPath
 from roofdiff._support.workspace import Results, claim
-from roofdiff.buildings.geopackage import GeoPackage, opened
+from roofdiff.buildings.geopackage import UNPERMITTED, GeoPackage, opened
 from roofdiff.errors import RoofdiffError
 from roofdiff.footprint_layers.inventory import Inventory
 from roofdiff.footprint_layers.update import write_updated
@@ -22,30 +22,30 @@ from roofdiff.geo.grid import Grid
 from roofdiff.geo.layer_files import reproject_layers
 from roofdiff.geo.locations import split_layer
 from roofdiff.kinds import Status
-from roofdiff.outputs import cogs, derived, layers
+from roofdiff.outputs import cogs, derived, layers, sheets
 from roofdiff.outputs.deliver import writing
-from roofdiff.outputs.sheets import write_sheets
 from roofdiff.parcels import totals
-from roofdiff.parcels.assignment import assign_parcels
-from roofdiff.parcels.layer import Parcels
-from roofdiff.runs import gis_edits, history, names, summary
+from roofdiff.parcels.joins import Joins
+from roofdiff.parcels.permits import NOTE_OPENING, keep_permits_of_changes
+from roofdiff.runs import dating, gis_edits, history, names, precision, summary
 from roofdiff.runs.backups import back_up, digest, is_changed
+from roofdiff.runs.baseline import Comparison
 from roofdiff.runs.folder import SavedRun
 from roofdiff.runs.overlaps import remove_overlaps
 from roofdiff.runs.record import Record, Settings
 
 SHAPEFILE = tuple(f"buildings.{ending}" for ending in ("shp", "shx", "dbf", "prj", "cpg"))
-TABLE, SHEETS, RECORD = "buildings.csv", "parcels.html", "export.json"
+TABLE, RECORD = "buildings.csv", "export.json"
 RESULTS = Results(
-    (*names.DELIVERABLES, *SHAPEFILE, TABLE, SHEETS, names.FOOTPRINTS),
+    (*names.DELIVERABLES, *SHAPEFILE, TABLE, *sheets.FILES, names.FOOTPRINTS),
     RECORD,
     mark='"areas_m2"',
     lists_files=True,
 )
 RECORDED = {"format_version", "id", "counts", "areas_m2", "left_out", "notes", "files"}
-RECORDED |= {"model", "footprints"}
+RECORDED |= {"model", "footprints", "permitted", "precision"}
 DIGESTS = {names.LAYERS: "layers_sha256", names.FOOTPRINTS: "footprints_sha256"}
-OUR_LAYERS = {"buildings", "assessed", "checked", "parcels", "footprints", "inventory"}
+OUR_LAYERS = {"buildings", "assessed", "checked", "parcels", "zones", "footprints", "inventory"}
 
 
 @dataclass(frozen=True)
@@ -65,6 +65,12 @@ def export(
     status: Status | Sequence[Status] = ("accepted", "unreviewed"),
     parcels: StrPath | None = None,
     parcel_field: str | None = None,
+    permits: StrPath | None = None,
+    permit_field: str | None = None,
+    permit_format: Mapping[str, str] | None = None,
+    zones: StrPath | None = None,
+    zone_field: str | None = None,
+    unpermitted: bool = False,
     crs: str | int | None = None,
     before: StrPath | None = None,
     after: StrPath | None = None,
@@ -80,6 +86,13 @@ def export(
         status: The review statuses of the buildings to write.
         parcels: A polygon layer from which each building gets its parcel.
         parcel_field: The field that identifies a parcel. By default, one with a usual name.
+        permits: A CSV or Excel table of building permits by parcel. It needs `parcels`.
+        permit_field: Its column of parcel numbers. By default, one with a usual name.
+        permit_format: How to read an ambiguous table: the `number`, `date`, `type` or `area`
+            column; `unit` m2 or ft2; `order` day-first or month-first; `decimal` point or comma.
+        zones: A polygon layer of wards or districts, by which the changes are totalled.
+        zone_field: The field that names a zone. By default, one with a usual name.
+        unpermitted: Whether to write only the changes that have no permit, or exceed it.
         crs: The CRS of the layers and the raster, such as "EPSG:2277". By default, the run's.
         before: Where the earlier imagery is now, if it has moved.
         after: Where the later imagery is now, if it has moved.
@@ -95,8 +108,24 @@ def export(
     grid, record, notes = saved.grid, saved.record, list[str]()
     target = _target_crs(crs, grid)
     _protect_input_layer(record, Path(output).expanduser())
-    parcel_layer = _parcels(record.settings, parcels, parcel_field, notes)
-    notes += parcel_layer.checked_on(grid) if parcel_layer else []
+    settings = record.settings
+    # The run holds its permits by parcel number, so other parcels need the table again.
+    if not permits and record.permits and (parcels or permit_field or permit_format):
+        permits, permit_format = (
+            record.permits.location,
+            record.permits.format | {**(permit_format or {})},
+        )
+    if not parcels:
+        parcels, parcel_field = _own_parcels(settings, notes), settings.parcel_field
+    joins = Joins.open(
+        parcels, parcel_field, permits, permit_field, permit_format, zones, zone_field
+    )
+    if unpermitted and not (permits or record.permits):
+        raise RoofdiffError("`unpermitted`", "needs a table of permits", "Give `permits` too.")
+    record.describe(joins)
+    notes += joins.checked_on(grid)
+    if permits:  # the run's notes on its own permits no longer hold
+        record.notes = [note for note in record.notes if not note.startswith(NOTE_OPENING)]
     try:
         comparison = saved.comparison(before, after)
     except RoofdiffError:
@@ -113,16 +142,18 @@ def export(
             with saved.copied_layers(copy) as package:
                 notes += _apply_gis_edits(package, saved)
                 notes += _update_footprints(package, saved, staged / names.FOOTPRINTS)
-                notes.append(_select(package, statuses, record))
-            if parcel_layer:
-                notes += assign_parcels(copy, parcel_layer, saved.layout, record.layer_correction)
+                notes += _date_edits(package, record, comparison)
+            notes += joins.apply(copy, saved.layout, record.layer_correction, record.inputs.dates)
+            with opened(copy, grid, writing=True) as package:
+                notes.append(_select(package, statuses, unpermitted, record))
             record.notes = list(dict.fromkeys(record.notes + notes))
             derived.write_maps(staged, saved.folder / names.PROBABILITY, grid, "1", usable_cores())
             derived.write_summaries(staged, record, grid, "1", comparison, target or grid.crs)
             with opened(copy, grid) as package:
                 layers.write_table(package, staged / TABLE)
                 if gpkg.has_table(package.database, totals.LAYER):
-                    write_sheets(package, record, comparison, staged / SHEETS)
+                    unit = derived.unit_of(record, target or grid.crs)
+                    notes += sheets.write_sheets(package, record, comparison, unit, staged)
             if target:
                 _reproject(staged, target)
             gpkg.vacuum(copy)
@@ -171,22 +202,12 @@ def _reproject(folder: Path, crs: str) -> None:
         reproject_layers(path, OUR_LAYERS, crs)
 
 
-def _parcels(
-    settings: Settings, source: StrPath | None, field: str | None, notes: list[str]
-) -> Parcels | None:
-    """Return the given parcel layer, or else the run's. Updates `settings` and `notes`."""
-    if not source and settings.parcels:
-        if not Path(split_layer(settings.parcels)[0]).exists():
-            notes.append(
-                "The parcel layer has moved, so drawn buildings have none; give --parcels."
-            )
-            return None
-        source, field = settings.parcels, settings.parcel_field
-    if not source:
+def _own_parcels(settings: Settings, notes: list[str]) -> str | None:
+    """Return the location of the run's parcel layer, or add a note if it has moved."""
+    if settings.parcels and not Path(split_layer(settings.parcels)[0]).exists():
+        notes.append("The parcel layer has moved, so drawn buildings have none; give --parcels.")
         return None
-    parcels = Parcels.open(source, field)
-    settings.parcels, settings.parcel_field = parcels.path, parcels.field
-    return parcels
+    return settings.parcels
 
 
 def _apply_gis_edits(package: GeoPackage, saved: SavedRun) -> list[str]:
@@ -196,6 +217,7 @@ def _apply_gis_edits(package: GeoPackage, saved: SavedRun) -> list[str]:
     remove_overlaps(package, by_hand, saved.layout, saved.record.settings.min_area_m2)
     gis_edits.follow_footprints(package, saved.layout)
     gis_edits.forget_outlines(package)
+    saved.record.precision = precision.estimate(package, saved.record.id)
     history.drop(package.database)  # it would reveal the buildings that are left out
     return notes
 
@@ -214,13 +236,38 @@ def _update_footprints(package: GeoPackage, saved: SavedRun, path: Path) -> list
     return [note]
 
 
-def _select(package: GeoPackage, statuses: Sequence[str], record: Record) -> str:
-    """Delete buildings of other statuses, count them in `record.left_out`, and return a note."""
+def _date_edits(package: GeoPackage, record: Record, comparison: Comparison | None) -> list[str]:
+    """Date the buildings that were drawn, reshaped or given another change type. Return notes."""
+    where, notes, model = "source IS NOT 'model' OR change IS NOT detected", list[str](), None
+    flights = comparison.flights if comparison else ()
+    if missing := {facts.date for facts in record.history} - {flight.date for flight in flights}:
+        notes.append(f"The images of {', '.join(sorted(missing))} have moved, and are not shown.")
+    if flights and package.statuses(where):
+        try:
+            model = dating.dating_model(record.model.name, "cpu")
+        except RoofdiffError:
+            notes.append("The model has moved, so the further images do not date edited buildings.")
+    dating.date_changes(package, record.inputs, flights, model, where, usable_cores())
+    return notes
+
+
+def _select(package: GeoPackage, statuses: Sequence[str], unpermitted: bool, record: Record) -> str:
+    """Delete the buildings that are not wanted, count them in the record, and return a note."""
     counts = package.statuses()
     unknown = [status for status in counts if status not in get_args(Status)]
     kept = [*statuses, *(unknown if "unreviewed" in statuses else [])]
     package.keep_only(kept)
     record.left_out = {status: n for status, n in counts.items() if status not in kept}
+    only = f"Only {' and '.join(statuses)} buildings are included"
+    if unpermitted:
+        if not totals.is_checked_for_permits(package):
+            cause = "needs the column permitted, which holds your own values"
+            raise RoofdiffError("`unpermitted`", cause, "Rename that column in buildings.gpkg.")
+        deleted = package.database.execute(
+            f"DELETE FROM buildings WHERE NOT {UNPERMITTED}"
+        ).rowcount
+        record.left_out |= {"permitted": deleted} if deleted else {}
+        only += ", if they have no permit or exceed it"
+    keep_permits_of_changes(package)
     left = ", ".join(f"{count:,} {status}" for status, count in record.left_out.items())
-    only = f"Only {' and '.join(statuses)} buildings are included."
-    return f"{only} Left out: {left}." if left else only
+    return f"{only}. Left out: {left}." if left else f"{only}."

@@ -2,7 +2,7 @@
 
 import os
 import time
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass, field, replace
 from typing import TypeVar
@@ -26,9 +26,11 @@ from roofdiff.imagery.single import ImageryOptions
 from roofdiff.inference.blocks import Plan
 from roofdiff.inference.model import Model
 from roofdiff.kinds import DEFAULT_MIN_AREA
-from roofdiff.parcels.layer import Parcels
+from roofdiff.parcels.joins import Joins
 from roofdiff.runs import names
 from roofdiff.runs.baseline import Baseline
+from roofdiff.runs.dating import dating_model
+from roofdiff.runs.flights import Flight
 from roofdiff.runs.job import Job
 from roofdiff.runs.predictions import Predictions
 from roofdiff.runs.provenance import new_record
@@ -48,7 +50,8 @@ class Options:
     threshold: float | None = None
     min_area: float = DEFAULT_MIN_AREA
     dates: tuple[str | None, str | None] = None, None
-    parcels: Parcels | None = None
+    joins: Joins = field(default_factory=Joins)
+    history: Mapping[str, Source] = field(default_factory=dict)
     square: bool = True
     first_look: bool = True
     device: Device = "auto"
@@ -74,7 +77,7 @@ def workspace(
 def prepare(baseline: Baseline, image: Source, options: Options, space: Workspace) -> Job:
     """Open, check and align all inputs. A footprint layer is copied into the workspace."""
     require_range("threads", options.threads, 1, 1024)
-    threads, parcels = options.threads or usable_cores(), options.parcels
+    threads, joins = options.threads or usable_cores(), options.joins
     model = Model.load(options.model, options.device, options.first_look, baseline.task)
     rules = Rules.of(model.description, options.threshold, options.min_area, options.square)
     plan = baseline.plan(image, model, options.imagery, options.block_size, threads)
@@ -84,21 +87,21 @@ def prepare(baseline: Baseline, image: Source, options: Options, space: Workspac
         min_area_m2=rules.min_area,
         pixel_size_m=options.imagery.pixel_size,
         aoi=os.fspath(aoi) if aoi else None,
-        parcels=parcels.path if parcels else None,
-        parcel_field=parcels.field if parcels else None,
         square=options.square,
         register=options.imagery.register,
         block_size=plan.block_size,
         threads=threads,
         scheduler=options.scheduler,
     )
-    notes = [
-        *options.notes,
-        *model.notes,
-        *(parcels.checked_on(imagery.layout.output) if parcels else []),
+    notes = [*options.notes, *model.notes, *joins.checked_on(imagery.layout.output)]
+    flights = [
+        Flight.open(date, source, imagery, model.description.pixel_sizes, options.imagery)
+        for date, source in options.history.items()
     ]
+    dater = dating_model(options.model, options.device) if flights else None
     earlier = baseline.origin(imagery, options.dates[0])
     record = new_record(earlier, imagery, options.dates[1], model, settings, notes)
+    record.describe(joins)
     footprints, layer_plan = None, None
     if baseline.footprints:
         record.notes += baseline.footprints.checked_on(imagery.layout.output)
@@ -106,7 +109,7 @@ def prepare(baseline: Baseline, image: Source, options: Options, space: Workspac
         baseline, footprints = replace(baseline, footprints=copy), _placed(copy, plan, record)
         plan, layer_plan = baseline.with_footprints(plan, footprints)
     record.timings_s = {"alignment": time.perf_counter() - options.started}
-    return Job(baseline, plan, rules, record, parcels, footprints, layer_plan)
+    return Job(baseline, plan, rules, record, joins, footprints, layer_plan, flights, dater)
 
 
 def run(

@@ -11,7 +11,7 @@ import shapely
 from roofdiff.errors import RoofdiffError
 from roofdiff.geo.gpkg import BATCH, Table, connected, from_blobs, has_table
 from roofdiff.geo.grid import Grid
-from roofdiff.kinds import Kind, Scope
+from roofdiff.kinds import Kind, Permitted, Scope
 
 FORMAT_VERSION = 3
 BOXES_MEET = "maxx >= ? AND maxy >= ? AND minx <= ? AND miny <= ?"  # in the spatial index
@@ -19,7 +19,10 @@ ADDED = {  # the fields that earlier format versions may lack, with their types
     **dict.fromkeys(["footprint", "note", "reviewer", "reviewed_at"], "TEXT"),
     **{"parcel_share": "REAL", "already_listed": "BOOLEAN"},
     **{"footprint_keys": "TEXT", "parcel_row": "INTEGER"},
+    **dict.fromkeys(["located_on", "permitted", "permit_ids", "absent_in", "present_in"], "TEXT"),
 }
+# A user may have added columns with these names to a file of an earlier format version.
+LIKELY_USERS = {"parcel_share", "located_on", "permitted", "permit_ids", "absent_in", "present_in"}
 FIELDS = {
     *("fid", "geom", "id", "change", "area_m2", "confidence", "status", "source", "detected"),
     *("parcel", "scope", *ADDED),
@@ -37,6 +40,7 @@ CHANGE = """CASE WHEN lower(trim(change)) IN ('new', 'demolished') THEN lower(tr
     ELSE 'changed' END"""
 NOT_REJECTED = f"{STATUS} != 'rejected'"
 LISTED = f"({CHANGE} = 'new' AND already_listed IS 1)"
+UNPERMITTED = "coalesce(permitted, '') IN ('no', 'exceeds')"
 UNLISTED = f"{CHANGE} = 'new' AND scope IS NOT 'part' AND already_listed IS NOT 1"
 COLUMNS = (
     f"fid, geom, {CHANGE}, coalesce(area_m2, 0), confidence, {STATUS}, {SOURCE}, detected, parcel"
@@ -64,6 +68,16 @@ class Feature(NamedTuple):
     already_listed: int | None  # 1 for a new building that the footprint layer has already
     footprint_keys: str | None
     parcel_row: int | None  # the feature ID of its row in the layer `parcels`
+    located_on: str | None  # the parcel that roofdiff assigned
+    permitted: Permitted | None
+    permit_ids: str | None
+    absent_in: str | None
+    present_in: str | None
+
+    @property
+    def typed_parcel(self) -> str | None:
+        """The parcel number that a user typed over the assigned one, if any."""
+        return (self.parcel or "").strip() or None if self.parcel != self.located_on else None
 
     @property
     def named(self) -> list[str]:
@@ -91,7 +105,7 @@ class GeoPackage:
 
     def add_current_columns(self) -> None:
         """Add the fields of the current format version to a file of an earlier one."""
-        self.leave_to_user(self._present & {"parcel_share"})
+        self.leave_to_user(self._present & LIKELY_USERS)
         self.table.add_columns(ADDED)
         self._present |= ADDED.keys()
 
@@ -152,6 +166,11 @@ class GeoPackage:
             name: value for name, value in fields.items() if name in ours or name not in FIELDS
         }
         self.table.update(number, fields, outline and self.on_the_map(outline))
+
+    def update_all(self, fields: Mapping[str, object], where: str = "1") -> None:
+        """Set roofdiff's own fields in all buildings that an SQL condition selects."""
+        for name in fields.keys() & self._present - self.users_columns:
+            self.database.execute(f"UPDATE buildings SET {name} = ? WHERE {where}", [fields[name]])
 
     def delete(self, layer: str, number: int) -> None:
         self.database.execute(f"DELETE FROM {layer} WHERE fid = ?", (number,))

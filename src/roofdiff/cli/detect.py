@@ -31,6 +31,15 @@ def detect(
     aoi: options.Aoi = None,
     parcels: options.ParcelFile = None,
     parcel_field: options.ParcelField = None,
+    permits: options.Permits = None,
+    permit_field: options.PermitField = None,
+    permit_format: options.PermitFormat = None,
+    zones: options.ZoneFile = None,
+    zone_field: options.ZoneField = None,
+    history: Annotated[
+        list[str] | None,
+        Option(metavar="DATE=IMAGE", help="Date the changes by a further image; may be repeated."),
+    ] = None,
     footprints: Annotated[
         str | None, Option(metavar="FILE", help="Tie the changes to this footprint layer.")
     ] = None,
@@ -63,6 +72,12 @@ def detect(
         aoi=aoi,
         parcels=parcels,
         parcel_field=parcel_field,
+        permits=permits,
+        permit_field=permit_field,
+        permit_format=options.pairs(permit_format, "--permit-format", "KEY=VALUE"),
+        zones=zones,
+        zone_field=zone_field,
+        history=options.pairs(history, "--history", "DATE=IMAGE"),
         footprints=footprints,
         footprint_field=footprint_field,
         square=square,

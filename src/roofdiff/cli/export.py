@@ -20,6 +20,14 @@ def export(
     ] = None,
     parcels: options.ParcelFile = None,
     parcel_field: options.ParcelField = None,
+    permits: options.Permits = None,
+    permit_field: options.PermitField = None,
+    permit_format: options.PermitFormat = None,
+    zones: options.ZoneFile = None,
+    zone_field: options.ZoneField = None,
+    unpermitted: Annotated[
+        bool, Option("--unpermitted", help="Write only what has no permit, or exceeds it.")
+    ] = False,
     crs: Annotated[
         str | None,
         Option("--crs", metavar="CRS", help="As in EPSG:2277.", show_default="the run's"),
@@ -35,6 +43,12 @@ def export(
         status=cast(list[Status], status or ["accepted", "unreviewed"]),
         parcels=parcels,
         parcel_field=parcel_field,
+        permits=permits,
+        permit_field=permit_field,
+        permit_format=options.pairs(permit_format, "--permit-format", "KEY=VALUE"),
+        zones=zones,
+        zone_field=zone_field,
+        unpermitted=unpermitted,
         crs=crs,
         before=before,
         after=after,

@@ -52,6 +52,29 @@ ParcelFile = Annotated[
 ParcelField = Annotated[
     str | None, Option(metavar="NAME", help="The parcels' identifier.", show_default="by its name")
 ]
+Permits = Annotated[
+    str | None,
+    Option(metavar="TABLE", help="Check the changes against this CSV or Excel table of permits."),
+]
+PermitField = Annotated[
+    str | None,
+    Option(metavar="NAME", help="The permits' column of parcels.", show_default="by its name"),
+]
+PermitFormat = Annotated[
+    list[str] | None,
+    Option(
+        metavar="KEY=VALUE",
+        help="How to read an ambiguous permit table, as in date=Issued, unit=ft2 or "
+        "order=day-first; may be repeated.",
+    ),
+]
+ZoneFile = Annotated[
+    str | None, Option(metavar="FILE", help="Total the changes by this layer's wards or districts.")
+]
+ZoneField = Annotated[
+    str | None,
+    Option(metavar="NAME", help="The field that names a zone.", show_default="a usual one"),
+]
 FootprintField = Annotated[
     str | None,
     Option(metavar="NAME", help="The footprints' identifier.", show_default="by its name"),
@@ -95,6 +118,17 @@ NetworkOptions = Annotated[
 
 def progress(quiet: bool, events: bool) -> "bool | roofdiff.Reporter":
     return roofdiff.Reporter.json_lines(sys.stderr) if events else not quiet
+
+
+def pairs(texts: list[str] | None, flag: str, form: str) -> dict[str, str]:
+    """Return the values of a repeated KEY=VALUE option as a dict."""
+    found = dict[str, str]()
+    for key, equals, value in (text.partition("=") for text in texts or ()):
+        if not equals or key in found:
+            cause = f"{key} is given twice" if equals else f"{key} has no ="
+            raise RoofdiffError(flag, cause, f"Write each once, as {form}.")
+        found[key] = value
+    return found
 
 
 def network_options(texts: list[str] | None) -> dict[str, Any] | None:

@@ -94,6 +94,10 @@ class IdentifiedLayer:
         names = [names[index] for index in kept]
         return Identified(self.layer.in_pixels(shapes[kept], grid), names, numbers[kept])
 
+    def read_all(self, **query: Any) -> Identified:
+        """Return all features, as WKB in the layer's CRS."""
+        return _read(self.layer, self.field, **query)
+
     def read_near(self, box: shapely.Polygon, grid: Grid, **query: Any) -> Identified:
         """Return the features near a box of the grid's pixels, as WKB in the layer's CRS."""
         edge = shapely.get_coordinates(box.buffer(8).segmentize(box.length / 64 + 1))

@@ -17,8 +17,7 @@ from roofdiff.footprint_layers.inventory import Inventory, write_inventory
 from roofdiff.imagery.access import GDAL_ERRORS, gdal_settings
 from roofdiff.imagery.pixels import Image
 from roofdiff.outputs import cogs, derived, layers
-from roofdiff.parcels.assignment import assign_parcels
-from roofdiff.runs import names
+from roofdiff.runs import dating, names, precision
 from roofdiff.runs.backups import digest
 from roofdiff.runs.baseline import Comparison
 from roofdiff.runs.carry_over import carry_over
@@ -60,13 +59,17 @@ def deliver(space: Workspace, job: Job, maps: Predictions, of_layer: Predictions
                 record.notes += carry_over(space.folder, staged, package, job.plan.imagery, record)
             remember_outlines(package)
             record.left_out = package.statuses(f"NOT {NOT_REJECTED}")
-        if job.parcels:
-            record.notes += assign_parcels(path, job.parcels, layout, record.layer_correction)
+            record.precision = precision.estimate(package, record.id)
+            flights, notes = dating.aligned_to_changes(package, job.flights, job.threads)
+            dating.date_changes(package, record.inputs, flights, job.dating_model, "1", job.threads)
+            record.history = [flight.facts for flight in flights]
+        record.notes += notes
+        record.notes += job.joins.apply(path, layout, record.layer_correction, record.inputs.dates)
         derived.write_maps(staged, maps.rasters["change"], grid, NOT_REJECTED, job.threads)
         grid_m2 = sum(block.area * layout.pixel_area(block) for block in grid.window.blocks(BLOCK))
         ground = {"assessed": assessed_m2, "not_assessed": max(grid_m2 - assessed_m2, 0)}
         record.areas_m2 = {name: round(float(area), 2) for name, area in ground.items()}
-        comparison = Comparison(job.baseline, job.plan.imagery, path)
+        comparison = Comparison(job.baseline, job.plan.imagery, path, record.inputs, flights)
         overview = derived.write_summaries(staged, record, grid, NOT_REJECTED, comparison, grid.crs)
     record.layers_sha256 = digest(path)
     return overview

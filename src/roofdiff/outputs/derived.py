@@ -13,7 +13,8 @@ from roofdiff.outputs import cogs, layers, pictures
 from roofdiff.outputs.report import write_report
 from roofdiff.outputs.stac import write_item
 from roofdiff.outputs.tally import Tally
-from roofdiff.parcels import totals
+from roofdiff.parcels import totals, zones
+from roofdiff.parcels.areas import Unit, unit_m
 from roofdiff.runs import names
 from roofdiff.runs.baseline import Comparison
 from roofdiff.runs.predictions import Predictions
@@ -38,29 +39,46 @@ def write_summaries(
     comparison: Comparison | None,
     crs: str | None,
 ) -> Image:
-    """Write the parcel tables, report and STAC Item, and return the report's overview image.
+    """Write the tables, the report and the STAC Item, and return the report's overview image.
 
     Also updates the counts in `record`. Without `comparison`, the report has no close-ups. `crs` is
     the CRS of the output files.
     """
-    with opened(folder / names.LAYERS, grid, writing=True) as package:
+    path, unit = folder / names.LAYERS, unit_of(record, crs)
+    foot_m = next((m for m in (unit_m(crs), unit.metres) if m and m != 1), None)
+    by_zone = zones.total_zones(path, grid, where, foot_m) if record.zones else []
+    with opened(path, grid, writing=True) as package:
         tally = Tally(package.batches(where), grid)
         if record.footprints:
             _count_findings(Inventory(package, record.grid.pixel_size_m), where, record.footprints)
         if has_table(package.database, totals.LAYER):
-            totals.total_parcels(package, where, crs)
-            header, cursor = totals.parcel_rows(package)
+            totals.total_parcels(package, where, foot_m)
+            header, cursor = totals.table_rows(package, totals.LAYER, totals.TOTALS)
             write_csv(folder / names.PARCELS, header, rows := [row[1:] for row in cursor])
             write_workbook(folder / names.WORKBOOK, header, rows)
+        if by_zone:
+            header, cursor = totals.table_rows(package, zones.LAYER, zones.FIRST_COLUMNS)
+            write_csv(folder / names.ZONES, header, (row[1:] for row in cursor))
+        query = f"SELECT permitted, count(*) FROM buildings WHERE {where} GROUP BY 1"
+        is_checked = totals.is_checked_for_permits(package)
+        counts = package.database.execute(query) if is_checked else ()
+        record.permitted = {key: count for key, count in counts if key} if is_checked else None
     record.counts, record.statuses = (
         {str(k): n for k, n in tally.counts.items()},
         dict(tally.statuses),
     )
     record.areas_m2 |= {kind: round(area, 2) for kind, area in tally.areas_m2.items()}
     overview = pictures.overview(folder / names.OVERVIEW, folder / names.CHANGE, tally)
-    write_report(record, grid, comparison, tally, overview, folder / names.REPORT)
+    with opened(path, grid) as package:
+        report = folder / names.REPORT
+        write_report(record, package, comparison, tally, by_zone, overview, unit, report)
     write_item(record, grid, folder / names.ITEM)
     return overview
+
+
+def unit_of(record: Record, crs: str | None) -> Unit:
+    """Return the unit of the run's parcels, or else that of the output CRS."""
+    return Unit(record.parcel_unit_m or unit_m(crs) or 1)
 
 
 def _count_findings(inventory: Inventory, where: str, facts: FootprintFacts) -> None:

@@ -39,7 +39,7 @@ def write_layers(strips: Iterable[Strip], grid: Grid, path: Path) -> float:
         written += len(buildings)
         assessed_m2 += sum(strip.assessed_m2 for strip in batch)
     write_layer(path, "checked", [], {}, grid, version=FORMAT_VERSION)
-    write_styles(path, ["buildings", "assessed", "checked", "parcels", "inventory"])
+    write_styles(path, ["buildings", "assessed", "checked", "parcels", "zones", "inventory"])
     return assessed_m2
 
 
@@ -80,6 +80,10 @@ def write_table(layers: GeoPackage, path: Path) -> None:
         "reviewed_at",
         "parcel_share",
         "already_listed",
+        "permitted",
+        "permit_ids",
+        "absent_in",
+        "present_in",
     ]
 
     def rows() -> Iterator[list[object]]:

@@ -1,4 +1,4 @@
-"""The report's pictures."""
+"""The pictures of the report and the parcel sheets."""
 
 import base64
 from collections.abc import Sequence
@@ -18,7 +18,7 @@ from roofdiff.inference.maps import NOT_ASSESSED
 from roofdiff.kinds import CODES
 from roofdiff.outputs.style import COLOURS, NOT_ASSESSED_COLOUR
 from roofdiff.outputs.tally import Tally
-from roofdiff.runs.baseline import Comparison
+from roofdiff.runs.baseline import Comparison, Picture
 
 CLOSE_UP_PX = 320  # the side of a picture
 CLOSE_UP_RANGE_M = 48, 512  # the minimum and maximum width that a close-up shows
@@ -37,6 +37,16 @@ def overview(later: Path, change: Path, tally: Tally) -> Image:
     return picture
 
 
+def frame(comparison: Comparison, around: shapely.Geometry, side: int) -> Grid:
+    """Return the square grid of a close-up around a shape."""
+    grid, (low, high) = comparison.imagery.layout.output, np.reshape(around.bounds, (2, 2))
+    least, most = (metres / comparison.imagery.layout.pixel_size for metres in CLOSE_UP_RANGE_M)
+    ground = min(max((high - low).max() * 1.4, least), most, max(grid.window))
+    corner = ((low + high - ground) / 2).clip(0, np.subtract(grid.window[2:], ground).clip(0))
+    to_run = Affine.translation(*corner) @ Affine.scale(ground / side)
+    return Grid(side, side, grid.transform @ to_run, grid.crs)
+
+
 def close_ups(
     comparison: Comparison,
     around: shapely.Geometry,
@@ -45,26 +55,41 @@ def close_ups(
     side: int = CLOSE_UP_PX,
 ) -> list[Image]:
     """Return before and after pictures around a shape, with the buildings and `lines` drawn."""
-    grid, (low, high) = comparison.imagery.layout.output, np.reshape(around.bounds, (2, 2))
-    least, most = (metres / comparison.imagery.layout.pixel_size for metres in CLOSE_UP_RANGE_M)
-    ground = min(max((high - low).max() * 1.4, least), most, max(grid.window))
-    corner = ((low + high - ground) / 2).clip(0, np.subtract(grid.window[2:], ground).clip(0))
-    to_run = Affine.translation(*corner) @ Affine.scale(ground / side)
-    square = Grid(side, side, grid.transform @ to_run, grid.crs)
+    square, grid = frame(comparison, around, side), comparison.imagery.layout.output
+    return [_outlined(view, square, grid, buildings, lines) for view in comparison.on(square)]
 
-    def draw(
-        picture: Image, shapes: Sequence[shapely.Geometry], colour: Colour, width: int
-    ) -> None:
-        placed = shapely.transform(list(shapes), lambda points: apply(~to_run, points))
+
+def strip(
+    comparison: Comparison,
+    around: shapely.Geometry,
+    buildings: Sequence[Feature],
+    side: int = CLOSE_UP_PX,
+) -> list[tuple[str, Image]]:
+    """Return the title and a close-up of each of a run's images, oldest first."""
+    square, grid = frame(comparison, around, side), comparison.imagery.layout.output
+    views = comparison.strip(square)
+    return [(title, _outlined(view, square, grid, buildings, ())) for title, view in views]
+
+
+def _outlined(
+    view: Picture,
+    square: Grid,
+    grid: Grid,
+    buildings: Sequence[Feature],
+    lines: Sequence[shapely.Geometry],
+) -> Image:
+    """Return a view of `square`, with buildings and lines that are in the pixels of `grid`."""
+    picture, to_square = view.read(square.window).rgb, ~square.transform @ grid.transform
+
+    def draw(shapes: Sequence[shapely.Geometry], colour: Colour, width: int) -> None:
+        placed = shapely.transform(list(shapes), lambda points: apply(to_square, points))
         draw_lines(picture, placed, square.window, colour, width)
 
-    pictures = [view.read(square.window).rgb for view in comparison.on(square)]
-    for picture in pictures:
-        draw(picture, lines, (0, 0, 0), 3)
-        draw(picture, lines, (255, 255, 255), 1)
-        for building in buildings:
-            draw(picture, [building.outline], COLOURS[building.change], 2)
-    return pictures
+    draw(lines, (0, 0, 0), 3)
+    draw(lines, (255, 255, 255), 1)
+    for building in buildings:
+        draw([building.outline], COLOURS[building.change], 2 if square.width >= CLOSE_UP_PX else 1)
+    return picture
 
 
 def data_uri(picture: Image) -> str:

@@ -1,57 +1,171 @@
-"""parcels.html: a page to print for each parcel that has a change."""
+"""parcels.html: an index of the parcels with a change, and one page to print for each."""
 
-from collections import defaultdict
+import math
+from collections.abc import Sequence
 from pathlib import Path
+from typing import Any
 
+import numpy as np
 import shapely
 
 from roofdiff._support.parallel import on_threads, usable_cores
 from roofdiff.buildings.geopackage import Feature, GeoPackage
+from roofdiff.geo.grid import LONGITUDE_LATITUDE, Grid
 from roofdiff.geo.polygons import Layer
-from roofdiff.outputs.pictures import close_ups, data_uri
-from roofdiff.outputs.report import place_of, write_page
-from roofdiff.parcels.totals import DETAILS, LAYER, TOTALS, parcel_rows
+from roofdiff.outputs import pictures
+from roofdiff.outputs.report import ChangedParcel, changed_parcels, place_of, write_page
+from roofdiff.parcels import totals
+from roofdiff.parcels.areas import COVERAGE, Unit, tolerance_m2
+from roofdiff.parcels.permits import Permit, permits_of
 from roofdiff.runs.baseline import Comparison
 from roofdiff.runs.names import LAYERS
 from roofdiff.runs.record import Record
 
-PICTURE_SIDE_PX = 480
+SHEETS_PER_FILE, MAX_FILES = 250, 40
+FILES = "parcels.html", *(f"parcels-{number}.html" for number in range(2, MAX_FILES + 1))
+PICTURE_SIDE_PX, STRIP_SIDE_PX = 480, 200
 MAX_SIDE_M = 250  # of a larger parcel, only the part with the changes is shown
-NET = {"net_m2": "m²", "net_ft2": "sq ft"}
+# What fits on one page. The tables beside the sheets have the rest.
+MAX_BUILDINGS, MAX_PERMITS, MAX_COLUMNS = 12, 6, 24
+NOTE_CHARACTERS, COLUMN_CHARACTERS = 2000, 2400
+FONT_PT, MIN_FONT_PT, LINES, LINE_CHARACTERS = 9, 6, 26, 110  # the last two are at FONT_PT
+OUR_COLUMNS = (totals.TOTALS | totals.DETAILS | totals.OPTIONAL).keys() - {"stacked_with"}
 
 
 def write_sheets(
-    layers: GeoPackage, record: Record, comparison: Comparison | None, path: Path
-) -> None:
-    """Write the pages. `layers` must be in the folder of `path`, with all edits committed."""
-    file = str(path.with_name(LAYERS))
-    shapes, numbers, _ = Layer(file, file, LAYER).read(columns=[])
-    borders = dict(zip(numbers, shapely.transform(shapes, layers.grid.to_pixels), strict=True))
-    buildings: dict[object, list[Feature]] = defaultdict(list)
-    for feature in layers.buildings():
-        buildings[feature.parcel_row].append(feature)
-    header, rows = parcel_rows(layers)
+    layers: GeoPackage, record: Record, comparison: Comparison | None, unit: Unit, folder: Path
+) -> list[str]:
+    """Write the files, and return notes. `layers` must be in `folder`, with all edits committed."""
+    file, grid = str(folder / LAYERS), layers.grid
+    shapes, rows, _ = Layer(file, file, totals.LAYER).read(columns=[])
+    borders = dict(zip(rows, shapely.transform(shapes, grid.to_pixels), strict=True))
+    parcels, count = changed_parcels(layers, SHEETS_PER_FILE * MAX_FILES)
+    parcels = [parcel for parcel in parcels if borders[parcel.row] or parcel.fields["parcel"]]
 
-    def sheet(row: tuple[object, ...]) -> dict[str, object]:
-        fields = dict(zip(header, row[1:], strict=True))
-        own, lines = buildings[row[0]], [borders[row[0]] or shapely.Polygon()]
-        around = shapely.GeometryCollection([feature.outline for feature in own])
-        if lines[0] and lines[0].envelope.length * record.grid.pixel_size_m <= 4 * MAX_SIDE_M:
-            around = shapely.GeometryCollection([around.envelope, lines[0].envelope])
-        pictures = close_ups(comparison, around, own, lines, PICTURE_SIDE_PX) if comparison else []
+    def sheet(
+        contents: tuple[int, ChangedParcel, list[Feature], list[Permit]],
+    ) -> dict[str, object]:
+        number, parcel, changes, permits = contents
+        changes = sorted(changes, key=lambda change: -change.area_m2)
+        border = borders[parcel.row] or shapely.Polygon()
+        around = shapely.GeometryCollection([change.outline for change in changes])
+        if border and border.envelope.length * record.grid.pixel_size_m <= 4 * MAX_SIDE_M:
+            around = shapely.GeometryCollection([around.envelope, border.envelope])
         return {
-            "parcel": fields["parcel"],
-            "place": place_of(around, layers.grid),
-            "pictures": list(map(data_uri, pictures)),
-            "buildings": own,
-            "net": {unit: fields[name] for name, unit in NET.items() if name in fields},
-            "attributes": {
-                name: value
-                for name, value in fields.items()
-                if name not in (TOTALS | NET | DETAILS).keys() - {"stacked_with"}
-                and value not in (None, "")
-            },
+            "number": number,
+            "parcel": parcel,
+            "place": place_of(around, grid),
+            "view": comparison and _view(comparison, around, changes, border, unit),
+            **_text(parcel.fields, changes, permits, unit),
         }
 
-    on_parcels = (row for row in rows if borders[row[0]] or row[1])
-    write_page(path, record, sheets=on_threads(sheet, on_parcels, usable_cores()))
+    numbered = list(enumerate(parcels, start=1))
+    index = [(FILES[(n - 1) // SHEETS_PER_FILE], n, parcel) for n, parcel in numbered]
+    for name, start in zip(FILES, range(0, len(parcels) or 1, SHEETS_PER_FILE), strict=False):
+        contents = (
+            (n, p, list(layers.buildings(p.where)), permits_of(layers, p.fields["parcel"]))
+            for n, p in numbered[start : start + SHEETS_PER_FILE]
+        )
+        write_page(
+            FILES[0],
+            folder / name,
+            record,
+            sheets=on_threads(sheet, contents, usable_cores()),
+            index=index if name == FILES[0] else None,
+            omitted=max(count - SHEETS_PER_FILE * MAX_FILES, 0),
+            unit=unit,
+            coverage=COVERAGE,
+            checked=totals.is_checked_for_permits(layers),
+        )
+    if count > SHEETS_PER_FILE * MAX_FILES:
+        return [f"Of {count:,} parcels, the {len(parcels):,} with the most change have a sheet."]
+    return []
+
+
+def _view(
+    comparison: Comparison,
+    around: shapely.Geometry,
+    changes: list[Feature],
+    border: shapely.Geometry,
+    unit: Unit,
+) -> dict[str, object]:
+    """Return a sheet's pictures, and what is drawn over them, in percent of a picture's side."""
+    grid, frame = comparison.imagery.layout.output, pictures.frame(comparison, around, 100)
+    corners = [min(shapely.get_coordinates(c.outline), key=sum) for c in changes[:MAX_BUILDINGS]]
+    marks = (frame.to_pixels(grid.to_map(np.array(corners))) - 1.5).clip(4, 96)  # at the top left
+    side = 100 * frame.resolution[0] / grid.resolution[0] * _pixel_m(changes[0]) / unit.metres
+    power = 10 ** math.floor(math.log10(side / 3))
+    bar = max(step * power for step in (1, 2, 5) if step * power <= side / 3)
+    pair = pictures.close_ups(comparison, around, changes, [border], PICTURE_SIDE_PX)
+    strip = pictures.strip(comparison, around, changes, STRIP_SIDE_PX) if comparison.flights else []
+    return {
+        "pair": list(map(pictures.data_uri, pair)),
+        "strip": [(title, pictures.data_uri(picture)) for title, picture in strip],
+        "marks": marks.round(1).tolist(),
+        "bar": {"length": bar, "width": round(100 * bar / side, 2)},
+        "north": _north_deg(frame),
+    }
+
+
+def _north_deg(grid: Grid) -> float | None:
+    """Return the angle of true north, clockwise from up; None for a non-georeferenced image."""
+    if not grid.crs:
+        return None
+    middle = np.divide(grid.window[2:], 2)
+    north = grid.to_map(middle, LONGITUDE_LATITUDE) + np.array([0, 1e-4])
+    right, down = grid.to_pixels(north, LONGITUDE_LATITUDE) - middle
+    return round(math.degrees(math.atan2(right, -down)), 1)
+
+
+def _pixel_m(change: Feature) -> float:
+    """Return the size of a pixel at a building. It varies across Web Mercator."""
+    return math.sqrt(change.area_m2 / change.outline.area)
+
+
+def _text(
+    fields: dict[str, Any], changes: list[Feature], permits: list[Permit], unit: Unit
+) -> dict[str, object]:
+    """Return a sheet's tables, shortened to one page, and the size of type at which they fit."""
+    columns = {n: str(v) for n, v in fields.items() if n not in OUR_COLUMNS and v not in (None, "")}
+    names, shown = list(columns)[:MAX_COLUMNS], changes[:MAX_BUILDINGS]
+    values = _shortened([columns[name] for name in names], COLUMN_CHARACTERS)
+    notes = _shortened([change.note or "" for change in shown], NOTE_CHARACTERS)
+    listed = sorted(permits, key=lambda permit: bool(permit.excluded))[:MAX_PERMITS]
+    lines = 2.4 * len(shown) + 1.2 * len(listed)
+    lines += sum(math.ceil(len(note) / LINE_CHARACTERS) for note in notes)
+    lines += sum(math.ceil(3 * len(value) / LINE_CHARACTERS) for value in values) / 2
+    signs = [{"new": not c.already_listed, "demolished": -1}.get(c.change, 0) for c in changes]
+    return {
+        "buildings": [
+            {"change": change, "note": note, "sides": _sides(change, unit)}
+            | {"tolerance": math.ceil(tolerance_m2(change.area_m2) / unit.metres**2)}
+            for change, note in zip(shown, notes, strict=True)
+        ],
+        # The sum of the rounded areas, so that a reader who adds them up gets the same figure.
+        "net": sum(sign * unit.area(c.area_m2) for sign, c in zip(signs, changes, strict=True)),
+        "permits": listed,
+        "columns": dict(zip(names, values, strict=True)),
+        "more": {
+            "change": len(changes) - len(shown),
+            "permit": len(permits) - len(listed),
+            "column": len(columns) - len(names),
+        },
+        "font_pt": round(min(max(FONT_PT * (LINES / lines) ** 0.7, MIN_FONT_PT), FONT_PT), 1),
+    }
+
+
+def _sides(change: Feature, unit: Unit) -> list[float]:
+    """Return the length and width of the smallest rectangle around a building."""
+    corners = shapely.get_coordinates(change.outline.minimum_rotated_rectangle)[:3]
+    sides = np.hypot(*np.diff(corners, axis=0).T) * _pixel_m(change) / unit.metres
+    return sorted(sides.tolist(), reverse=True)
+
+
+def _shortened(texts: Sequence[str], characters: int) -> list[str]:
+    """Return texts on one line each, with the longest cut so that all fit in `characters`."""
+    texts, limit = [" ".join(text.split()) for text in texts], characters
+    for count, length in zip(range(len(texts), 0, -1), sorted(map(len, texts)), strict=True):
+        if length > (limit := characters // count):
+            break
+        characters -= length
+    return [text if len(text) <= limit else f"{text[:limit]}… (shortened)" for text in texts]

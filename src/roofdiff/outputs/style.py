@@ -32,6 +32,7 @@ def qgis_styles() -> dict[str, str]:
         "assessed": NOT_ASSESSED_COLOUR,
         "checked": (60, 200, 120),
         "parcels": (157, 180, 204),
+        "zones": (60, 60, 60),
         "footprints": (182, 123, 240),
     }.items():
         renderers[layer] = Element("renderer-v2", type="singleSymbol")

@@ -1,1 +1,1 @@
-"""Assigning changes to parcels, and totalling the changes on each parcel."""
+"""Parcels and zones: assigning changes to them, matching permits, and totals."""

@@ -19,6 +19,10 @@ class Parcels(IdentifiedLayer):
     LAYER_NAMES = r"parcel|cadast|kadast|catast|flurst|percel|tax.?lot|(^|_)lots?($|_)"
     IDENTIFIERS = r"parcel(id|no|nr|num|number|numb)?", r"apn|pin|pid|(tax|prop|lot)id", r"id"
 
+    def labels(self) -> list[str | None]:
+        """Return the number of every parcel in the layer."""
+        return self.read_all(read_geometry=False).names
+
     def on_image(
         self, box: shapely.Polygon, grid: Grid, correction: Correction | None, **query: int
     ) -> Identified:

@@ -1,6 +1,6 @@
 """What the later image is compared with: an earlier image, a footprint layer, or nothing."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from itertools import chain
@@ -29,8 +29,9 @@ from roofdiff.inference.description import Task
 from roofdiff.inference.maps import Percent, all_new
 from roofdiff.inference.model import Model
 from roofdiff.runs import names
+from roofdiff.runs.flights import Flight
 from roofdiff.runs.provenance import crs_name, describe_scene
-from roofdiff.runs.record import Origin, Record
+from roofdiff.runs.record import Inputs, Origin, Record
 
 
 class Picture(Protocol):
@@ -154,6 +155,17 @@ class Comparison:
     baseline: Baseline
     imagery: Imagery
     layers: Path
+    inputs: Inputs
+    flights: Sequence[Flight] = ()  # further images
+
+    def strip(self, grid: Grid) -> list[tuple[str, Picture]]:
+        """Return every image with its date, oldest first, aligned on any grid of the run's CRS."""
+        earlier, later = self.inputs.dates
+        *before, after = self.imagery.on(grid)
+        images = [(flight.date, flight.date, flight.pair.on(grid)[0]) for flight in self.flights]
+        images += [(earlier or "0", earlier or "Before", view) for view in before]
+        images.append((later or "9999", later or "After", after))
+        return [(title, view) for _, title, view in sorted(images, key=lambda image: image[0])]
 
     def on(self, grid: Grid) -> tuple[Picture, ...]:
         """Return both, aligned, on any grid of the run's CRS."""

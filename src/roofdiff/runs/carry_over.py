@@ -30,7 +30,7 @@ from roofdiff.runs.record import Record
 
 MATCH_IOU = 0.5
 DECIDED = """status IS NOT 'unreviewed' OR change IS NOT detected OR source IS NOT 'model'
-    OR note NOT NULL"""
+    OR note NOT NULL OR (trim(parcel) != '' AND parcel IS NOT located_on)"""
 
 
 def carry_over(
@@ -62,6 +62,8 @@ def carry_over(
             if not (decided or old.checked() or own):
                 return [f"{back_up(layer).name} is the earlier layer."] if edited else []
             backup = back_up(layer).name
+            for name in old.users_columns:  # so that the user's column keeps its type
+                new.database.execute(f"ALTER TABLE buildings DROP {quoted(name)}")
             new.table.add_columns(own)
             new.leave_to_user(old.users_columns)
             if not _same_inputs(earlier, imagery, record):

@@ -23,8 +23,9 @@ from roofdiff.imagery.single import Imagery
 from roofdiff.imagery.tile import Tile
 from roofdiff.runs import names
 from roofdiff.runs.baseline import Baseline, Comparison, EarlierImage, FootprintsOnly
+from roofdiff.runs.flights import Flight
 from roofdiff.runs.image_hashes import shows_the_same
-from roofdiff.runs.record import Input, Record
+from roofdiff.runs.record import FlightFacts, Input, Record
 from roofdiff.runs.upgrade import upgrade
 
 
@@ -95,7 +96,17 @@ class SavedRun:
             given = ", ".join(scene.name for scene in imagery.scenes)
             fix = "Give the imagery that `detect` compared as `before` and `after`."
             raise RoofdiffError(self.folder, f"was made from other imagery than {given}", fix)
-        return Comparison(baseline, imagery, self.folder / names.LAYERS)
+        flights = [flight for facts in record.history if (flight := self._flight(facts, later))]
+        return Comparison(baseline, imagery, self.folder / names.LAYERS, record.inputs, flights)
+
+    def _flight(self, facts: FlightFacts, later: Scene) -> Flight | None:
+        """Return a further image as `detect` aligned it, or None if it can no longer be read."""
+        try:
+            scene, _ = on_common_ground(self._scene(facts, None), later, [])
+        except RoofdiffError:
+            return None
+        correction = facts.correction.restored() if facts.correction else None
+        return Flight(facts.date, Pair(later, self.layout, facts.offset, correction, earlier=scene))
 
     def _scene(self, facts: Input, source: Source | None) -> Scene:
         bands = facts.rgb_bands if facts.bands_chosen_by == "option" else None

@@ -1,13 +1,16 @@
 """A run that is ready to start."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 from roofdiff.buildings.polygonisation import Rules
 from roofdiff.footprint_layers.placed import PlacedFootprints
 from roofdiff.geo.layout import Layout
 from roofdiff.inference.blocks import Plan
-from roofdiff.parcels.layer import Parcels
+from roofdiff.inference.model import Model
+from roofdiff.parcels.joins import Joins
 from roofdiff.runs.baseline import Baseline
+from roofdiff.runs.flights import Flight
 from roofdiff.runs.record import Record
 
 
@@ -17,9 +20,11 @@ class Job:
     plan: Plan
     rules: Rules
     record: Record  # it is completed as the run goes on
-    parcels: Parcels | None
+    joins: Joins
     footprints: PlacedFootprints | None
     layer_plan: Plan | None  # checks the footprints, if `plan` compares two images
+    flights: Sequence[Flight] = ()  # further images, which are not aligned yet
+    dating_model: Model | None = None  # looks for the changes in them
 
     @property
     def layout(self) -> Layout:

@@ -10,6 +10,7 @@ LAYERS = "buildings.gpkg"
 GEOJSON = "buildings.geojson"
 PARCELS = "parcels.csv"
 WORKBOOK = "parcels.xlsx"
+ZONES = "zones.csv"
 LAYER_COPY = "register.gpkg"  # the run's copy of the footprint layer
 # The maps that check a footprint layer, in a run that also compares two images.
 LAYER_RASTERS = {"change": "layer_probability.tif", "roofs": "layer_roofs.tif"}
@@ -20,7 +21,8 @@ ITEM = "item.json"
 RECORD = "run.json"
 
 # `export` writes these too.
-DELIVERABLES = CHANGE, CHANGE_COLOURS, LAYERS, GEOJSON, PARCELS, WORKBOOK, OVERVIEW, REPORT, ITEM
+TABLES = PARCELS, WORKBOOK, ZONES
+DELIVERABLES = CHANGE, CHANGE_COLOURS, LAYERS, GEOJSON, *TABLES, OVERVIEW, REPORT, ITEM
 RESULTS = Results(
     (PROBABILITY, ROOFS, *LAYER_RASTERS.values(), LAYER_COPY, *DELIVERABLES),
     RECORD,

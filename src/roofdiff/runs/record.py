@@ -12,6 +12,8 @@ from roofdiff._support.versions import Migrations, migrated
 from roofdiff.errors import RoofdiffError
 from roofdiff.imagery.registration import Correction, Offset
 from roofdiff.imagery.stretch import Stretch
+from roofdiff.parcels.areas import unit_m
+from roofdiff.parcels.joins import Joins
 from roofdiff.runs.names import RECORD
 
 FORMAT_VERSION = 1
@@ -48,6 +50,10 @@ class Inputs(BaseModel):
         return [self.before, self.after] if self.before else [self.after]
 
     @property
+    def dates(self) -> tuple[str | None, str | None]:
+        return self.before.date if self.before else None, self.after.date
+
+    @property
     def has_earlier_image(self) -> bool:
         return isinstance(self.before, Input)
 
@@ -82,8 +88,8 @@ class Settings(BaseModel):
     min_area_m2: float
     pixel_size_m: float | None
     aoi: str | None
-    parcels: str | None
-    parcel_field: str | None
+    parcels: str | None = None
+    parcel_field: str | None = None
     square: bool
     register_: bool = Field(alias="register")  # BaseModel has a `register` of its own
     block_size: int
@@ -108,6 +114,14 @@ class StoredCorrection(BaseModel):
         return Correction(np.array(self.nodes), self.cell, self.origin)
 
 
+class FlightFacts(Input):
+    """A further image of `history`, and its alignment to the after image."""
+
+    date: str
+    offset: Offset
+    correction: StoredCorrection | None
+
+
 class FootprintFacts(BaseModel):
     """A run's footprint layer, its alignment and its findings."""
 
@@ -120,6 +134,16 @@ class FootprintFacts(BaseModel):
     unlisted: int = 0  # whole new buildings that the layer lacks
     already_listed: int = 0  # new buildings that the layer already has
     already_listed_m2: float = 0
+
+
+class PermitFacts(BaseModel):
+    location: str
+    format: dict[str, str]  # the columns and choices that the user stated
+
+
+class ZoneFacts(BaseModel):
+    location: str
+    field: str
 
 
 class ImageHash(BaseModel):
@@ -145,13 +169,19 @@ class Record(BaseModel):
     correction: StoredCorrection | None
     glimpses: list[ImageHash] = []  # perceptual hashes; released files fix this key
     footprints: FootprintFacts | None = None
+    parcel_unit_m: float | None = None  # the unit of the parcels' CRS, if that is a local one
+    permits: PermitFacts | None = None
+    zones: ZoneFacts | None = None
     # The rest is filled in as the run goes on.
+    history: list[FlightFacts] = []
     blocks_computed: int = 0
     timings_s: dict[str, float] = {}
     areas_m2: dict[str, float] = {}  # assessed, not_assessed, and each change type
     counts: dict[str, int] = {}
     statuses: dict[str, int] = {}
     left_out: dict[str, int] = {}  # buildings excluded from `counts`, by status
+    permitted: dict[str, int] | None = None  # with permits: the buildings of `counts`, by result
+    precision: dict[str, float] | None = None  # estimated from a random sample of the review
     layers_sha256: str | None = None  # of buildings.gpkg as it was written
     files: list[str] = []
 
@@ -170,6 +200,16 @@ class Record(BaseModel):
         """The correction from a pixel of the imagery to its place in the footprint layer."""
         stored = self.footprints.correction if self.footprints else None
         return stored.restored() if stored else None
+
+    def describe(self, joins: Joins) -> None:
+        """Record where parcels, permits and zones came from. Those that `joins` lacks are kept."""
+        if parcels := joins.parcels:
+            self.settings.parcels, self.settings.parcel_field = parcels.path, parcels.field
+            self.parcel_unit_m = unit_m(parcels.layer.info["crs"])
+        if permits := joins.permits:
+            self.permits = PermitFacts(location=str(permits.path), format=permits.format)
+        if zones := joins.zones:
+            self.zones = ZoneFacts(location=zones.path, field=zones.field)
 
     def as_dict(self) -> dict[str, Any]:
         return self.model_dump(mode="json", by_alias=True)

@@ -8,7 +8,19 @@ from roofdiff.geo.locations import short_name
 
 
 def findings(record: Mapping[str, Any]) -> list[str]:
-    """Return sentences that count the footprints by finding, if the run has a footprint layer."""
+    """Return sentences that count any footprints by finding, and the changes by their permits."""
+    return _footprints(record) + _permits(record)
+
+
+def _permits(record: Mapping[str, Any]) -> list[str]:
+    if not (counts := record["permitted"]):
+        return []
+    names = {"no": "not permitted", "exceeds": "larger than permitted", "yes": "permitted"}
+    found = ", ".join(f"{counts[key]:,} {name}" for key, name in names.items() if key in counts)
+    return [f"Changes: {found}."]
+
+
+def _footprints(record: Mapping[str, Any]) -> list[str]:
     if not (facts := record["footprints"]):
         return []
     shown = {name: n for name, n in facts["findings"].items() if n or name != "not assessed"}

@@ -6,7 +6,7 @@ import numpy as np
 import shapely
 
 from roofdiff.buildings import geopackage
-from roofdiff.buildings.geopackage import AS_WRITTEN, opened
+from roofdiff.buildings.geopackage import AS_WRITTEN, GeoPackage, opened
 from roofdiff.buildings.polygonisation import Rules
 from roofdiff.footprint_layers.findings import observe
 from roofdiff.footprint_layers.inventory import Inventory, write_inventory
@@ -37,6 +37,7 @@ def upgrade(path: Path, folder: Path, record: Record, layout: Layout) -> None:
         layers.add_current_columns()
         if record.settings.parcels:
             Table(layers.database, totals.LAYER).add_columns(totals.TOTALS | totals.DETAILS)
+            _locate_on_parcels(layers)
         if inventory := Inventory.of(layers, layout.pixel_size):
             _onto_image(inventory, record.layer_correction)
             inventory.link_detections("hidden")
@@ -46,6 +47,14 @@ def upgrade(path: Path, folder: Path, record: Record, layout: Layout) -> None:
             layers.database.execute(
                 "UPDATE gpkg_metadata SET metadata = replace(metadata, ?, ?)", (old, new)
             )
+
+
+def _locate_on_parcels(layers: GeoPackage) -> None:
+    """Fill in `located_on`, from the parcel table if it lists the building, else from `parcel`."""
+    rows = layers.database.execute(f"SELECT parcel, building_ids FROM {totals.LAYER}")
+    listed = {int(number): label for label, ids in rows for number in (ids or "").split()}
+    for building in list(layers.buildings("source != 'drawn'")):
+        layers.update(building.id, {"located_on": listed.get(building.id, building.parcel)})
 
 
 def _add_inventory(path: Path, folder: Path, record: Record, layout: Layout) -> None:

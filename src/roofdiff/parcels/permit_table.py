@@ -1,0 +1,203 @@
+"""A permit office's table: finding its columns, and its permits for the parcels of a layer."""
+
+import re
+import unicodedata
+from collections import Counter
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import NamedTuple, TypeVar
+
+from roofdiff._support.tables import Sheet, read_sheets
+from roofdiff._support.types import StrPath
+from roofdiff.errors import RoofdiffError
+from roofdiff.parcels.numbers import ParcelNumbers, is_number
+from roofdiff.parcels.permit_cells import BLANK, area_reader, date_reader
+
+T = TypeVar("T")
+
+NO = "(id|no|nr|num|number|numb|nbr|ref|reference)"
+# The usual headings of each column, best first, in lower case with only their letters and digits.
+HEADINGS = {
+    "parcel": (
+        rf"(tax|assessors?)?(parcel|apn|pin|pid|folio|taxlot|flurstu?e?ck|parcelle|perceel){NO}?",
+        rf"(tax|prop|property|lot|account){NO}|(?!.*(area|size|addr|owner))parcel.*{NO}",
+    ),
+    "number": (rf"(building)?permit{NO}?|aktenzeichen", rf"(record|case|application|file)?{NO}"),
+    "date": (
+        r"(permit)?(date(of)?)?(issued?|issuance|approved|approval|granted)(date|dt|on|at|year)?",
+        r"(permit)?(date|datum|year)",
+        r"(?!.*(expir|final|complet|clos|updat|inspect|status)).*(date|datum|applied|filed).*",
+    ),
+    "type": (
+        r"(permit|work)?(type|kind|art|typ)(of(work|permit))?",
+        r"(permit|work|record)?(class|category|type).*|work",
+        r"(permit|work|project)?desc(ription)?(ofwork)?",
+    ),
+    "area": (
+        r"(?!.*(lot|land|parcel|site|plan|code|name|exist|fee$))"
+        r".*(area|size|sq(uare)?(f|m)|footage|fla?e?che|surface|m2|ft2).*|(total|new|gross)?g?sf",
+    ),
+}
+CHOICES = {
+    "unit": ("m2", "ft2"),
+    "order": ("day-first", "month-first"),
+    "decimal": ("point", "comma"),
+}
+
+
+class Row(NamedTuple):
+    """A permit, as its table states it."""
+
+    parcel: str  # as the parcel layer spells it
+    number: str  # or else its place in the table, such as "row 7"
+    date: str | None
+    type: str | None
+    area_m2: float | None
+
+
+@dataclass(frozen=True)
+class PermitTable:
+    path: Path
+    format: dict[str, str]  # the columns and choices that the user stated
+    rows: list[Row]  # those that match exactly one parcel
+    is_dated: bool
+    notes: list[str]
+
+    @classmethod
+    def read(
+        cls,
+        source: StrPath,
+        parcels: ParcelNumbers,
+        field: str | None,
+        options: Mapping[str, str],
+    ) -> "PermitTable":
+        """Read a table, or raise RoofdiffError with the choices if any of it is ambiguous.
+
+        `field` is the parcel column. `options` names other columns, and has any of CHOICES.
+        """
+        _check(options)
+        path, named = Path(source).expanduser(), {**options, **({"parcel": field} if field else {})}
+
+        def score(header: list[str]) -> float:
+            roles = [role for role in HEADINGS if _candidates(role, header, named)]
+            # Ties go to the row with the most words, which is the header of an unknown table.
+            words = sum(any(map(str.isalpha, cell)) for cell in header)
+            return 10 * ("parcel" in roles and words > 1) + len(roles) + words / 1000
+
+        sheets = sorted(read_sheets(path, score), key=lambda sheet: -sheet.score)
+        columns = _columns(path, sheets[0].header, named)
+        # Further sheets with the same columns continue the table, as with one sheet a year.
+        wanted = set(columns.values())
+        cells = [row for s in sheets if wanted <= set(s.header) for row in _cells(s, columns)]
+        rows, missed = _permits(path, cells, columns, options, parcels)
+        if missed.total() and not rows:
+            example = next(row[1] for row in reversed(cells) if _is_permit(row))
+            cause = f'has no parcel of the layer in its column "{columns["parcel"]}" ({example})'
+            fix = (
+                "Give the columns that hold the same numbers as `permit_field` and `parcel_field`."
+            )
+            raise RoofdiffError(path, cause, fix)
+        used = ", ".join(f'{role} "{name}"' for role, name in columns.items())
+        notes = [
+            f"Permits are from {path.name}, with the columns {used}.",
+            f"Permits that match no parcel: {missed['none']:,} of {len(rows) + missed.total():,}.",
+        ]
+        if count := missed["several"]:
+            notes.append(
+                f"Permits that fit the numbers of several parcels, and so none: {count:,}."
+            )
+        return cls(path.resolve(), named, rows, "date" in columns, notes)
+
+
+def _check(options: Mapping[str, str]) -> None:
+    for key, value in options.items():
+        if key not in HEADINGS and value not in CHOICES.get(key, ()):
+            choices = [f"{name}={'|'.join(values)}" for name, values in CHOICES.items()]
+            fix = (
+                f"Give any of number, date, type or area as a column's name; {'; '.join(choices)}."
+            )
+            raise RoofdiffError("`permit_format`", f"{key}={value} is unknown", fix)
+
+
+def _plain(heading: str) -> str:
+    return re.sub(r"[\W_]", "", unicodedata.normalize("NFKD", heading).casefold())
+
+
+def _candidates(role: str, header: list[str], named: Mapping[str, str]) -> list[str]:
+    """Return the headings that fit a role best."""
+    if role in named:
+        alike = [name for name in header if name and _plain(name) == _plain(named[role])]
+        return [named[role]] if named[role] and named[role] in header else alike
+    free = [name for name in header if _plain(name) not in map(_plain, named.values())]
+    fits = ([n for n in free if re.fullmatch(usual, _plain(n))] for usual in HEADINGS[role])
+    return next(filter(None, fits), [])
+
+
+def _columns(path: Path, header: list[str], named: Mapping[str, str]) -> dict[str, str]:
+    """Return the heading of each role that the table has."""
+    columns = {}
+    for role in HEADINGS:
+        found = _candidates(role, header, named)
+        if len(found) == 1:
+            columns[role] = found[0]
+        elif found or role == "parcel" or named.get(role):
+            cause = f"has {'several columns that could be' if found else 'no column known as'} "
+            cause += f'"{named[role]}"' if named.get(role) else f"the permit's {role}"
+            option = "permit_field" if role == "parcel" else f"permit_format={{'{role}': 'NAME'}}"
+            choices = ", ".join(f'"{name}"' for name in found or header if name) or "it has none"
+            raise RoofdiffError(path, cause, f"Give `{option}` as one of its columns: {choices}.")
+    return columns
+
+
+def _cells(sheet: Sheet, columns: Mapping[str, str]) -> Iterator[tuple[str, ...]]:
+    """Yield each row's number, and its text for every role of HEADINGS."""
+    places = [sheet.header.index(columns[role]) if role in columns else -1 for role in HEADINGS]
+    for number, row in sheet.rows:
+        yield str(number), *(_text(row[p]) if 0 <= p < len(row) else "" for p in places)
+
+
+def _text(cell: object) -> str:
+    if isinstance(cell, float):  # with an even number of decimals, none look like thousands
+        return f"{cell:.0f}" if cell.is_integer() else f"{cell:.4f}"
+    return unicodedata.normalize("NFKC", str(cell)).strip()
+
+
+def _is_permit(cells: Sequence[str]) -> bool:
+    """Return False for an empty row, a row of units or totals, or a repeated header."""
+    return bool(re.search(r"\d", "".join(cells[1:4])))
+
+
+def _permits(
+    path: Path,
+    cells: list[tuple[str, ...]],
+    columns: Mapping[str, str],
+    options: Mapping[str, str],
+    parcels: ParcelNumbers,
+) -> tuple[list[Row], Counter[str]]:
+    """Return the permits that match one parcel, and count those that match "none" or "several"."""
+    subject = {role: f'{path}, column "{name}"' for role, name in columns.items()}
+    as_date = date_reader({c[3] for c in cells}, options.get("order"), subject.get("date", ""))
+    unit, decimal, heading = options.get("unit"), options.get("decimal"), columns.get("area", "")
+    as_area = area_reader({c[5] for c in cells}, unit, decimal, heading, subject.get("area", ""))
+    known: dict[str, dict[str, object]] = {"date": {}, "area": {}}
+
+    def read(reader: Callable[[str], T], role: str, cell: str, line: str) -> T | None:
+        if cell not in known[role]:
+            try:
+                known[role][cell] = None if BLANK.fullmatch(cell) else reader(cell)
+            except ValueError as error:
+                cause = f'has "{cell}" in row {line}, which cannot be read as the permit\'s {role}'
+                fix = f"Correct it, or give `permit_format={{'{role}': ''}}` to ignore the column."
+                raise RoofdiffError(subject[role], cause, fix) from error
+        return known[role][cell]  # type: ignore[return-value]
+
+    rows, missed = [], Counter[str]()
+    for line, parcel, number, day, kind, area in filter(_is_permit, cells):
+        found = parcels.find(parcel)
+        if len(found) != 1 or not is_number(found[0]):
+            missed["several" if found[1:] else "none"] += 1
+            continue
+        issued, area_m2 = read(as_date, "date", day, line), read(as_area, "area", area, line)
+        rows.append(Row(found[0], number or f"row {line}", issued, kind or None, area_m2 or None))
+    return list(dict.fromkeys(rows)), missed
