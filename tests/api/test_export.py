@@ -97,3 +97,15 @@ def test_parcels_are_totalled_even_when_their_layer_is_gone(pair, detect, tmp_pa
     out = Run(roofdiff.export(run.folder, tmp_path / "out").folder)
     assert list(out.layer("parcels")["parcel"]) == ["07", "08", None]
     assert (out.folder / "parcels.html").read_text("utf-8").count("<article>") == 2
+
+
+def test_a_shapefile_gets_short_field_names_without_a_warning(pair, detect, tmp_path, recwarn):
+    run = detect(*pair)
+    with gis(run.folder) as database:
+        database.execute('ALTER TABLE buildings ADD "Reviewed_again" INTEGER DEFAULT 7')
+    out = roofdiff.export(run.folder, tmp_path / "out").folder
+    assert not [warning for warning in recwarn if warning.category is RuntimeWarning]
+    meta, _, _, columns = pyogrio.raw.read(out / "buildings.shp")
+    fields = dict(zip(meta["fields"], columns, strict=True))
+    assert {"reviewed_a", "footprint", "footprint_", "already_li"} <= fields.keys()
+    assert (list(fields["Reviewed_1"]), meta["crs"]) == ([7] * 4, "EPSG:32614")

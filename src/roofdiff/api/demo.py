@@ -1,11 +1,9 @@
-"""`demo`: running the real pipeline on a synthetic image pair."""
+"""`demo`: running the real pipeline on a synthetic town."""
 
 from dataclasses import dataclass
 from pathlib import Path
 
-import numpy as np
 import rasterio
-import shapely
 from affine import Affine
 
 from roofdiff._support.reporting import Progress, Reporter
@@ -14,21 +12,21 @@ from roofdiff._support.workspace import claim
 from roofdiff.api.detect import detect
 from roofdiff.api.results import Detection
 from roofdiff.geo.grid import Grid
-from roofdiff.geo.layer_files import write_layer
 from roofdiff.imagery.pixels import Image
 from roofdiff.kinds import CODES
 from roofdiff.runs.names import CHANGE, RESULTS
 from roofdiff.scoring.counts import Counts, count_objects
+from roofdiff.synthetic import county
 from roofdiff.synthetic.dataset import write_dataset
 from roofdiff.synthetic.painting import PIXEL_SIZE, paint, roofs_of
-from roofdiff.synthetic.town import SIDE, Town, plan_town
+from roofdiff.synthetic.town import AFTER, BEFORE, BETWEEN, SIDE, plan_town
 
 SEED = 0
 CRS = "EPSG:32614"
 TRANSFORM = Affine(PIXEL_SIZE, 0, 620_000, 0, -PIXEL_SIZE, 3_370_000)
-IMAGES = ("drawn-before.tif", "drawn-after.tif")
-RECORDS = "drawn-county.gpkg"  # the footprints in the before image, and the parcels
-LAYER_OFFSET_M = 1.5, -1.0
+IMAGES = {"drawn-before.tif": BEFORE, "drawn-between.tif": BETWEEN, "drawn-after.tif": AFTER}
+RECORDS = "drawn-county.gpkg"  # the footprints in the before image, the parcels and the wards
+PERMITS = "drawn-permits.csv"
 NOTE = "This pair is drawn, not photographed: it shows the pipeline, and says nothing of accuracy."
 
 
@@ -48,7 +46,7 @@ def demo(
     overwrite: bool = False,
     progress: Progress = False,
 ) -> Demo:
-    """Generate a synthetic image pair, and detect its changes with the bundled model.
+    """Generate a synthetic town with its records, and detect its changes with the bundled model.
 
     Args:
         output: The folder to write into.
@@ -58,13 +56,27 @@ def demo(
     """
     town = plan_town(SEED)
     with claim(output, RESULTS, overwrite) as space:
-        for later, name in enumerate(IMAGES):
-            _save(paint(town, bool(later)), space.staging / name)
-        _save_layers(town, space.staging / RECORDS)
-        for name in (*IMAGES, RECORDS):
+        for name, time in IMAGES.items():
+            _save(paint(town, time), space.staging / name)
+        metres = Grid(int(SIDE), int(SIDE), TRANSFORM @ Affine.scale(1 / PIXEL_SIZE), CRS)
+        county.write_layers(town, metres, space.staging / RECORDS)
+        county.write_permits(town, space.staging / PERMITS)
+        for name in (*IMAGES, RECORDS, PERMITS):
             (space.staging / name).replace(space.folder / name)
-    before, after = (space.folder / name for name in IMAGES)
-    detection = detect(before, after, output, overwrite=overwrite, progress=progress, notes=[NOTE])
+    before, between, after = (space.folder / name for name in IMAGES)
+    detection = detect(
+        before,
+        after,
+        output,
+        dates=(2019, 2024),
+        history={2021: between},
+        parcels=space.folder / RECORDS,
+        permits=space.folder / PERMITS,
+        zones=space.folder / RECORDS,
+        overwrite=overwrite,
+        progress=progress,
+        notes=[NOTE],
+    )
 
     with rasterio.open(space.folder / CHANGE) as change:
         found = change.read(1)
@@ -76,19 +88,6 @@ def demo(
         return Demo(detection, scores)
     labelled = write_dataset(space.folder / "dataset", overwrite, Reporter.of(progress))
     return Demo(detection, scores, labelled)
-
-
-def _save_layers(town: Town, path: Path) -> None:
-    """Save parcels and footprints. Like real ones, the footprints follow walls and are offset."""
-    grid = Grid(int(SIDE), int(SIDE), TRANSFORM @ Affine.scale(1 / PIXEL_SIZE), CRS)
-    standing = [house.footprint for house in town.houses if house.stands(later=False)]
-    walls = shapely.buffer(standing, -0.4, join_style="mitre")
-    walls = shapely.transform(walls, lambda points: points + LAYER_OFFSET_M)
-    numbers = np.array([f"{n:05}" for n in range(1, len(town.houses) + 1)], object)
-    write_layer(path, "footprints", walls, {"building_id": numbers[: len(walls)]}, grid)
-    addresses = np.array([f"{2 * n + 1} Drawn Street" for n in range(len(numbers))], object)
-    lots = [house.yard for house in town.houses]
-    write_layer(path, "parcels", lots, {"parcel_id": numbers, "address": addresses}, grid)
 
 
 def _save(image: Image, path: Path) -> None:

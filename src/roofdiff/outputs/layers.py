@@ -1,6 +1,6 @@
 """buildings.gpkg and its copies in other formats, written in batches of bounded size."""
 
-import warnings
+import itertools
 from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
 from typing import Any
@@ -14,11 +14,13 @@ from roofdiff._support.spreadsheet import write_csv
 from roofdiff.buildings.building import Building
 from roofdiff.buildings.geopackage import ADDED, FORMAT_VERSION, GeoPackage
 from roofdiff.buildings.polygonisation import Strip
+from roofdiff.geo.gpkg import Table, connected, quoted
 from roofdiff.geo.grid import LONGITUDE_LATITUDE, Grid
 from roofdiff.geo.layer_files import write_layer
 from roofdiff.outputs.style import qgis_styles
 
 BATCH_VERTICES = 200_000
+MAX_NAME_BYTES = 10  # of a field in a Shapefile
 DTYPES = {"TEXT": object, "REAL": float, "BOOLEAN": bool, "INTEGER": np.int64}
 COPY_OPTIONS = {
     ".geojson": {"RFC7946": "YES", "COORDINATE_PRECISION": 8},
@@ -57,9 +59,8 @@ def batches(strips: Iterable[Strip]) -> Iterator[list[Strip]]:
 
 def write_copy(layers: Path, path: Path, layer: str = "buildings") -> None:
     """Copy a layer to GeoJSON or a Shapefile, according to the suffix of `path`."""
-    with pyogrio.raw.open_arrow(layers, layer=layer, batch_size=4096) as (meta, stream):
-        if path.suffix == ".shp":  # its field names are cut to ten letters
-            warnings.filterwarnings("ignore", "Normalized/laundered field name", module="pyogrio")
+    query = {"sql": _for_shapefile(layers, layer)} if path.suffix == ".shp" else {"layer": layer}
+    with pyogrio.raw.open_arrow(layers, batch_size=4096, **query) as (meta, stream):
         pyogrio.raw.write_arrow(
             stream,
             path,
@@ -68,6 +69,23 @@ def write_copy(layers: Path, path: Path, layer: str = "buildings") -> None:
             crs=meta["crs"],
             layer_options=COPY_OPTIONS[path.suffix],
         )
+
+
+def _for_shapefile(layers: Path, layer: str) -> str:
+    """Return a query of a layer whose field names fit a Shapefile, so that GDAL need not warn."""
+    with connected(layers) as database:
+        table = Table(database, layer)
+        names = [name for name in table.columns() if name not in (table.key, table.geometry)]
+    taken, columns = set[str](), [quoted(table.geometry)]
+    for name in names:
+        endings = itertools.chain([""], (f"_{number}" for number in itertools.count(1)))
+        cut = (
+            name.encode()[: MAX_NAME_BYTES - len(e)].decode(errors="ignore") + e for e in endings
+        )
+        short = next(one for one in cut if one.lower() not in taken)
+        taken.add(short.lower())
+        columns.append(f"{quoted(name)} AS {quoted(short)}")
+    return f"SELECT {', '.join(columns)} FROM {layer}"
 
 
 def write_table(layers: GeoPackage, path: Path) -> None:

@@ -10,7 +10,7 @@ from shapely import affinity
 from roofdiff.buildings.outlines import covered
 from roofdiff.geo.box import PixelBox
 from roofdiff.imagery.pixels import Image, Mask
-from roofdiff.synthetic.town import SIDE, House, Town
+from roofdiff.synthetic.town import BEFORE, SIDE, House, Town
 
 PIXEL_SIZE = 0.5
 PIXELS_PER_M = 4  # canvas pixels per metre: twice the final resolution
@@ -20,11 +20,12 @@ IMAGE_PX = int(SIDE / PIXEL_SIZE)
 Canvas = NDArray[np.float32]
 
 
-def paint(town: Town, later: bool) -> Image:
-    """Return the before or after image. They also differ in season, sun angle and parked cars."""
-    land, day = (np.random.default_rng(3 * town.seed + n) for n in (0, 2 if later else 1))
-    shadow = np.array([-0.5, -0.85] if later else [0.55, -0.7])  # per metre of height
-    standing = [house for house in town.houses if house.stands(later)]
+def paint(town: Town, time: float) -> Image:
+    """Return the image at a time. Images also differ in season, sun angle and parked cars."""
+    land, day = (np.random.default_rng([town.seed, n]) for n in (0, 1 + int(2 * time)))
+    shadow = np.array([0.55 - 1.05 * time, -0.7 - 0.15 * time])  # per metre of height
+    later = time > BEFORE
+    standing = [house for house in town.houses if house.stands(time)]
     streets = [*town.streets, town.new_street] if later else town.streets
 
     grass, soil = ((92, 102, 70), (138, 126, 100)) if later else ((106, 110, 74), (152, 138, 108))
@@ -33,7 +34,7 @@ def paint(town: Town, later: bool) -> Image:
     )
     canvas = (grass + np.subtract(soil, grass) * dryness).astype(np.float32)
     for house in town.houses:
-        if house.stands(later):
+        if house.stands(time):
             _fill(canvas, house.yard, np.multiply(grass, day.uniform(0.8, 1.1)), opacity=0.6)
             _fill(canvas, house.yard.exterior.buffer(0.15), (84, 74, 62), opacity=0.5)
         elif later:
@@ -50,7 +51,7 @@ def paint(town: Town, later: bool) -> Image:
         if day.random() < 0.4:
             car = affinity.scale(house.drive, 0.36, 0.36)
             _fill(canvas, car, day.choice([40, 90, 220]) + day.uniform(-20, 20, 3))
-        _paint_house(canvas, house, shadow)
+        _paint_house(canvas, house, time, shadow)
     _paint_trees(canvas, town, shadow, land)
 
     photo = cv2.resize(
@@ -61,17 +62,18 @@ def paint(town: Town, later: bool) -> Image:
 
 
 def roofs_of(town: Town, fate: str) -> Mask:
-    """Return the mask of the houses with this fate, on the grid of the painted images."""
-    footprints = [house.footprint for house in town.houses if house.fate == fate]
+    """Return the mask of the new or demolished roofs, on the grid of the painted images."""
+    fates = (fate, "extended") if fate == "new" else (fate,)
+    footprints = [house.change for house in town.houses if house.fate in fates]
     shapes = shapely.transform(footprints, lambda points: points / PIXEL_SIZE)
     return covered(shapes, PixelBox(0, 0, IMAGE_PX, IMAGE_PX))
 
 
-def _paint_house(canvas: Canvas, house: House, shadow: NDArray[np.float64]) -> None:
-    for wing in house.wings:
+def _paint_house(canvas: Canvas, house: House, time: float, shadow: NDArray[np.float64]) -> None:
+    for wing in house.wings_at(time):
         cast = (wing | affinity.translate(wing, *shadow * 2.6)).convex_hull
         _fill(canvas, cast, (22, 26, 32), opacity=0.75)
-    for wing in house.wings:
+    for wing in house.wings_at(time):
         corners = shapely.get_coordinates(wing)[:4]
         if np.hypot(*(corners[1] - corners[0])) < np.hypot(*(corners[2] - corners[1])):
             corners = np.roll(corners, 1, axis=0)

@@ -1,6 +1,6 @@
 """The layout of a synthetic suburb. Coordinates are metres from its north-west corner."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 import shapely
@@ -10,6 +10,8 @@ from shapely import affinity
 Colour = tuple[float, float, float]
 
 SIDE = 384.0
+BEFORE, BETWEEN, AFTER = 0.0, 0.5, 1.0  # the times of the three images
+EXTENDED_SHARE = 0.08  # of the houses that stand throughout
 ROTATION_DEG = 17  # so that walls are not aligned with the pixel grid
 LOT_WIDTH_M = 25.0
 ROOF_COLOURS = (
@@ -28,14 +30,28 @@ class House:
     drive: shapely.Polygon
     yard: shapely.Polygon
     roof: Colour
-    fate: str  # unchanged, new or demolished
+    fate: str  # unchanged, new, demolished or extended
+    addition: shapely.Polygon  # a further wing, which is only built if its fate is "extended"
+    changed_at: float = AFTER  # the time of the first image that shows its fate
 
     @property
     def footprint(self) -> shapely.Polygon:
         return shapely.union_all(self.wings)
 
-    def stands(self, later: bool) -> bool:
-        return self.fate != ("demolished" if later else "new")
+    @property
+    def change(self) -> shapely.Polygon:
+        """The roof that appears or disappears."""
+        return self.addition - self.footprint if self.fate == "extended" else self.footprint
+
+    def has_changed(self, time: float) -> bool:
+        return time >= self.changed_at
+
+    def stands(self, time: float) -> bool:
+        return self.fate != ("demolished" if self.has_changed(time) else "new")
+
+    def wings_at(self, time: float) -> tuple[shapely.Polygon, ...]:
+        is_extended = self.fate == "extended" and self.has_changed(time)
+        return (self.addition, *self.wings) if is_extended else self.wings
 
 
 @dataclass(frozen=True)
@@ -65,11 +81,15 @@ def plan_town(seed: int) -> Town:
                 free = house.footprint.distance(avenue) > 10 and rng.random() > 0.08
                 if free and ground.contains(house.footprint):
                     houses.append(house)
+    for index, house in enumerate(houses):
+        if house.fate == "unchanged" and rng.random() < EXTENDED_SHARE:
+            house = replace(house, fate="extended") if ground.contains(house.addition) else house
+        houses[index] = replace(house, changed_at=rng.choice([BETWEEN, AFTER]))
 
     taken = shapely.union_all(
         [
             *(street.buffer(4) for street in (*old, new, avenue)),
-            *(h.footprint | h.drive for h in houses),
+            *(shapely.union_all([h.drive, *h.wings_at(AFTER)]) for h in houses),
         ]
     )
     places, radii = rng.uniform(0, SIDE, (1500, 2)), rng.uniform(2, 5.5, 1500)
@@ -98,9 +118,10 @@ def _house(
     if rng.random() < 0.5:
         wings.append(placed(-half, front + 4, -half + rng.uniform(6, 9), front + depth + 3.5))
     wings.append(placed(-half, front, half, front + depth))
+    addition = placed(half - 8, front + depth - 2, half, front + depth + 8)
     drive = placed(half - 6.2, 3, half - 0.8, front)
     yard = placed(-LOT_WIDTH_M / 2, 6, LOT_WIDTH_M / 2, 43)
     red, green, blue = np.multiply(
         ROOF_COLOURS[rng.integers(len(ROOF_COLOURS))], rng.uniform(0.92, 1.12)
     )
-    return House(tuple(wings), drive, yard, (red, green, blue), fate)
+    return House(tuple(wings), drive, yard, (red, green, blue), fate, addition)
