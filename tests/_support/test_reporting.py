@@ -8,7 +8,7 @@ from support import classes
 
 from roofdiff import CancelledError, Event, Reporter
 
-NOTE = "Tracing buildings and writing the files"
+NOTE = "Writing the files"
 
 
 def test_a_callback_and_the_log_hear_of_a_run_and_the_terminal_does_not(

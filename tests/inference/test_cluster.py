@@ -11,7 +11,7 @@ from support import Run, classes, command
 
 from roofdiff import RoofdiffError
 from roofdiff.inference import cluster
-from roofdiff.inference.store import BlockStore
+from roofdiff.rasters.store import BlockStore
 
 DASK = Path(sys.executable).with_name("dask")
 LOOPBACK = ("--host", "127.0.0.1", "--no-dashboard", "--dashboard-address", "127.0.0.1:0")

@@ -1,9 +1,9 @@
 import errno
+import json
 import os
 import signal
 import subprocess
 import sys
-import time
 
 import numpy as np
 import pytest
@@ -11,8 +11,9 @@ from support import COMMAND, Run, classes, dates, save, toy_model
 
 from roofdiff import RoofdiffError
 from roofdiff._support.workspace import claim
+from roofdiff.buildings import polygonisation
 from roofdiff.inference.model import Model
-from roofdiff.inference.store import BlockStore
+from roofdiff.rasters.store import BlockStore
 from roofdiff.runs.names import RESULTS
 
 
@@ -22,7 +23,7 @@ def interrupted(detect, pair, tmp_path, monkeypatch):
     put, folder = BlockStore.put, tmp_path / "out"
 
     def put_four(store, *block):
-        if len(list(store.folder.glob("*.tif"))) == 4:
+        if len(store.windows()) == 4:
             raise OSError(errno.ENOSPC, os.strerror(errno.ENOSPC))
         put(store, *block)
 
@@ -60,6 +61,29 @@ def test_blocks_of_another_model_are_not_mixed_in(detect, pair, interrupted, tmp
     assert detect(*pair, interrupted, model=other).record["blocks_computed"] == 6
 
 
+def test_damaged_blocks_are_named(detect, pair, interrupted):
+    (blocks,) = interrupted.glob(".unfinished/*.blocks")
+    blocks.write_bytes(b"damaged" * 1000)
+    with pytest.raises(RoofdiffError, match=f"{blocks.name}: is damaged"):
+        detect(*pair, interrupted)
+
+
+def test_buildings_are_traced_while_later_blocks_are_still_to_run(detect, tmp_path, monkeypatch):
+    paths = [
+        save(tmp_path / f"{i}.tif", np.tile(one[:, :96], (16, 1, 1)))
+        for i, one in enumerate(dates())
+    ]
+    events, patches, done_when_traced = [], polygonisation.patches, []
+
+    def watched(*given):
+        done_when_traced.append(events[-1].done)
+        return patches(*given)
+
+    monkeypatch.setattr(polygonisation, "patches", watched)
+    detect(*paths, block_size=128, threads=1, progress=events.append)
+    assert 0 < done_when_traced[0] < events[0].total == 32
+
+
 def test_new_rules_do_not_run_the_network_again(detect, pair, monkeypatch):
     run = detect(*pair)
     probabilities = run.raster("probability.tif")
@@ -85,12 +109,12 @@ def test_a_stopped_process_continues_to_the_same_result(detect, toy, tmp_path, s
     folder = tmp_path / "out"
     arguments = [*COMMAND, "detect", *paths, "-o", folder, "--model", toy, "--block-size", "32"]
     with subprocess.Popen(
-        arguments,
+        [*arguments, "--events"],
         stderr=subprocess.PIPE,
         preexec_fn=lambda: signal.signal(signal.SIGINT, signal.SIG_DFL),
     ) as process:
-        while process.poll() is None and len(list(folder.glob(".unfinished/*/*.tif"))) < 20:
-            time.sleep(0.01)
+        while json.loads(process.stderr.readline())["done"] < 20:
+            pass
         process.send_signal(getattr(signal, stop))
         assert b"Traceback" not in process.communicate()[1]
     assert not (folder / "run.json").exists()

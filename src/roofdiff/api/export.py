@@ -2,6 +2,7 @@
 
 import shutil
 from collections.abc import Mapping, Sequence
+from contextlib import closing
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import get_args
@@ -32,6 +33,7 @@ from roofdiff.runs.backups import back_up, digest, is_changed
 from roofdiff.runs.baseline import Comparison
 from roofdiff.runs.folder import SavedRun
 from roofdiff.runs.overlaps import remove_overlaps
+from roofdiff.runs.predictions import Predictions
 from roofdiff.runs.record import Record, Settings
 
 SHAPEFILE = tuple(f"buildings.{ending}" for ending in ("shp", "shx", "dbf", "prj", "cpg"))
@@ -138,7 +140,7 @@ def export(
         staged, copy = space.staging, space.staging / names.LAYERS
         shutil.copyfile(saved.folder / names.OVERVIEW, staged / names.OVERVIEW)
         comparison = comparison and replace(comparison, layers=copy)
-        with writing(space, {}, threads=1):
+        with writing(space):
             with saved.copied_layers(copy) as package:
                 notes += _apply_gis_edits(package, saved)
                 notes += _update_footprints(package, saved, staged / names.FOOTPRINTS)
@@ -147,7 +149,8 @@ def export(
             with opened(copy, grid, writing=True) as package:
                 notes.append(_select(package, statuses, unpermitted, record))
             record.notes = list(dict.fromkeys(record.notes + notes))
-            derived.write_maps(staged, saved.folder / names.PROBABILITY, grid, "1", usable_cores())
+            with closing(Predictions({"change": saved.folder / names.PROBABILITY})) as maps:
+                derived.write_maps(staged, maps, saved.layout, "1", usable_cores())
             derived.write_summaries(staged, record, grid, "1", comparison, target or grid.crs)
             with opened(copy, grid) as package:
                 layers.write_table(package, staged / TABLE)
@@ -197,7 +200,7 @@ def _protect_input_layer(record: Record, output: Path) -> None:
 
 
 def _reproject(folder: Path, crs: str) -> None:
-    cogs.reproject_cog(folder / names.CHANGE, crs)
+    cogs.reproject_change(folder / names.CHANGE, crs)
     for path in filter(Path.exists, (folder / name for name in DIGESTS)):
         reproject_layers(path, OUR_LAYERS, crs)
 

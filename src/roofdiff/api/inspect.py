@@ -20,7 +20,7 @@ from roofdiff.imagery.single import ImageryOptions
 from roofdiff.inference.blocks import Plan, predict_block
 from roofdiff.inference.maps import NOT_ASSESSED, Percent
 from roofdiff.inference.model import Model
-from roofdiff.inference.store import encode, stacked
+from roofdiff.rasters.tiles import deflated
 from roofdiff.runs.names import RESULTS
 
 # Small blocks cost more per pixel, which roughly stands in for polygonisation and writing time.
@@ -88,7 +88,7 @@ def inspect(
     results, seconds = [r for r, _ in timed if r], sum(own for _, own in timed) / threads
     scale = sum(block.area for block in blocks) / sum(block.area for block in sample)
     valid = sum(int((r.change[0] != NOT_ASSESSED).sum()) for r in results)
-    stored = sum(len(encode(stacked(result))) for result in results)
+    stored = sum(len(deflated(bands)) for maps in results for bands in maps.named().values())
     pixel_area = layout.pixel_size**2
     facts = job.record.model_dump(mode="json", include={"inputs", "grid", "registration", "notes"})
     if not job.record.inputs.has_earlier_image:

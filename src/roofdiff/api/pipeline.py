@@ -3,7 +3,7 @@
 import os
 import time
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from contextlib import contextmanager, suppress
+from contextlib import ExitStack, contextmanager, suppress
 from dataclasses import dataclass, field, replace
 from typing import TypeVar
 
@@ -26,19 +26,20 @@ from roofdiff.imagery.single import ImageryOptions
 from roofdiff.inference.blocks import Plan
 from roofdiff.inference.model import Model
 from roofdiff.kinds import DEFAULT_MIN_AREA
+from roofdiff.outputs.deliver import writing
 from roofdiff.parcels.joins import Joins
 from roofdiff.runs import names
 from roofdiff.runs.baseline import Baseline
 from roofdiff.runs.dating import dating_model
 from roofdiff.runs.flights import Flight
 from roofdiff.runs.job import Job
-from roofdiff.runs.predictions import Predictions
+from roofdiff.runs.predictions import Predictions, predicted
 from roofdiff.runs.provenance import new_record
 from roofdiff.runs.record import FootprintFacts, Record, Settings, StoredCorrection
 
 R = TypeVar("R", bound=Result)
 # Writes a job's files to staging, from its maps and its layer check's. Returns the overview.
-Writer = Callable[[Workspace, Job, Predictions, Predictions], Image]
+Writer = Callable[[Workspace, Job, Predictions, Predictions, Reporter], Image]
 
 
 @dataclass(frozen=True)
@@ -118,18 +119,18 @@ def run(
     """Run the model, publish the files and return the result, held in memory unless `keep`."""
     record, started = job.record, time.perf_counter()
 
-    def predicted(plan: Plan, rasters: dict[str, str]) -> Predictions:
-        maps, computed = Predictions.of(space, plan, rasters, record.settings, reporter)
-        record.blocks_computed += computed
-        return maps
+    with writing(space), ExitStack() as stack:
 
-    maps = predicted(job.plan, job.baseline.rasters)
-    of_layer = predicted(job.layer_plan, names.LAYER_RASTERS) if job.layer_plan else maps
-    reporter.note("Tracing buildings and writing the files")
-    writing, overview = time.perf_counter(), write(space, job, maps, of_layer)
+        def opened(plan: Plan, rasters: dict[str, str]) -> Predictions:
+            return stack.enter_context(predicted(space, plan, rasters, record, reporter))
+
+        maps = opened(job.plan, job.baseline.rasters)
+        of_layer = opened(job.layer_plan, names.LAYER_RASTERS) if job.layer_plan else maps
+        overview = write(space, job, maps, of_layer, reporter)
+    finished = max(started, maps.finished, of_layer.finished)
     timings = record.timings_s | {
-        "blocks": writing - started,
-        "outputs": time.perf_counter() - writing,
+        "blocks": finished - started,
+        "outputs": time.perf_counter() - finished,
     }
     timings["total"] = sum(timings.values())
     record.timings_s = {stage: round(seconds, 2) for stage, seconds in timings.items()}

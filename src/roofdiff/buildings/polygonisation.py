@@ -1,6 +1,6 @@
 """Polygonising buildings block by block, and joining those that cross block edges."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, replace
 from typing import NamedTuple
 
@@ -23,6 +23,7 @@ from roofdiff.kinds import DEFAULT_MIN_AREA
 BLOCK = 1024
 
 Reader = Callable[[PixelBox], Percent]
+Pacer = Callable[[Iterable[PixelBox]], Iterable[PixelBox]]  # yields each block once it can be read
 
 
 @dataclass(frozen=True)
@@ -81,15 +82,22 @@ class Strip(NamedTuple):
     assessed_m2: float
 
 
-def trace(read: Reader, layout: Layout, rules: Rules, threads: int = 1) -> Iterator[Strip]:
+def covered_blocks(layout: Layout) -> list[PixelBox]:
+    """Return the blocks of the output grid that may have imagery, row by row."""
+    return list(filter(layout.covers, layout.output.window.blocks(BLOCK)))
+
+
+def trace(
+    read: Reader, layout: Layout, rules: Rules, threads: int = 1, when_ready: Pacer = iter
+) -> Iterator[Strip]:
     """Yield a raster's buildings one row of blocks at a time, to keep memory near constant."""
     whole = layout.output.window
 
     def trace_block(window: PixelBox) -> Strip:
         return _in_block(read, window, layout, rules)
 
-    covered = dict.fromkeys(filter(layout.covers, whole.blocks(BLOCK)))
-    traced = on_threads(trace_block, covered, threads)
+    covered = dict.fromkeys(covered_blocks(layout))
+    traced = on_threads(trace_block, when_ready(covered), threads)
     unfinished: list[Building] = []
     assessed: list[shapely.Polygon] = []
     for row in whole.rows(BLOCK):

@@ -14,7 +14,7 @@ from rasterio.features import rasterize
 from roofdiff._support.parallel import on_threads
 from roofdiff.buildings.building import Building, Evidence
 from roofdiff.buildings.confidence import confidence
-from roofdiff.buildings.polygonisation import BLOCK, Reader, Rules
+from roofdiff.buildings.polygonisation import Pacer, Reader, Rules, covered_blocks
 from roofdiff.footprint_layers.placed import PlacedFootprints
 from roofdiff.geo.box import PixelBox
 from roofdiff.geo.layout import Layout
@@ -35,11 +35,16 @@ class Observations:
 
 
 def observe(
-    read: Reader, footprints: PlacedFootprints, layout: Layout, rules: Rules, threads: int
+    read: Reader,
+    footprints: PlacedFootprints,
+    layout: Layout,
+    rules: Rules,
+    threads: int,
+    when_ready: Pacer = iter,
 ) -> Observations:
     """Decide whether each footprint is standing, gone, hidden or not assessed."""
     sums = np.zeros((4, len(footprints)))
-    blocks = filter(layout.covers, layout.output.window.blocks(BLOCK))
+    blocks = when_ready(covered_blocks(layout))
     for indices, own in on_threads(partial(_in_block, read, footprints), blocks, threads):
         sums[:, indices] += own
     imaged, seen, pixels, total = sums

@@ -151,7 +151,9 @@ def mirror_into_gaps(valid: Mask, *images: Image) -> None:
         (~valid).view(np.uint8), cv2.DIST_L2, 3, labelType=cv2.DIST_LABEL_PIXEL
     )
     (height, width), gaps = valid.shape, np.flatnonzero(~valid).astype(np.int32)
-    border = np.flatnonzero(valid).astype(np.int32).take(nearest.take(gaps) - 1)
+    border = (
+        np.flatnonzero(valid).astype(np.int32).take(np.asarray(nearest, np.int32).take(gaps) - 1)
+    )
     rows = 2 * (border // width) - gaps // width
     columns = 2 * border - gaps - rows * width
     mirrored = rows.clip(0, height - 1) * width + columns.clip(0, width - 1)

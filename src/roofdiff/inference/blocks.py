@@ -24,7 +24,8 @@ from roofdiff.inference.model import Model, Predictor
 from roofdiff.inference.prescreening import add_second_pass, screened
 from roofdiff.inference.preview import preview
 from roofdiff.inference.rectangles import trimmed
-from roofdiff.inference.store import encode, stacked
+from roofdiff.rasters.store import Block
+from roofdiff.rasters.tiles import cut
 
 
 @dataclass(frozen=True)
@@ -79,13 +80,14 @@ def predict_block(plan: Plan, block: PixelBox) -> Percent | None:
     return _predicted(plan, block)[0]
 
 
-def encoded_block(plan: Plan, block: PixelBox) -> bytes:
-    """Return the block and its preview, encoded for the store. Threads and workers run this."""
+def encoded_block(plan: Plan, block: PixelBox) -> Block:
+    """Return the block's tiles and its preview, for the store. Threads and workers run this."""
     percent, later = _predicted(plan, block)
     if percent is None:
-        return encode(None)
-    small = preview(later, plan.imagery.output_window(block), plan.imagery.layout.output)
-    return encode(stacked(percent), small)
+        return Block({})
+    window, grid = plan.imagery.output_window(block), plan.imagery.layout.output
+    pieces = {name: list(cut(own, window, grid.window)) for name, own in percent.named().items()}
+    return Block(pieces, preview(later, window, grid))
 
 
 def _predicted(plan: Plan, block: PixelBox) -> tuple[Percent | None, Image]:

@@ -16,6 +16,7 @@ from roofdiff._support.parallel import in_order
 from roofdiff.errors import RoofdiffError
 from roofdiff.geo.box import PixelBox
 from roofdiff.inference.blocks import Plan, encoded_block
+from roofdiff.rasters.store import Block
 
 CONNECT_SECONDS = 15
 WORKER_SECONDS = 120
@@ -24,7 +25,7 @@ TASKS_A_THREAD = 4
 
 def on_cluster(
     plan: Plan, blocks: list[PixelBox], scheduler: str, threads: int
-) -> Generator[bytes]:
+) -> Generator[Block]:
     try:
         with _connected(scheduler, threads) as client:
             # Submitted as a task, not scattered, so that Dask recreates it if workers are lost.
@@ -78,5 +79,5 @@ def _unpack(plan: bytes, expected: str) -> Any:
     return pickle.loads(plan)
 
 
-def _run(plan: Plan, block: tuple[int, int, int, int]) -> bytes:
+def _run(plan: Plan, block: tuple[int, int, int, int]) -> Block:
     return encoded_block(plan, PixelBox(*block))

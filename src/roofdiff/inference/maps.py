@@ -7,10 +7,12 @@ from typing import Generic, TypeVar
 import numpy as np
 from numpy.typing import NDArray
 
+from roofdiff.rasters.tiles import NODATA
+
 T = TypeVar("T", bound=np.generic)
 U = TypeVar("U", bound=np.generic)
 
-NOT_ASSESSED = 255  # in place of a percentage
+NOT_ASSESSED = NODATA  # in place of a percentage
 ROOF = 50  # the probability, in percent, from which a pixel is a roof
 ROOF_BANDS = "before", "after"
 

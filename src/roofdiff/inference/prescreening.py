@@ -102,7 +102,7 @@ def _candidate_score(maps: Probabilities) -> NDArray[np.float32]:
 
 def _cells(mask: Mask) -> Mask:
     """Return the cells that a mask of pixels touches."""
-    rows = mask.reshape(-1, CELL, mask.shape[1]).any(axis=1)
+    rows = np.asarray(mask.reshape(-1, CELL, mask.shape[1]).any(axis=1))
     return np.asarray(rows.reshape(len(rows), -1, CELL).any(axis=2))
 
 

@@ -1,6 +1,5 @@
 """The overview of the after image, assembled from blocks so that it need not be read again."""
 
-import base64
 from collections.abc import Iterable
 
 import cv2
@@ -17,22 +16,18 @@ def overview_grid(grid: Grid) -> Grid:
     return grid.resized(min(OVERVIEW_SIDE / max(grid.window.shape), 1))
 
 
-def preview(image: Image, window: PixelBox, grid: Grid) -> str:
-    """Return a window's part of the overview as a base64 JPEG, or "" if it is too small."""
-    if not (place := _place(window, grid)).area:
-        return ""
-    return base64.b64encode(jpeg(shrunk(image, place.shape[::-1]))).decode()
+def preview(image: Image, window: PixelBox, grid: Grid) -> bytes:
+    """Return a window's part of the overview as a JPEG, or b"" if it is too small."""
+    place = _place(window, grid)
+    return jpeg(shrunk(image, place.shape[::-1])) if place.area else b""
 
 
-def joined(previews: Iterable[tuple[PixelBox, str]], grid: Grid) -> bytes:
+def joined(previews: Iterable[tuple[PixelBox, bytes]], grid: Grid) -> bytes:
     whole = overview_grid(grid).window
     picture = np.zeros((*whole.shape, 3), np.uint8)
-    for window, text in previews:
-        if text:
-            data = np.frombuffer(base64.b64decode(text), np.uint8)
-            picture[_place(window, grid).within(whole)] = np.asarray(
-                cv2.imdecode(data, cv2.IMREAD_COLOR_RGB)
-            )
+    for window, data in previews:
+        part = cv2.imdecode(np.frombuffer(data, np.uint8), cv2.IMREAD_COLOR_RGB)
+        picture[_place(window, grid).within(whole)] = np.asarray(part)
     return jpeg(picture)
 
 

@@ -1,6 +1,7 @@
-"""Filling a store with the blocks that it lacks, on threads or on a cluster."""
+"""Computing blocks into a store, on threads or on a cluster."""
 
 import hashlib
+from collections.abc import Generator
 from contextlib import closing
 from dataclasses import replace
 from functools import partial
@@ -12,9 +13,10 @@ import shapely
 from roofdiff._support.parallel import on_threads, threads_each
 from roofdiff._support.reporting import Reporter
 from roofdiff.errors import RoofdiffError, needs_extra
+from roofdiff.geo.box import PixelBox
 from roofdiff.inference.blocks import Plan, encoded_block
 from roofdiff.inference.model import Model
-from roofdiff.inference.store import BlockStore
+from roofdiff.rasters.store import BlockStore
 
 TITLES = {"change": "Comparing", "roofs": "Finding roofs", "layer": "Checking footprints"}
 
@@ -35,13 +37,13 @@ def fingerprint(plan: Plan) -> str:
 def fill(
     store: BlockStore,
     plan: Plan,
+    blocks: list[PixelBox],
     threads: int,
     scheduler: str | None,
     reporter: Reporter,
-) -> int:
-    """Compute and store the blocks that are missing, and return how many those were."""
+) -> Generator[None]:
+    """Compute the blocks, a few ahead of the caller, and yield each time the next is stored."""
     imagery, model = plan.imagery, cast(Model, plan.model)
-    blocks = [block for block in plan.blocks() if imagery.output_window(block) not in store]
     if scheduler and blocks:
         with needs_extra("cluster", "`scheduler`"):
             from roofdiff.inference.cluster import on_cluster
@@ -49,14 +51,16 @@ def fill(
     else:
         plan = replace(plan, model=model.on_threads(threads_each(len(blocks), threads)))
         results = on_threads(partial(encoded_block, plan), blocks, threads)
-    with closing(results):
-        done = reporter.track(results, TITLES[model.description.task], len(blocks))
-        for encoded, block in zip(done, blocks, strict=True):
-            store.put(imagery.output_window(block), encoded)
-    if not store.assessed():
-        store.discard()
+    title = TITLES[model.description.task]
+    with closing(results), reporter.stage(title, len(blocks)) as advance:
+        advance(0)
+        for done, (result, block) in enumerate(zip(results, blocks, strict=True), start=1):
+            store.put(imagery.output_window(block), result)
+            advance(done)
+            if done < len(blocks):  # after the last, go on to release the workers
+                yield
+    if not store.has_data():
         cause = "has no valid pixel" + "".join(
             f" where {s.name} has one" for s in imagery.scenes[:-1]
         )
         raise RoofdiffError(imagery.later.name, cause, "Check for cloud, blank fill and masks.")
-    return len(blocks)

@@ -2,21 +2,21 @@
 
 import sqlite3
 from collections.abc import Iterator
-from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 from pathlib import Path
 
 from pyogrio.errors import DataLayerError, DataSourceError
 
-from roofdiff._support.memory import trimming
+from roofdiff._support.reporting import Reporter
 from roofdiff._support.workspace import Workspace, cannot_write
 from roofdiff.buildings.geopackage import NOT_REJECTED, opened
-from roofdiff.buildings.polygonisation import BLOCK, Rules
+from roofdiff.buildings.polygonisation import Rules, covered_blocks
 from roofdiff.footprint_layers.findings import observe
 from roofdiff.footprint_layers.inventory import Inventory, write_inventory
+from roofdiff.geo.layout import Layout
 from roofdiff.imagery.access import GDAL_ERRORS, gdal_settings
 from roofdiff.imagery.pixels import Image
-from roofdiff.outputs import cogs, derived, layers
+from roofdiff.outputs import derived, layers
 from roofdiff.runs import dating, names, precision
 from roofdiff.runs.backups import digest
 from roofdiff.runs.baseline import Comparison
@@ -29,50 +29,55 @@ WRITE_ERRORS = (*GDAL_ERRORS, DataSourceError, DataLayerError, sqlite3.Operation
 
 
 @contextmanager
-def writing(space: Workspace, rasters: dict[str, Path], threads: int) -> Iterator[None]:
-    """Stage `rasters` as COGs in the background, and turn write failures into RoofdiffError."""
+def writing(space: Workspace) -> Iterator[None]:
+    """Turn write failures into RoofdiffError."""
     try:
         # Keep GDAL's settings throughout, or its cache limit would be reset after each read.
-        with gdal_settings(), trimming(), ThreadPoolExecutor(threads) as pool:
-            copies = [
-                pool.submit(cogs.write_cog, r, space.staging / name) for name, r in rasters.items()
-            ]
+        with gdal_settings():
             yield
-            for copy in copies:
-                copy.result()
     except WRITE_ERRORS as error:
         raise cannot_write(space.folder, error) from error
 
 
-def deliver(space: Workspace, job: Job, maps: Predictions, of_layer: Predictions) -> Image:
+def deliver(
+    space: Workspace, job: Job, maps: Predictions, of_layer: Predictions, reporter: Reporter
+) -> Image:
     """Stage the run's files, complete its record, and return the overview."""
     staged, layout, record = space.staging, job.layout, job.record
     path, grid = staged / names.LAYERS, layout.output
-    with writing(space, maps.files | of_layer.files, job.threads):
-        assessed_m2 = _write_layers(job, maps, of_layer, path)
-        with opened(path, grid, writing=True) as package:
-            if inventory := Inventory.of(package, layout.pixel_size):
-                inventory.link_detections()
-                record.notes += job.baseline.check_findings(inventory, layout, record)
-            if names.LAYERS in space.earlier():
-                space.refuse_if_open()
-                record.notes += carry_over(space.folder, staged, package, job.plan.imagery, record)
-            remember_outlines(package)
-            record.left_out = package.statuses(f"NOT {NOT_REJECTED}")
-            record.precision = precision.estimate(package, record.id)
-            flights, notes = dating.aligned_to_changes(package, job.flights, job.threads)
-            dating.date_changes(package, record.inputs, flights, job.dating_model, "1", job.threads)
-            record.history = [flight.facts for flight in flights]
-        record.notes += notes
-        record.notes += job.joins.apply(path, layout, record.layer_correction, record.inputs.dates)
-        derived.write_maps(staged, maps.rasters["change"], grid, NOT_REJECTED, job.threads)
-        grid_m2 = sum(block.area * layout.pixel_area(block) for block in grid.window.blocks(BLOCK))
-        ground = {"assessed": assessed_m2, "not_assessed": max(grid_m2 - assessed_m2, 0)}
-        record.areas_m2 = {name: round(float(area), 2) for name, area in ground.items()}
-        comparison = Comparison(job.baseline, job.plan.imagery, path, record.inputs, flights)
-        overview = derived.write_summaries(staged, record, grid, NOT_REJECTED, comparison, grid.crs)
+    assessed_m2 = _write_layers(job, maps, of_layer, path)
+    reporter.note("Writing the files")
+    for own in dict.fromkeys((of_layer, maps)):
+        own.stage(staged)
+    with opened(path, grid, writing=True) as package:
+        if inventory := Inventory.of(package, layout.pixel_size):
+            inventory.link_detections()
+            record.notes += job.baseline.check_findings(inventory, layout, record)
+        if names.LAYERS in space.earlier():
+            space.refuse_if_open()
+            record.notes += carry_over(space.folder, staged, package, job.plan.imagery, record)
+        remember_outlines(package)
+        record.left_out = package.statuses(f"NOT {NOT_REJECTED}")
+        record.precision = precision.estimate(package, record.id)
+        flights, notes = dating.aligned_to_changes(package, job.flights, job.threads)
+        dating.date_changes(package, record.inputs, flights, job.dating_model, "1", job.threads)
+        record.history = [flight.facts for flight in flights]
+    record.notes += notes
+    record.notes += job.joins.apply(path, layout, record.layer_correction, record.inputs.dates)
+    derived.write_maps(staged, maps, layout, NOT_REJECTED, job.threads)
+    ground = {"assessed": assessed_m2, "not_assessed": max(_grid_m2(layout) - assessed_m2, 0)}
+    record.areas_m2 = {name: round(float(area), 2) for name, area in ground.items()}
+    comparison = Comparison(job.baseline, job.plan.imagery, path, record.inputs, flights)
+    overview = derived.write_summaries(staged, record, grid, NOT_REJECTED, comparison, grid.crs)
     record.layers_sha256 = digest(path)
     return overview
+
+
+def _grid_m2(layout: Layout) -> float:
+    """Return the grid's area. Blocks with imagery are measured one by one, as in polygonisation."""
+    blocks, whole = covered_blocks(layout), layout.output.window
+    rest = (whole.area - sum(block.area for block in blocks)) * layout.pixel_area(whole)
+    return rest + sum(block.area * layout.pixel_area(block) for block in blocks)
 
 
 def _write_layers(job: Job, maps: Predictions, of_layer: Predictions, path: Path) -> float:
@@ -80,11 +85,11 @@ def _write_layers(job: Job, maps: Predictions, of_layer: Predictions, path: Path
     seen, layout = None, job.layout
     if job.footprints is not None:
         rules = Rules.of(job.layer_plan.model.description) if job.layer_plan else job.rules
-        with of_layer.reader() as read:
-            seen = observe(read, job.footprints, layout, rules, job.threads)
-    with maps.reader() as read:
-        strips = job.baseline.changes(read, layout, job.rules, seen, job.threads)
-        assessed_m2 = layers.write_layers(strips, layout.output, path)
+        seen = observe(
+            of_layer.read, job.footprints, layout, rules, job.threads, of_layer.when_ready
+        )
+    strips = job.baseline.changes(maps, layout, job.rules, seen, job.threads)
+    assessed_m2 = layers.write_layers(strips, layout.output, path)
     if seen:
         write_inventory(seen, layout.output, path)
     return assessed_m2

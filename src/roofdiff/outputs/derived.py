@@ -8,6 +8,7 @@ from roofdiff.buildings.geopackage import LISTED, UNLISTED, opened
 from roofdiff.footprint_layers.inventory import Inventory
 from roofdiff.geo.gpkg import has_table
 from roofdiff.geo.grid import Grid
+from roofdiff.geo.layout import Layout
 from roofdiff.imagery.pixels import Image
 from roofdiff.outputs import cogs, layers, pictures
 from roofdiff.outputs.report import write_report
@@ -21,12 +22,14 @@ from roofdiff.runs.predictions import Predictions
 from roofdiff.runs.record import FootprintFacts, Record
 
 
-def write_maps(folder: Path, probability: Path, grid: Grid, where: str, threads: int) -> None:
+def write_maps(folder: Path, maps: Predictions, layout: Layout, where: str, threads: int) -> None:
     """Write change.tif, of the buildings that the SQL `where` selects, and the GeoJSON."""
     package = folder / names.LAYERS
-    with ThreadPoolExecutor(1) as pool, Predictions({"change": probability}).reader() as read:
-        copied = grid.crs and pool.submit(layers.write_copy, package, folder / names.GEOJSON)
-        cogs.write_change(read, package, where, grid, folder / names.CHANGE, threads)
+    with ThreadPoolExecutor(1) as pool:
+        copied = layout.output.crs and pool.submit(
+            layers.write_copy, package, folder / names.GEOJSON
+        )
+        cogs.write_change(maps, package, where, layout, folder / names.CHANGE, threads)
         if copied:
             copied.result()
 

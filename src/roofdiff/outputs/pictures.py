@@ -29,8 +29,10 @@ def overview(later: Path, change: Path, tally: Tally) -> Image:
     classes = read_file(change, lambda file: file.read(1, out_shape=tally.marks.shape))
     missing = classes == NOT_ASSESSED
     picture = np.asarray(cv2.imdecode(np.fromfile(later, np.uint8), cv2.IMREAD_COLOR_RGB))
-    hatch = sum(np.nonzero(missing)) % 10 < 2
-    picture[missing] = np.where(np.reshape(hatch, (-1, 1)), NOT_ASSESSED_COLOUR, 40)
+    stripes = np.add.outer(range(10), range(10))[..., None] % 10 < 2
+    hatch = np.where(stripes, NOT_ASSESSED_COLOUR, 40).astype(np.uint8)
+    hatch = np.pad(hatch, [(0, side) for side in (*missing.shape, 0)], "wrap")[10:, 10:]
+    cv2.copyTo(hatch, missing.view(np.uint8), picture)
     for kind, colour in COLOURS.items():
         marked = tally.marks == CODES[kind]
         picture[marked] = picture[marked] * 0.3 + np.multiply(colour, 0.7)

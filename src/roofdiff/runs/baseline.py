@@ -7,7 +7,7 @@ from itertools import chain
 from pathlib import Path
 from typing import ClassVar, Protocol
 
-from roofdiff.buildings.polygonisation import Reader, Rules, Strip, trace
+from roofdiff.buildings.polygonisation import Rules, Strip, trace
 from roofdiff.errors import NoRoofsError
 from roofdiff.footprint_layers.coverage import check_coverage
 from roofdiff.footprint_layers.findings import Observations, without_demolitions
@@ -30,6 +30,7 @@ from roofdiff.inference.maps import Percent, all_new
 from roofdiff.inference.model import Model
 from roofdiff.runs import names
 from roofdiff.runs.flights import Flight
+from roofdiff.runs.predictions import Predictions
 from roofdiff.runs.provenance import crs_name, describe_scene
 from roofdiff.runs.record import Inputs, Origin, Record
 
@@ -69,7 +70,12 @@ class Baseline:
         return None
 
     def changes(
-        self, read: Reader, layout: Layout, rules: Rules, seen: Observations | None, threads: int
+        self,
+        maps: Predictions,
+        layout: Layout,
+        rules: Rules,
+        seen: Observations | None,
+        threads: int,
     ) -> Iterator[Strip]:
         """Yield the changed buildings, from the maps and any findings on footprints (`seen`)."""
         raise NotImplementedError
@@ -102,9 +108,14 @@ class EarlierImage(Baseline):
         return describe_scene(imagery.scenes[0], date)
 
     def changes(
-        self, read: Reader, layout: Layout, rules: Rules, seen: Observations | None, threads: int
+        self,
+        maps: Predictions,
+        layout: Layout,
+        rules: Rules,
+        seen: Observations | None,
+        threads: int,
     ) -> Iterator[Strip]:
-        strips = trace(read, layout, rules, threads)
+        strips = trace(maps.read, layout, rules, threads, maps.when_ready)
         return with_footprint_outlines(strips, seen.footprints, layout) if seen else strips
 
 
@@ -120,10 +131,15 @@ class FootprintsOnly(Baseline):
         return Origin(source=public(layer.source), location=location, date=date, crs=crs)
 
     def changes(
-        self, read: Reader, layout: Layout, rules: Rules, seen: Observations | None, threads: int
+        self,
+        maps: Predictions,
+        layout: Layout,
+        rules: Rules,
+        seen: Observations | None,
+        threads: int,
     ) -> Iterator[Strip]:
         assert seen
-        new = trace(lambda window: without_demolitions(read(window)), layout, rules, threads)
+        new = trace(lambda window: without_demolitions(maps.read(window)), layout, rules, threads)
         return chain(new, [Strip(seen.demolitions, [], 0)])
 
     def check_findings(self, inventory: Inventory, layout: Layout, record: Record) -> list[str]:
@@ -140,12 +156,17 @@ class NoBaseline(Baseline):
     rasters: ClassVar[dict[str, str]] = {"change": names.ROOFS}
 
     def changes(
-        self, read: Reader, layout: Layout, rules: Rules, seen: Observations | None, threads: int
+        self,
+        maps: Predictions,
+        layout: Layout,
+        rules: Rules,
+        seen: Observations | None,
+        threads: int,
     ) -> Iterator[Strip]:
-        def maps(window: PixelBox) -> Percent:
-            return all_new(read(window).change[0])
+        def read(window: PixelBox) -> Percent:
+            return all_new(maps.read(window).change[0])
 
-        return trace(maps, layout, rules, threads)
+        return trace(read, layout, rules, threads, maps.when_ready)
 
 
 @dataclass(frozen=True)

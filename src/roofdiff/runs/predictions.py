@@ -1,90 +1,130 @@
-"""A run's stored probability maps, from which buildings are polygonised without the model."""
+"""A run's probability maps, from which buildings are polygonised while the model runs."""
 
 import shutil
+import time
 from collections.abc import Iterable, Iterator
 from contextlib import closing, contextmanager
-from dataclasses import dataclass, field
 from pathlib import Path
 
 import numpy as np
-import rasterio
-from numpy.typing import NDArray
+import shapely
 
 from roofdiff._support.reporting import Reporter
 from roofdiff._support.workspace import Workspace
-from roofdiff.buildings.polygonisation import Reader
+from roofdiff.buildings.components import MARGIN
 from roofdiff.errors import RoofdiffError
 from roofdiff.geo.box import PixelBox
-from roofdiff.imagery.access import Handles, gdal_settings, read_file
+from roofdiff.imagery.access import Handles, read_file
 from roofdiff.inference.blocks import Plan
 from roofdiff.inference.maps import ROOF_BANDS, Maps, Percent
 from roofdiff.inference.preview import joined
 from roofdiff.inference.schedule import fill, fingerprint
-from roofdiff.inference.store import BlockStore
+from roofdiff.rasters.cog import Header, write_cog
+from roofdiff.rasters.store import BlockStore
+from roofdiff.rasters.tiles import Bands
 from roofdiff.runs.names import OVERVIEW
-from roofdiff.runs.record import Settings
+from roofdiff.runs.record import Record
 
 FINGERPRINT_TAG = "ROOFDIFF_FINGERPRINT"
 
 
-@dataclass(frozen=True)
 class Predictions:
-    rasters: dict[str, Path]  # by field of `Maps`
-    names: dict[str, str] = field(default_factory=dict)  # output file names, by the same keys
+    """Maps that an earlier run wrote. `files` is keyed by the fields of `Maps`."""
 
-    @classmethod
-    def of(
-        cls,
-        space: Workspace,
+    finished = 0.0  # when the last block was computed, by `time.perf_counter`
+
+    def __init__(self, files: dict[str, Path]) -> None:
+        self._files, self._handles = files, Handles()
+
+    def when_ready(self, windows: Iterable[PixelBox]) -> Iterator[PixelBox]:
+        """Yield each window once it and its margin can be read. For the run's main thread only."""
+        return iter(windows)
+
+    def read(self, window: PixelBox) -> Percent:
+        """Return all maps in a window. Any thread may call this."""
+        return Maps(**{name: self.bands(name, window) for name in self._files})
+
+    def bands(self, name: str, window: PixelBox) -> Bands:
+        """Return one of the maps in a window."""
+        path = str(self._files[name])
+        return np.asarray(self._handles.read(path, lambda file: file.read(window=window.ranges)))
+
+    def stage(self, folder: Path) -> None:
+        """Write the maps and the overview into a folder."""
+        for path in *self._files.values(), self._files["change"].with_name(OVERVIEW):
+            shutil.copyfile(path, folder / path.name)
+
+    def close(self) -> None:
+        self._handles.close()
+
+
+class _Computed(Predictions):
+    """Maps that the model computes as they are asked for, from the first block that is missing."""
+
+    def __init__(
+        self,
+        files: dict[str, Path],
         plan: Plan,
-        names: dict[str, str],
-        settings: Settings,
+        run: str,
+        store: BlockStore,
+        record: Record,
         reporter: Reporter,
-    ) -> tuple["Predictions", int]:
-        """Run the model or reuse the folder's maps, and stage the overview.
+    ) -> None:
+        super().__init__(files)
+        description, place, settings = plan.description, plan.imagery.output_window, record.settings
+        roofs_alone = description.task == "roofs" and plan.layer is None
+        self._bands = {
+            "change": ["roof"] if roofs_alone else description.directions,
+            "roofs": ROOF_BANDS,
+        }
+        self._store, self._grid, self._run = store, plan.imagery.layout.output, run
+        stored = store.windows()
+        blocks = [block for block in plan.blocks() if place(block) not in stored]
+        record.blocks_computed += len(blocks)
+        self._queue = shapely.STRtree([shapely.box(*place(block)) for block in blocks])
+        self._steps = fill(store, plan, blocks, settings.threads, settings.scheduler, reporter)
+        self._done = 0
 
-        Returns the maps that are listed in `names`, and the number of blocks that were computed.
-        """
-        description, grid, run = plan.description, plan.imagery.layout.output, fingerprint(plan)
-        names = {output: name for output, name in names.items() if output in description.outputs}
-        files = {output: space.folder / name for output, name in names.items()}
-        if _made_by(files.values(), run) and (space.folder / OVERVIEW).exists():
-            shutil.copyfile(space.folder / OVERVIEW, space.staging / OVERVIEW)
-            return cls(files, names), 0
-        store = BlockStore(space.scratch / run)
-        computed = fill(store, plan, settings.threads, settings.scheduler, reporter)
-        (space.staging / OVERVIEW).write_bytes(joined(store.previews(), grid))
-        change = (
-            ["roof"]
-            if description.task == "roofs" and plan.layer is None
-            else description.directions
-        )
-        rasters, skipped = {}, 0
-        for output, bands in zip(names, (change, ROOF_BANDS), strict=False):
-            rasters[output] = store.as_raster(grid, output, bands, skipped)
-            skipped += len(bands)
-            with gdal_settings(), rasterio.open(rasters[output], "r+") as raster:
-                raster.scales = [0.01] * raster.count
-                raster.update_tags(**{FINGERPRINT_TAG: run})
-        return cls(rasters, names), computed
+    def when_ready(self, windows: Iterable[PixelBox]) -> Iterator[PixelBox]:
+        for window in windows:
+            last = self._queue.query(shapely.box(*window.grown(MARGIN))).max(initial=-1)
+            while self._done <= last:
+                next(self._steps, None)
+                self._done, self.finished = self._done + 1, time.perf_counter()
+            yield window
 
-    @property
-    def files(self) -> dict[str, Path]:
-        """The rasters, keyed by output file name."""
-        return {name: self.rasters[output] for output, name in self.names.items()}
+    def bands(self, name: str, window: PixelBox) -> Bands:
+        return self._store.read(name, len(self._bands[name]), window)
 
-    @contextmanager
-    def reader(self) -> Iterator[Reader]:
-        """Yield a thread-safe function that reads any window of the maps."""
-        with closing(Handles()) as handles:
+    def stage(self, folder: Path) -> None:
+        list(self._steps)
+        (folder / OVERVIEW).write_bytes(joined(self._store.previews(), self._grid))
+        for name, path in self._files.items():
+            header = Header(self._grid, self._bands[name], 0.01, {FINGERPRINT_TAG: self._run})
+            write_cog(self._store, name, header, folder / path.name)
 
-            def bands(path: Path, window: PixelBox) -> NDArray[np.uint8]:
-                return np.asarray(handles.read(str(path), lambda f: f.read(window=window.ranges)))
+    def close(self) -> None:
+        self._steps.close()
 
-            def read(window: PixelBox) -> Percent:
-                return Maps(**{name: bands(path, window) for name, path in self.rasters.items()})
 
-            yield read
+@contextmanager
+def predicted(
+    space: Workspace, plan: Plan, names: dict[str, str], record: Record, reporter: Reporter
+) -> Iterator[Predictions]:
+    """Yield a plan's maps, from the output folder if it has them. `names` gives their files."""
+    run, outputs = fingerprint(plan), plan.description.outputs
+    files = {
+        str(output): space.folder / name for output, name in names.items() if output in outputs
+    }
+    if _made_by(files.values(), run) and (space.folder / OVERVIEW).exists():
+        with closing(Predictions(files)) as maps:
+            yield maps
+        return
+    with (
+        BlockStore(space.scratch / f"{run}.blocks") as store,
+        closing(_Computed(files, plan, run, store, record, reporter)) as maps,
+    ):
+        yield maps
 
 
 def _made_by(rasters: Iterable[Path], run: str) -> bool:

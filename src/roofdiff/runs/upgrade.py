@@ -1,5 +1,6 @@
 """Migrating buildings.gpkg from an earlier format version to the current one."""
 
+from contextlib import closing
 from pathlib import Path
 
 import numpy as np
@@ -63,9 +64,11 @@ def _add_inventory(path: Path, folder: Path, record: Record, layout: Layout) -> 
     layer = FootprintLayer.of_copy(folder / names.LAYER_COPY, record.footprints.field, "")
     footprints = PlacedFootprints.read(layer, layout).aligned(record.layer_correction)
     rasters = {"change": folder / names.PROBABILITY, "roofs": folder / names.ROOFS}
-    with Predictions({name: p for name, p in rasters.items() if p.exists()}).reader() as read:
+    with closing(Predictions({name: p for name, p in rasters.items() if p.exists()})) as maps:
         # The file already has its demolitions, so an infinite minimum confidence adds no more.
-        seen = observe(read, footprints, layout, Rules(0.5, 0, min_confidence=np.inf), threads=1)
+        seen = observe(
+            maps.read, footprints, layout, Rules(0.5, 0, min_confidence=np.inf), threads=1
+        )
     write_inventory(seen, layout.output, path)
 
 

@@ -1,0 +1,1 @@
+"""Rasters of bytes as compressed tiles: cutting them, storing them, and writing them as COGs."""
