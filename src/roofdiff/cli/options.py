@@ -21,7 +21,13 @@ After = Annotated[
 Output = Annotated[Path, Option("--output", "-o", metavar="DIR", help="The folder to write into.")]
 Overwrite = Annotated[bool, Option("--overwrite", help="Replace a finished run in the folder.")]
 Json = Annotated[bool, Option("--json", help="Print JSON alone.")]
-ModelName = Annotated[str, Option(metavar="NAME|FILE", help="A bundled model, or a model.onnx.")]
+ModelName = Annotated[
+    str,
+    Option(
+        metavar="NAME|FILE|ADDRESS",
+        help="A bundled model, a model.onnx, or its https or hf address.",
+    ),
+]
 OnDevice = Annotated[Device, Option(help="auto uses a GPU if one works.")]
 Threshold = Annotated[
     float | None,

@@ -90,4 +90,4 @@ def _print_table(sheet: "Sheet") -> None:
     console.print(f"Difference is F1 minus that of {sheet.table.reference}, with its 95% interval.")
     notes = sheet.grid(["Note", "Method"])[1:]
     for note in dict.fromkeys(note for note, _ in notes if note):
-        console.print(f"{'; '.join(name for own, name in notes if own == note)}: {note}")
+        console.print(f"{note} ({'; '.join(name for own, name in notes if own == note)})")

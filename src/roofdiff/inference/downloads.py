@@ -35,7 +35,7 @@ def fetched(address: str, name: str) -> Path:
             _download(url, path)
     except (OSError, HTTPException, ValueError) as error:
         cause = f"{name} cannot be downloaded ({public(' '.join(str(error).split()))})"
-        fix = "Check the address and the connection, or download the file and pass its path."
+        fix = "Check the connection and the address. The https address of a folder must end in /."
         raise RoofdiffError(public(address), cause, fix) from None  # its text may hold a token
     return path
 

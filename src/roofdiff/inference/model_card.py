@@ -43,7 +43,7 @@ def _introduction(model: Model) -> list[str]:
         *_bullets(
             [
                 f"Resolution: {sizes.finest:g} to {sizes.coarsest:g} m/pixel; others are resampled",
-                f"Precision: {facts.precision}",
+                f"Number format: {facts.precision}",
                 f"Threshold: {facts.threshold}",
                 f"SHA-256 of model.onnx: {model.sha256}",
             ]
@@ -88,7 +88,7 @@ def _training(training: Mapping[str, Any]) -> list[str]:
         "minutes": "Minutes",
         "device": "Device",
         "threads": "CPU threads",
-        "precision": "Precision",
+        "precision": "Number format",
     }
     return _bullets(f"{title}: {training[key]}" for key, title in titles.items() if key in training)
 
