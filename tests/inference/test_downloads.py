@@ -37,9 +37,9 @@ def server(toy, tmp_path, monkeypatch):
         http.shutdown()
 
 
-def test_a_model_is_downloaded_once_and_its_token_is_not_stored(server, detect, pair):
+def test_a_model_is_downloaded_once_and_its_token_is_not_stored(server, detect, pair, layer, later):
     address = f"{server.url}/a.onnx?token=secret"
-    runs = [detect(*pair, model=address) for _ in range(2)]
+    runs = [detect(*pair, model=address), detect(pair[1], later, footprints=layer, model=address)]
     assert np.array_equal(runs[0].raster(), classes())
     assert server.asked == ["/a.onnx?token=secret"]
     for run in runs:

@@ -63,7 +63,7 @@ def inspect(
     Args:
         before: The before image: a file, a folder or glob of tiles, a URL, or a footprint layer.
         after: The after image, in any of the same forms.
-        model: A bundled model's name, a `model.onnx`, or the folder that holds one.
+        model: A bundled model's name, a `model.onnx`, the folder that holds one, or its address.
         pixel_size: The resolution (GSD) in m/pixel, for images with no CRS.
         bands: The red, green and blue bands, numbered from 1; or one band, read as grey.
         before_bands: Like `bands`, for the before image only.

@@ -61,7 +61,7 @@ class Plan:
     def for_task(self, task: Task, imagery: Imagery) -> "Plan":
         """Return a plan that runs another of the model file's networks, on any imagery."""
         model = cast(Model, self.model)
-        return Plan.of(imagery, Model.load(model.name, model.device, task=task), self.block_size)
+        return Plan.of(imagery, Model.load(model.source, model.device, task=task), self.block_size)
 
     def blocks(self) -> list[PixelBox]:
         """Return the windows of the working grid that may have imagery."""
