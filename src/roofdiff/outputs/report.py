@@ -14,7 +14,7 @@ import shapely
 from roofdiff._support.formatting import format_area
 from roofdiff._support.parallel import on_threads
 from roofdiff.buildings.geopackage import Feature, GeoPackage
-from roofdiff.geo.gpkg import has_table
+from roofdiff.geo.gpkg import Table, has_table, quoted
 from roofdiff.geo.grid import LONGITUDE_LATITUDE, Grid
 from roofdiff.geo.locations import short_name
 from roofdiff.imagery.pixels import Image
@@ -56,10 +56,11 @@ def changed_parcels(layers: GeoPackage, limit: int) -> tuple[list[ChangedParcel]
     header, rows = totals.table_rows(layers, totals.LAYER, totals.TOTALS)
     address = next(filter(ADDRESS.fullmatch, header), "")
     records = ((row, dict(zip(header, values, strict=True))) for row, *values in rows)
-    parcels = (ChangedParcel(row, fields, fields.get(address)) for row, fields in records)
+    query = f"SELECT rowid FROM {totals.LAYER} WHERE {_is_real(layers)}"
+    real = {row for (row,) in layers.database.execute(query)}
+    parcels = (ChangedParcel(row, own, own.get(address)) for row, own in records if row in real)
     largest = heapq.nlargest(limit, enumerate(parcels), key=lambda both: both[1].changed_m2)
-    (count,) = layers.database.execute(f"SELECT count(*) FROM {totals.LAYER}").fetchone()
-    return [parcel for _, parcel in sorted(largest)], count
+    return [parcel for _, parcel in sorted(largest)], len(real)
 
 
 def write_report(
@@ -89,12 +90,24 @@ def write_report(
         largest=list(on_threads(entry, tally.largest, record.settings.threads)),
         parcels=sorted(parcels, key=lambda parcel: -parcel.changed_m2),
         parcel_count=count,
+        off_parcels=_off_parcels(layers) if has_parcels else 0,
         zones=rows[:MAX_ROWS],
         zone_count=len(rows),
         map=zone_map(zones, layers.grid) if zones else None,
         notes=list(filter(None, map(_without_advice, record.notes))),
         unit=unit,
     )
+
+
+def _off_parcels(layers: GeoPackage) -> int:
+    """Return the number of changes in the parcel table's row for no parcel."""
+    query = f"SELECT total({' + '.join(CODES)}) FROM {totals.LAYER} WHERE NOT ({_is_real(layers)})"
+    return int(layers.database.execute(query).fetchone()[0])
+
+
+def _is_real(layers: GeoPackage) -> str:
+    """Return an SQL condition that excludes the row which totals the changes on no parcel."""
+    return f"parcel NOT NULL OR {quoted(Table(layers.database, totals.LAYER).geometry)} NOT NULL"
 
 
 def _without_advice(note: str) -> str:

@@ -15,7 +15,7 @@ from roofdiff.geo.polygons import Layer
 from roofdiff.outputs import pictures
 from roofdiff.outputs.report import ChangedParcel, changed_parcels, place_of, write_page
 from roofdiff.parcels import totals
-from roofdiff.parcels.areas import COVERAGE, Unit, tolerance_m2
+from roofdiff.parcels.areas import COVERAGE, Unit, measured_tolerances, tolerance_m2
 from roofdiff.parcels.permits import Permit, permits_of
 from roofdiff.runs.baseline import Comparison
 from roofdiff.runs.names import LAYERS
@@ -23,8 +23,8 @@ from roofdiff.runs.record import Record
 
 SHEETS_PER_FILE, MAX_FILES = 250, 40
 FILES = "parcels.html", *(f"parcels-{number}.html" for number in range(2, MAX_FILES + 1))
-PICTURE_SIDE_PX, STRIP_SIDE_PX = 480, 200
-MAX_SIDE_M = 250  # of a larger parcel, only the part with the changes is shown
+PICTURE_SIDE_PX, STRIP_SIDE_PX = 480, 320
+MAX_SIDE_M = 360  # of a larger parcel, only the changes are shown, or only the largest one
 # What fits on one page. The tables beside the sheets have the rest.
 MAX_BUILDINGS, MAX_PERMITS, MAX_COLUMNS = 12, 6, 24
 NOTE_CHARACTERS, COLUMN_CHARACTERS = 2000, 2400
@@ -40,7 +40,6 @@ def write_sheets(
     shapes, rows, _ = Layer(file, file, totals.LAYER).read(columns=[])
     borders = dict(zip(rows, shapely.transform(shapes, grid.to_pixels), strict=True))
     parcels, count = changed_parcels(layers, SHEETS_PER_FILE * MAX_FILES)
-    parcels = [parcel for parcel in parcels if borders[parcel.row] or parcel.fields["parcel"]]
 
     def sheet(
         contents: tuple[int, ChangedParcel, list[Feature], list[Permit]],
@@ -49,14 +48,15 @@ def write_sheets(
         changes = sorted(changes, key=lambda change: -change.area_m2)
         border = borders[parcel.row] or shapely.Polygon()
         around = shapely.GeometryCollection([change.outline for change in changes])
-        if border and border.envelope.length * record.grid.pixel_size_m <= 4 * MAX_SIDE_M:
-            around = shapely.GeometryCollection([around.envelope, border.envelope])
+        choices = [shapely.GeometryCollection([around, border]), around]
+        fitting = (one for one in choices if _side(one) * record.grid.pixel_size_m <= MAX_SIDE_M)
+        around = next(fitting, changes[0].outline)
         return {
             "number": number,
             "parcel": parcel,
             "place": place_of(around, grid),
             "view": comparison and _view(comparison, around, changes, border, unit),
-            **_text(parcel.fields, changes, permits, unit),
+            **_text(parcel.fields, changes, permits, unit, record.model.name),
         }
 
     numbered = list(enumerate(parcels, start=1))
@@ -75,11 +75,16 @@ def write_sheets(
             omitted=max(count - SHEETS_PER_FILE * MAX_FILES, 0),
             unit=unit,
             coverage=COVERAGE,
+            is_measured=record.model.name in measured_tolerances(),
             checked=totals.is_checked_for_permits(layers),
         )
     if count > SHEETS_PER_FILE * MAX_FILES:
         return [f"Of {count:,} parcels, the {len(parcels):,} with the most change have a sheet."]
     return []
+
+
+def _side(shape: shapely.Geometry) -> float:
+    return float(np.ptp(np.reshape(shape.bounds, (2, 2)), axis=0).max())
 
 
 def _view(
@@ -92,7 +97,7 @@ def _view(
     """Return a sheet's pictures, and what is drawn over them, in percent of a picture's side."""
     grid, frame = comparison.imagery.layout.output, pictures.frame(comparison, around, 100)
     corners = [min(shapely.get_coordinates(c.outline), key=sum) for c in changes[:MAX_BUILDINGS]]
-    marks = (frame.to_pixels(grid.to_map(np.array(corners))) - 1.5).clip(4, 96)  # at the top left
+    marks = frame.to_pixels(grid.to_map(np.array(corners)))  # at each one's top left corner
     side = 100 * frame.resolution[0] / grid.resolution[0] * _pixel_m(changes[0]) / unit.metres
     power = 10 ** math.floor(math.log10(side / 3))
     bar = max(step * power for step in (1, 2, 5) if step * power <= side / 3)
@@ -101,7 +106,11 @@ def _view(
     return {
         "pair": list(map(pictures.data_uri, pair)),
         "strip": [(title, pictures.data_uri(picture)) for title, picture in strip],
-        "marks": marks.round(1).tolist(),
+        "marks": {
+            number: (mark - 1.5).clip(3, 97).round(1).tolist()
+            for number, mark in enumerate(marks, start=1)
+            if number == 1 or np.abs(mark - 50).max() <= 50.1
+        },
         "bar": {"length": bar, "width": round(100 * bar / side, 2)},
         "north": _north_deg(frame),
     }
@@ -123,7 +132,7 @@ def _pixel_m(change: Feature) -> float:
 
 
 def _text(
-    fields: dict[str, Any], changes: list[Feature], permits: list[Permit], unit: Unit
+    fields: dict[str, Any], changes: list[Feature], permits: list[Permit], unit: Unit, model: str
 ) -> dict[str, object]:
     """Return a sheet's tables, shortened to one page, and the size of type at which they fit."""
     columns = {n: str(v) for n, v in fields.items() if n not in OUR_COLUMNS and v not in (None, "")}
@@ -138,7 +147,7 @@ def _text(
     return {
         "buildings": [
             {"change": change, "note": note, "sides": _sides(change, unit)}
-            | {"tolerance": math.ceil(tolerance_m2(change.area_m2) / unit.metres**2)}
+            | {"tolerance": math.ceil(tolerance_m2(change.area_m2, model) / unit.metres**2)}
             for change, note in zip(shown, notes, strict=True)
         ],
         # The sum of the rounded areas, so that a reader who adds them up gets the same figure.
@@ -150,6 +159,7 @@ def _text(
             "permit": len(permits) - len(listed),
             "column": len(columns) - len(names),
         },
+        "strip_mm": 45 if lines < LINES / 2 else 24,
         "font_pt": round(min(max(FONT_PT * (LINES / lines) ** 0.7, MIN_FONT_PT), FONT_PT), 1),
     }
 

@@ -1,14 +1,18 @@
 """Units of area, and how closely a detected outline gives a roof's area."""
 
+import json
 import math
+from functools import cache
+from pathlib import Path
 from typing import NamedTuple
 
 from roofdiff.geo.grid import parsed
 
 M2_PER_FT2 = 0.3048**2
 # An outline errs along its edge, so the error of its area grows with the square root of that area.
-# `benchmarks/areas.py` measures this factor, which holds for COVERAGE of the detected buildings.
-TOLERANCE_M, COVERAGE = 3.0, 0.9
+# This file has each bundled model's factor, in metres, which `benchmarks/areas.py` measures.
+TOLERANCES = Path(__file__).with_name("tolerances.json")
+COVERAGE = 0.9  # the share of detected areas that lie within the tolerance
 
 
 class Unit(NamedTuple):
@@ -36,6 +40,12 @@ def unit_m(crs: str | None) -> float | None:
     return axis.unit_conversion_factor if "foot" in axis.unit_name else 1
 
 
-def tolerance_m2(area_m2: float) -> float:
-    """Return how far a detected area may be from the roof's true area."""
-    return TOLERANCE_M * math.sqrt(area_m2)
+@cache
+def measured_tolerances() -> dict[str, float]:
+    return dict(json.loads(TOLERANCES.read_bytes()))
+
+
+def tolerance_m2(area_m2: float, model: str) -> float:
+    """Return how far a detected area may be from the roof's. A user's model gets the widest."""
+    factors = measured_tolerances()
+    return factors.get(model, max(factors.values())) * math.sqrt(area_m2)

@@ -10,13 +10,14 @@ from roofdiff.buildings.geopackage import Feature, GeoPackage
 from roofdiff.geo.gpkg import has_table
 from roofdiff.kinds import Permitted
 from roofdiff.parcels import totals
-from roofdiff.parcels.areas import tolerance_m2
 from roofdiff.parcels.permit_table import PermitTable
 
 TABLE = "permits"
 NOTE_OPENING = "Permits "  # of every note that describes a table
 YEARS_VALID = 5  # a permit may be issued this long before the before image
-EAVES_SHARE = 0.15  # by which a roof may exceed the floor area that a permit states
+# A change exceeds its permits from this multiple of their area, plus this margin. That allows for
+# eaves, which a floor area leaves out, and for the error of an outline.
+EXCESS_FACTOR, EXCESS_M2 = 1.5, 10
 # Words in a permit's type. One that also BUILDS is for construction, whatever else it is for.
 DEMOLISHES = r"demol|\bdemo?\b|\braz(e|ing)|wreck|tear.?down|abbruch|abriss|sloop"
 TRADES = r"electri|plumb|mechanical|hvac|re-?roof|^roof(ing)?$|fence|\bsigns?\b|solar|water heater"
@@ -115,8 +116,8 @@ def _match(layers: GeoPackage, changes: list[Feature], permits: list[Permit]) ->
     numbers = ", ".join(dict.fromkeys(permit.number for permit in permits)) or None
     left = sum(permit.area_m2 or float("inf") for permit in permits)
     for change in sorted(changes, key=lambda change: -change.area_m2):
-        at_least = max(change.area_m2 - tolerance_m2(change.area_m2), change.area_m2 / 2)
-        permitted: Permitted = "yes" if at_least <= left * (1 + EAVES_SHARE) else "exceeds"
+        fits = change.area_m2 < EXCESS_FACTOR * left + EXCESS_M2
+        permitted: Permitted = "yes" if fits else "exceeds"
         if not permits:
             permitted = "no"
         elif permitted == "yes" and change.status != "rejected":
