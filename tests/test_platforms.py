@@ -32,7 +32,7 @@ def test_a_folder_that_would_be_no_file_uri(pair, detect, tmp_path):
 def test_scripts_are_served_as_scripts_whatever_the_registry_says(pair, detect):
     run = SavedRun.open(detect(*pair).folder)
     mimetypes.add_type("text/plain", ".js")
-    application(Session(run, run.comparison(), "", print))
+    application(Session(run, run.comparison(), "", Mock()), "token")
     assert mimetypes.guess_type("main.js")[0] == "text/javascript"
 
 

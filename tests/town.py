@@ -13,6 +13,7 @@ from support import UTM, Run, box_in_pixels, box_on_map, built, decide, ground
 import roofdiff
 from roofdiff.reviewing.edits import EDITS
 from roofdiff.reviewing.session import Session
+from roofdiff.runs.decisions import state_of
 from roofdiff.runs.folder import SavedRun
 
 SHAPE = 420, 420
@@ -105,6 +106,7 @@ def reviewing(run):
     def edit(action, **request):
         return session.edit(action, EDITS[action].model_validate(request))
 
+    edit.session = session
     yield edit
 
 
@@ -112,7 +114,7 @@ def shown(run, number):
     """A building as the page would name it in a request."""
     with SavedRun.open(run.folder).layers() as layers:
         (building,) = layers.buildings("fid = ?", [int(number)])
-    return {"id": building.id, "seen": (building.status, building.change, building.reviewed_at)}
+    return {"id": building.id, "seen": state_of(building)}
 
 
 def rings(box):

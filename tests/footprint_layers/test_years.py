@@ -75,11 +75,17 @@ class County(RuleBasedStateMachine):
 
     @rule(site=st.sampled_from(SITES[12:]), change=st.sampled_from(["new", "demolished"]))
     def draw(self, site, change):
+        layer = self.run.layer()
+        there = shapely.intersects(layer["geometry"], box_on_map(site)) & (
+            layer["change"] == change
+        )
+        clicked = layer["id"][there & (layer["status"] == "accepted")]  # in order to redraw it
         with reviewing(self.run) as edit:
-            reply = edit("draw", rings=rings(site), change=change)
+            beside = shown(self.run, clicked[0]) if len(clicked) else None
+            reply = edit("draw", rings=rings(site), change=change, beside=beside)
         gone = {number for number, building in reply["buildings"].items() if building is None}
         self.decided = {n: s for n, s in self.decided.items() if n not in gone} | {
-            reply["id"]: "accepted"
+            reply["show"][0]["id"]: "accepted"
         }
 
     @rule()

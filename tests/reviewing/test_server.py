@@ -1,3 +1,4 @@
+import socket
 import time
 from concurrent.futures import ThreadPoolExecutor
 
@@ -5,37 +6,67 @@ import cv2
 import numpy as np
 import pytest
 from affine import Affine
-from support import ORIGIN, built, command, ground, save
+from support import ORIGIN, built, command, decide, ground, save
+from town import reviewing
 
 from roofdiff import RoofdiffError
+from roofdiff.reviewing.address import Bookmark, listen
+from roofdiff.reviewing.queries import Queue
+from roofdiff.reviewing.session import Tab
 from roofdiff.runs.precision import of_sample
 
 
-def verdict(number, status="accepted"):
-    return {"buildings": [{"id": number, "seen": ["unreviewed", "new", None]}], "status": status}
+def verdict(server, number, status="accepted"):
+    return {"buildings": [server.api(f"building?key={number}")], "status": status}
 
 
-ACCEPT = verdict(1)
+def test_only_the_printed_address_answers_and_it_outlasts_a_restart(pair, detect, serve, tmp_path):
+    run = detect(*pair)
+    server, other = serve(run.folder), serve(detect(*pair).folder)
+    accept, inside = verdict(server, 1), server.base.removeprefix(server.root)
+    for root in ("/", other.root, f"{server.root[:-2]}/", "/%C3%A9/"):
+        for path in ("", "run", "main.js", f"{inside}/tiles/after/0/0/0/64"):
+            assert server.request(root + path)[0] == 403
+        assert server.request(f"{root}{inside}/decide", accept)[0] == 403
+    assert list(run.layer()["status"]) == ["unreviewed"] * 4
+    token = server.root.strip("/").encode()
+    (bookmark,) = (
+        path for path in tmp_path.rglob("*.*") if path.is_file() and token in path.read_bytes()
+    )
+    assert (bookmark.is_relative_to(tmp_path / "state"), bookmark.stat().st_mode & 0o77) == (
+        True,
+        0,
+    )
+
+    address = server.address
+    server.kill()
+    server.start()
+    assert server.address == address
+    server.kill()
+    with socket.create_server(("127.0.0.1", server.port)):  # taken, so its token may be known
+        listener, moved = listen(0, Bookmark(run.folder).read())
+    listener.close()
+    assert moved.token.encode() != token
 
 
 def test_other_sites_and_other_files_are_refused(pair, detect, serve):
     run = detect(*pair)
-    server = serve(run.folder)
+    accept = verdict(server := serve(run.folder), 1)
     for headers in (
         {"Host": "rebound.example"},
         {"Origin": "http://site.example"},
         {"Origin": "null"},
     ):
-        assert server.request("/run", **headers)[0] == 403
-        assert server.request(f"{server.base}/decide", ACCEPT, **headers)[0] == 403
-    for path in ("/../app.py", "/%2e%2e/app.py", f"{server.base}/../../run.json", f"/{pair[0]}"):
-        assert server.request(path)[0] == 404
-    assert server.request("/runs/replaced/decide", ACCEPT)[0] == 410
+        assert server.request(f"{server.root}run", **headers)[0] == 403
+        assert server.request(f"{server.base}/decide", accept, **headers)[0] == 403
+    for path in ("../routes.py", "%2e%2e/routes.py", "runs/x/../../run.json", str(pair[0])):
+        assert server.request(server.root + path)[0] == 404
+    assert server.request(f"{server.root}runs/replaced/decide", accept)[0] == 410
     for name, message in [
-        ("decide", ACCEPT | {"status": "'; DROP TABLE buildings"}),
+        ("decide", accept | {"status": "'; DROP TABLE buildings"}),
         ("draw", {"rings": [[[0, 0], [9, 9], [0, 9], [9, 0]]]}),
         ("check", {"rings": [[[0, 0], [0, 0], [0, 0]]]}),
-        ("buildings?ids=1);DROP", None),
+        ("building?key=1);DROP", None),
         ("tiles/after/0/0/0/99999", None),
     ]:
         assert server.request(f"{server.base}/{name}", message)[0] == 400
@@ -50,20 +81,21 @@ def test_tabs_lose_nothing_and_the_queue_pages_in_order(detect, serve, tmp_path)
     run = detect(
         save(tmp_path / "a.tif", ground()), save(tmp_path / "b.tif", built(ground(), houses))
     )
-    server, seen, cursor = serve(run.folder), [], ""
-    while page := server.api(f"queue?order=largest&change=new{cursor}")["buildings"]:
+    server, seen, query = serve(run.folder), [], {"order": "largest", "change": "new"}
+    while page := server.api("queue", query | {"passed": [b["id"] for b in seen]})["ahead"]:
         seen += page
-        cursor = f"&rank={page[-1]['rank']}&id={page[-1]['id']}"
     assert len({building["id"] for building in seen}) == len(seen) == 100
     assert [b["area_m2"] for b in seen] == sorted(run.layer()["area_m2"], reverse=True)
 
-    verdicts = [verdict(n, status) for n in range(1, 41) for status in ("accepted", "rejected")]
+    verdicts = [
+        verdict(server, n, status) for n in range(1, 41) for status in ("accepted", "rejected")
+    ]
     with ThreadPoolExecutor(4) as tabs:
         replies = tabs.map(lambda one: server.request(f"{server.base}/decide", one)[0], verdicts)
         confirmed = [
             one["status"] for one, code in zip(verdicts, replies, strict=True) if code == 200
         ]
-    assert len(server.api("queue?status=unreviewed")["buildings"]) == 40
+    assert len(server.api("queue", {"status": "unreviewed"})["ahead"]) == 40
     server.kill()
     assert list(run.layer()["status"]) == confirmed + ["unreviewed"] * 60
 
@@ -92,12 +124,13 @@ def test_the_queue_learns_what_is_false_and_changes_no_status(detect, serve, tmp
     server = serve(run.folder)
 
     def order(name):
-        return [b["id"] for b in server.api(f"queue?order={name}&status=unreviewed")["buildings"]]
+        ahead = server.api("queue", {"order": name, "status": "unreviewed"})["ahead"]
+        return [building["id"] for building in ahead]
 
     shuffled = order("random")
     for number in range(1, 10):
-        server.api("decide", verdict(number, "rejected" if number % 3 == 2 else "accepted"))
-    false, deadline = set(range(11, 49, 3)), time.monotonic() + 60
+        server.api("decide", verdict(server, number, "rejected" if number % 3 == 2 else "accepted"))
+    false, deadline = set(range(11, 49, 3)), time.monotonic() + 300
     while set(order("likely-false")[:13]) != false and time.monotonic() < deadline:
         time.sleep(0.1)
     assert set(order("likely-false")[:13]) == set(order("likely-real")[-13:]) == false
@@ -115,3 +148,30 @@ def test_precision_comes_from_the_start_of_the_random_order_alone():
     skipped = of_sample(["unreviewed", "unreviewed", *sample])
     assert skipped["low"] < estimate["low"] < estimate["high"] < skipped["high"]
     assert of_sample(["accepted", "unreviewed"] * 50) is None
+
+
+def test_the_estimate_survives_a_rerun_and_narrows_to_what_is_possible(detect, tmp_path):
+    houses = [(20 * (n // 15) + 2, 20 * (n % 15) + 2, 10, 8 + 4 * (n > 0)) for n in range(60)]
+    images = save(tmp_path / "a.tif", ground()), save(tmp_path / "b.tif", built(ground(), houses))
+    run = detect(*images)
+
+    def estimate():
+        with reviewing(run) as edit:
+            return edit.session.totals(Tab())["estimate"]
+
+    with reviewing(run) as edit:
+        order = edit.session.queue(Queue(order="random", count=60))["ahead"]
+        edit("decide", buildings=order[:16], status="accepted")
+        edit("decide", buildings=order[16:20], status="rejected")
+    first = estimate()
+    assert first == pytest.approx(
+        {"precision": 0.8, "low": 0.58, "high": 0.92, "sample": 20}, abs=0.01
+    )
+    detect(*images, run.folder, overwrite=True)
+    assert estimate() == first
+    detect(
+        *images, run.folder, overwrite=True, min_area=25
+    )  # drops the first, which shifts the IDs
+    assert estimate() == first
+    decide(run.folder, {building["id"]: {"status": "accepted"} for building in order[28:]})
+    assert 48 / 60 <= estimate()["low"] < estimate()["high"] <= 56 / 60

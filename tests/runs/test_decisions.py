@@ -4,11 +4,13 @@ import numpy as np
 import pyogrio
 import pytest
 import shapely
-from support import NEW, box_in_pixels, gis
+from shapely.affinity import rotate, translate
+from support import NEW, box_in_pixels, built, gis, ground, save
 
 import roofdiff
 from roofdiff.errors import ConflictError, DecisionError
 from roofdiff.runs import decisions, history
+from roofdiff.runs.editing import Editor
 from roofdiff.runs.folder import SavedRun
 
 
@@ -18,16 +20,23 @@ class Review:
 
     def do(self, act, who="Reviewer A"):
         with self.run.layers(True) as layers:
-            with history.recorded(layers, self.run.record.id, who, "test") as step:
+            with history.recorded(layers, self.run.record.id, who, "draw") as step:
                 act(step)
             return step.number
 
+    def edit(self, act, *arguments):
+        return self.do(lambda step: act(Editor(step, self.run), *arguments))
+
     def undo(self, number):
-        return self.do(lambda step: step.undo(self.run.record.id, number))
+        return self.do(lambda step: step.undo(number))
 
     def state(self):
         with self.run.layers() as layers:
             return {feature.id: feature for feature in layers.buildings()}
+
+
+def decide(editor, *arguments):
+    decisions.decide(editor.step, *arguments)
 
 
 @pytest.fixture
@@ -37,7 +46,7 @@ def review(pair, detect):
 
 @pytest.mark.parametrize("seed", range(4))
 def test_any_edits_are_undone_and_redone_exactly_and_count_no_ground_twice(review, seed):
-    rng, layout = np.random.default_rng(seed), review.run.layout
+    rng = np.random.default_rng(seed)
     states, steps = [review.state()], []
     while len(steps) < 14:
         buildings = list(states[-1].values())
@@ -51,15 +60,15 @@ def test_any_edits_are_undone_and_redone_exactly_and_count_no_ground_twice(revie
             shapely.LineString([(x, 0), (x, 300)]),
         )
         act, *arguments = [
-            (decisions.decide, [one.id], {"status": "accepted", "note": f"{len(steps)}"}),
-            (decisions.draw, box, "new", layout, 10),
-            (decisions.reshape, one, box, layout, 10),
-            (decisions.split, one, line, layout),
-            (decisions.merge, nearest[:2], layout, 10),
-            (decisions.delete, one),
+            (decide, [one.id], {"status": "accepted", "note": f"{len(steps)}"}),
+            (Editor.draw, box, "new"),
+            (Editor.reshape, one, box),
+            (Editor.split, one, line),
+            (Editor.merge, nearest[:2]),
+            (Editor.delete, one),
         ][rng.integers(6)]
         try:
-            steps.append(review.do(lambda step, act=act, rest=arguments: act(step, *rest)))
+            steps.append(review.edit(act, *arguments))
         except DecisionError:
             assert review.state() == states[-1]
             continue
@@ -82,12 +91,13 @@ def test_any_edits_are_undone_and_redone_exactly_and_count_no_ground_twice(revie
 def test_a_drawing_replaces_the_half_found_roof_under_it(review):
     row, column, height, width = NEW[0]
     whole = box_in_pixels((row, column, height, 2 * width))
-    review.do(lambda step: decisions.draw(step, whole, "new", review.run.layout, 10))
+    review.edit(Editor.draw, whole, "new")
     first = (state := review.state())[1]
     assert (len(state), first.area_m2, first.status, first.source) == (4, 384, "accepted", "edited")
 
 
 def test_what_changed_since_is_not_undone(review):
+    seen = decisions.state_of(review.state()[2])
     everything = review.do(lambda step: decisions.decide(step, [1, 2, 3], {"status": "accepted"}))
     second = review.do(lambda step: decisions.decide(step, [2], {"status": "rejected"}), "B")
     review.undo(everything)
@@ -97,7 +107,7 @@ def test_what_changed_since_is_not_undone(review):
         "unreviewed",
     ]
     with pytest.raises(ConflictError, match="changed elsewhere by B"):
-        review.do(lambda step: decisions.as_seen(step, 2, ("unreviewed", "new", None)))
+        review.do(lambda step: decisions.as_seen(step, 2, seen))
     with gis(review.run.folder) as database:
         database.execute("DELETE FROM buildings WHERE fid = 2")
     with pytest.raises(ConflictError, match="cannot be taken back"):
@@ -114,3 +124,58 @@ def test_the_record_outlasts_a_rerun_and_its_history_stays_home(review, pair, de
     out = roofdiff.export(run.folder, tmp_path / "out").folder
     assert "history" not in pyogrio.list_layers(out / "buildings.gpkg")
     assert "'=permit 12" in (out / "buildings.csv").read_text("utf-8")
+
+
+def test_any_two_pieces_a_metre_apart_merge_into_one_solid_outline(review):
+    rng = np.random.default_rng(0)
+    for _ in range(20):
+        one, other = (
+            rotate(shapely.box(170, 170, *(170 + rng.uniform(6, 24, 2))), rng.uniform(0, 90))
+            for _ in range(2)
+        )
+        direction = rng.normal(size=2)
+        while one.distance(other) < 2:
+            other = translate(other, *(0.1 * direction / np.hypot(*direction)))
+        steps = [review.edit(Editor.draw, piece, "new") for piece in (one, other)]
+        steps.append(review.edit(Editor.merge, list(review.state().values())[4:]))
+        (merged,) = (building.outline for building in list(review.state().values())[4:])
+        assert merged.geom_type == "Polygon" and not merged.interiors
+        assert merged.buffer(0.1).contains(one | other)
+        assert (one | other).convex_hull.buffer(1).contains(merged)
+        for step in steps[::-1]:
+            review.undo(step)
+
+
+def test_a_merge_stays_through_a_rerun_and_rejects_nothing(detect, tmp_path):
+    after = built(ground(), [(40, 50, 24, 32), (40, 86, 24, 32)])
+    images = save(tmp_path / "a.tif", ground()), save(tmp_path / "b.tif", after)
+    review = Review(detect(*images).folder)
+    review.edit(Editor.merge, list(review.state().values()))
+    layer = detect(*images, review.run.folder, overwrite=True).layer()
+    assert (list(layer["status"]), list(layer["area_m2"])) == (["unreviewed"], [408])
+
+
+def test_scope_follows_the_outline(detect, tmp_path):
+    before = built(ground(), [house := (40, 50, 24, 32)])
+    after = built(before, [(40, 82, 24, 16)])
+    review = Review(
+        detect(save(tmp_path / "a.tif", before), save(tmp_path / "b.tif", after)).folder
+    )
+    for box, scope in [((*house[:3], 48), "whole"), ((40, 82, 24, 15), "part")]:
+        assert review.state()[1].scope != scope
+        review.edit(Editor.reshape, review.state()[1], box_in_pixels(box))
+        assert review.state()[1].scope == scope
+
+
+def test_deleting_a_drawing_restores_what_it_cut_unless_that_was_accepted_since(review):
+    start = review.state()
+    across = shapely.box(60, 30, 68, 125) | shapely.box(60, 118, 120, 125)  # halves the first
+    review.edit(Editor.draw, across, "new")
+    assert len(review.state()) == 6
+    deleted = review.edit(Editor.delete, review.state()[5])
+    assert review.state() == start
+    review.undo(deleted)
+    review.edit(decide, [1], {"status": "accepted"})
+    accepted = review.state()[1]
+    review.edit(Editor.delete, review.state()[5])
+    assert review.state()[1] == accepted

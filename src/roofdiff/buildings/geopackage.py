@@ -41,7 +41,7 @@ CHANGE = """CASE WHEN lower(trim(change)) IN ('new', 'demolished') THEN lower(tr
 NOT_REJECTED = f"{STATUS} != 'rejected'"
 LISTED = f"({CHANGE} = 'new' AND already_listed IS 1)"
 UNPERMITTED = "coalesce(permitted, '') IN ('no', 'exceeds')"
-UNLISTED = f"{CHANGE} = 'new' AND scope IS NOT 'part' AND already_listed IS NOT 1"
+UNLISTED = f"{CHANGE} = 'new' AND scope IS NOT 'part' AND footprint_keys IS NULL"
 COLUMNS = (
     f"fid, geom, {CHANGE}, coalesce(area_m2, 0), confidence, {STATUS}, {SOURCE}, detected, parcel"
 )

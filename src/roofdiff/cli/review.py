@@ -8,7 +8,7 @@ from roofdiff.cli import options
 
 def review(
     run: options.RunFolder,
-    port: Annotated[int | None, Option(metavar="N", show_default="8765, or any free one")] = None,
+    port: Annotated[int | None, Option(metavar="N", show_default="the last, or 8765")] = None,
     browser: Annotated[bool, Option(help="Open the page in the browser.")] = True,
     reviewer: Annotated[
         str | None, Option(metavar="NAME", help="Who decides.", show_default="your account")
@@ -16,7 +16,7 @@ def review(
     before: options.Moved = None,
     after: options.Moved = None,
 ) -> None:
-    """Check the detections in a page that is served to this computer alone."""
+    """Check the detections in a page that only you can open."""
 
     def announce(address: str) -> None:
         print(f"Review at {address}\nEach decision is saved at once. Ctrl-C stops.", flush=True)

@@ -3,7 +3,7 @@
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
-from typing import get_args
+from typing import Any, get_args
 
 import numpy as np
 import shapely
@@ -18,6 +18,7 @@ from roofdiff.geo.layer_files import write_layer
 from roofdiff.kinds import Finding
 
 LAYER = "inventory"
+COLUMNS = "geom, key, footprint, finding"
 
 
 def write_inventory(observations: Observations, grid: Grid, path: Path) -> None:
@@ -50,18 +51,23 @@ class Inventory:
         reach = EAVES_M / self.pixel_size * np.array([-1, -1, 1, 1])
         box = self.layers.on_the_map(shapely.box(*(shape.bounds + reach)))
         table = Table(self.layers.database, LAYER)
-        rows = table.rows_near(box, "geom, key, footprint, finding", limit)
-        outlines = self.layers.in_pixels([row[0] for row in rows])
-        both = zip(rows, outlines, strict=True)
-        return [Footprint(row[1], row[2], outline, row[3]) for row, outline in both if outline.area]
+        return self._footprints(table.rows_near(box, COLUMNS, limit))
+
+    def by_key(self, key: str) -> Footprint | None:
+        rows = self.layers.database.execute(f"SELECT {COLUMNS} FROM {LAYER} WHERE key = ?", [key])
+        return next(iter(self._footprints(rows.fetchall())), None)
+
+    def labelled(self, label: str, limit: int) -> list[Footprint]:
+        """Return up to `limit` footprints that have a label, in any letter case."""
+        query = f"SELECT {COLUMNS} FROM {LAYER} WHERE footprint = ? COLLATE NOCASE LIMIT ?"
+        return self._footprints(self.layers.database.execute(query, (label, limit)).fetchall())
 
     def counts(self) -> dict[str, int]:
         query = f"SELECT finding, count(*) FROM {LAYER} GROUP BY 1"
         return dict.fromkeys(get_args(Finding), 0) | dict(self.layers.database.execute(query))
 
     def outline_of(self, key: str) -> shapely.Polygon | None:
-        rows = self.layers.database.execute(f"SELECT geom FROM {LAYER} WHERE key = ?", [key])
-        return next(iter(self.layers.in_pixels([blob for (blob,) in rows])), None)
+        return footprint.outline if (footprint := self.by_key(key)) else None
 
     def link_detections(self, observed: Finding = "gone") -> None:
         """Link a new inventory to the run's changes.
@@ -90,11 +96,18 @@ class Inventory:
         around = self.layers.near(reach.buffer(EAVES_M / self.pixel_size))
         self._follow(list(self.layers.buildings(*around)))
 
+    def _footprints(self, rows: Sequence[Any]) -> list[Footprint]:
+        both = zip(rows, self.layers.in_pixels([row[0] for row in rows]), strict=True)
+        return [Footprint(row[1], row[2], outline, row[3]) for row, outline in both if outline.area]
+
     def _follow(self, changes: Sequence[Feature]) -> None:
         # Demolitions go first, because a building on the site of a gone footprint is a new one.
         demolitions = [self._linked(one) for one in changes if one.change == "demolished"]
         wholes = [one for one in demolitions if one.scope != "part"]
-        self._set_finding("standing", (one for one in wholes if one.status == "rejected"), "gone")
+        rejected = [one for one in wholes if one.status == "rejected"]
+        self._set_finding("standing", rejected, "gone")
+        # Marking a footprint as standing adds a rejected demolition, whatever the model observed.
+        self._set_finding("standing", (one for one in rejected if one.source == "drawn"))
         self._set_finding("gone", (one for one in wholes if one.status != "rejected"))
         others = [self._linked(one) for one in changes if one.change != "demolished"]
         additions = (one for one in others if one.change == "new" and not one.already_listed)

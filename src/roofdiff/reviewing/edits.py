@@ -1,6 +1,11 @@
-"""The page's requests to change the layers. Each is one step of the history."""
+"""The page's requests to change the layers. Each is one step of the history.
 
-from typing import Annotated, Any
+A request names the buildings that it changes, with the state in which the reviewer saw them. It is
+refused if any has changed since.
+"""
+
+from contextlib import suppress
+from typing import Annotated, Any, ClassVar, Literal
 
 import shapely
 from pydantic import BaseModel, Field, FiniteFloat
@@ -8,119 +13,138 @@ from pydantic import BaseModel, Field, FiniteFloat
 from roofdiff.buildings.geopackage import Feature
 from roofdiff.errors import ConflictError
 from roofdiff.kinds import Kind, Status
-from roofdiff.reviewing.queries import Filter
+from roofdiff.reviewing.footprints import find_footprint
+from roofdiff.reviewing.queries import Filter, Id, Text, selection
+from roofdiff.reviewing.undo import Stack, Stacks
 from roofdiff.runs import decisions
+from roofdiff.runs.editing import Editor, analysed_part
 from roofdiff.runs.folder import SavedRun
 from roofdiff.runs.history import Step
 
-Id = Annotated[int, Field(ge=0, lt=2**63)]
 Points = Annotated[list[tuple[FiniteFloat, FiniteFloat]], Field(min_length=2, max_length=20_000)]
 Ring = Annotated[Points, Field(min_length=3)]
-
-CUT_NOTE = "The part on ground that was not assessed was cut off. Undo takes the drawing back."
+Reply = dict[str, Any]
 
 
 class Shown(BaseModel):
     """A building, as the reviewer saw it."""
 
     id: Id
-    seen: decisions.Seen
+    seen: Text
+
+    def stored(self, step: Step) -> Feature:
+        return decisions.as_seen(step, self.id, self.seen)
+
+
+class Note(BaseModel):
+    id: Id  # of its building
+    seen: str  # the note that the reviewer typed over
+    text: str
 
 
 class Edit(BaseModel):
-    reviewer: Annotated[str, Field(max_length=200)] = ""
+    """A step that stores the notes typed since the last one. Subclasses do more."""
 
-    def apply(self, step: Step, run: SavedRun) -> dict[str, Any]:
-        """Apply the edit. Return the `id` of a building to show and a `message`, both optional."""
-        raise NotImplementedError
+    reviewer: Text = ""
+    tab: Text = ""
+    notes: list[Note] = []
 
-
-def _building(step: Step, shown: Shown) -> Feature:
-    return decisions.as_seen(step, shown.id, shown.seen)
+    def apply(self, step: Step, run: SavedRun) -> Reply:
+        """Apply the edit. The reply may have `show`, the IDs of the buildings to show next."""
+        return {}
 
 
 class Decide(Edit):
     buildings: Annotated[list[Shown], Field(min_length=1, max_length=1000)]
     status: Status | None = None
     change: Kind | None = None
-    note: Annotated[str, Field(max_length=5000)] | None = None
 
-    def apply(self, step: Step, run: SavedRun) -> dict[str, Any]:
-        numbers = [decisions.as_seen(step, shown.id, shown.seen).id for shown in self.buildings]
-        fields = self.model_dump(include={"status", "change", "note"}, exclude_none=True)
-        decisions.decide(step, numbers, {name: value or None for name, value in fields.items()})
+    def apply(self, step: Step, run: SavedRun) -> Reply:
+        numbers = [shown.stored(step).id for shown in self.buildings]
+        fields = self.model_dump(include={"status", "change"}, exclude_none=True)
+        decisions.decide(step, numbers, fields)
         return {}
 
 
 class DecideAll(Edit):
     filter: Filter
-    count: int  # the number of matching buildings that the reviewer was shown
+    seen: Text  # the digest of the `selection` that the reviewer was told of
     status: Status
 
-    def apply(self, step: Step, run: SavedRun) -> dict[str, Any]:
-        if len(numbers := self.filter.numbers(step)) != self.count:
-            cause = f"now match {len(numbers):,} buildings, and not {self.count:,}"
+    def apply(self, step: Step, run: SavedRun) -> Reply:
+        numbers, seen = selection(step, self.filter)
+        if seen != self.seen:
+            cause = f"match other buildings now, {len(numbers):,} in all"
             raise ConflictError("These filters", cause, "Look at them, and try again.")
         decisions.decide(step, numbers, {"status": self.status})
-        return {"message": f"{self.count:,} {self.status}. Undo takes them all back."}
+        step.remarks.append(f"{len(numbers):,} {self.status}. Undo takes them all back.")
+        return {}
 
 
 class Draw(Edit):
     rings: Annotated[list[Ring], Field(min_length=1)]
-    building: Shown | None = None  # the building to reshape, or None to add one
-    change: Kind = "new"
+    building: Shown | None = None  # the building to reshape, or None to draw one
+    beside: Shown | None = None  # the building on the card, which a drawing may replace
+    change: Kind | None = None
 
-    def apply(self, step: Step, run: SavedRun) -> dict[str, Any]:
-        drawn, least = (
-            shapely.Polygon(self.rings[0], self.rings[1:]),
-            run.record.settings.min_area_m2,
-        )
-        outline = decisions.on_assessed_ground(step, drawn)
+    def apply(self, step: Step, run: SavedRun) -> Reply:
+        editor, outline = Editor(step, run), shapely.Polygon(self.rings[0], self.rings[1:])
         if self.building:
-            building = _building(step, self.building)
-            number = decisions.reshape(step, building, outline, run.layout, least)
-        else:
-            number = decisions.draw(step, outline, self.change, run.layout, least)
-        return {
-            "id": number,
-            "message": CUT_NOTE if outline.area < 0.99 * drawn.area else "",
-        }
+            return {"show": [editor.reshape(self.building.stored(step), outline)]}
+        shown = None
+        with suppress(ConflictError):  # the drawing may be far from it
+            shown = self.beside.stored(step).id if self.beside else None
+        return {"show": [editor.draw(outline, self.change, shown)]}
 
 
 class Split(Edit):
     building: Shown
     line: Points
 
-    def apply(self, step: Step, run: SavedRun) -> dict[str, Any]:
-        building, line = _building(step, self.building), shapely.LineString(self.line)
-        return {"id": decisions.split(step, building, line, run.layout)}
+    def apply(self, step: Step, run: SavedRun) -> Reply:
+        building, line = self.building.stored(step), shapely.LineString(self.line)
+        return {"show": Editor(step, run).split(building, line)}
 
 
 class Merge(Edit):
-    buildings: Annotated[list[Shown], Field(min_length=1, max_length=1000)]
+    buildings: Annotated[list[Shown], Field(min_length=1, max_length=100)]
 
-    def apply(self, step: Step, run: SavedRun) -> dict[str, Any]:
-        chosen = {shown.id: _building(step, shown) for shown in self.buildings}
-        least = run.record.settings.min_area_m2
-        return {"id": decisions.merge(step, list(chosen.values()), run.layout, least)}
+    def apply(self, step: Step, run: SavedRun) -> Reply:
+        chosen = {shown.id: shown.stored(step) for shown in self.buildings}
+        return {"show": [Editor(step, run).merge(list(chosen.values()))]}
 
 
 class Delete(Edit):
     building: Shown
+    note: str = ""  # as the reviewer saw it, since it is deleted too
 
-    def apply(self, step: Step, run: SavedRun) -> dict[str, Any]:
-        decisions.delete(step, building := _building(step, self.building))
-        return {
-            "message": "" if building.source == "drawn" else "A detection is kept, as rejected."
-        }
+    def apply(self, step: Step, run: SavedRun) -> Reply:
+        if ((building := self.building.stored(step)).note or "") != self.note:
+            subject, cause = f"Building {building.id}", "has a note that was written elsewhere"
+            raise ConflictError(subject, cause, "Read it, and delete again.")
+        Editor(step, run).delete(building)
+        return {}
+
+
+class MarkFootprint(Edit):
+    key: Text
+    seen: Text
+    finding: Literal["gone", "standing"]
+
+    def apply(self, step: Step, run: SavedRun) -> Reply:
+        footprint = find_footprint(step, run.layout, self.key)
+        if decisions.state_of_footprint(step, footprint) != self.seen:
+            cause = f"was changed elsewhere, and is now {footprint.finding}"
+            raise ConflictError("This footprint", cause, "Decide again to change that.")
+        decisions.mark_footprint(step, footprint, self.finding == "gone", run.layout)
+        return {}
 
 
 class Check(Edit):
     rings: Annotated[list[Ring], Field(min_length=1, max_length=1)]
 
-    def apply(self, step: Step, run: SavedRun) -> dict[str, Any]:
-        # Raises if the area is invalid, or lies outside the analysed area.
-        decisions.on_assessed_ground(step, area := shapely.Polygon(self.rings[0]))
+    def apply(self, step: Step, run: SavedRun) -> Reply:
+        analysed_part(step, area := shapely.Polygon(self.rings[0]))  # raises if there is none
         step.insert("checked", area, {})
         return {}
 
@@ -128,28 +152,47 @@ class Check(Edit):
 class Uncheck(Edit):
     area: Id
 
-    def apply(self, step: Step, run: SavedRun) -> dict[str, Any]:
+    def apply(self, step: Step, run: SavedRun) -> Reply:
         step.delete("checked", self.area)
         return {}
 
 
 class Undo(Edit):
-    step: Id
+    """Reverts the tab's last stored step. One that can no longer be reverted is dropped."""
 
-    def apply(self, step: Step, run: SavedRun) -> dict[str, Any]:
-        step.undo(run.record.id, self.step)
-        return {"id": next((key for layer, key in step.earlier if layer == "buildings"), None)}
+    STACK: ClassVar[Stack] = "undo"
+
+    def apply(self, step: Step, run: SavedRun) -> Reply:
+        if (number := Stacks(step.database, self.tab).pop(self.STACK)) is None:
+            step.remarks.append(f"There is nothing to {self.STACK}.")
+            return {}
+        try:
+            step.undo(number)
+        except ConflictError as error:
+            step.remarks.append(str(error))
+            return {}
+        rows = (
+            step.row("buildings", one) or step.earlier["buildings", one] for one in step.touched
+        )
+        keys = next((row["footprint_keys"] for row in rows if row), None)
+        return {"show": step.touched, "footprint": keys and keys.split()[0]}
+
+
+class Redo(Undo):
+    STACK = "redo"
 
 
 EDITS: dict[str, type[Edit]] = {
+    "note": Edit,
     "decide": Decide,
     "decide-all": DecideAll,
     "draw": Draw,
     "split": Split,
     "merge": Merge,
     "delete": Delete,
+    "mark-footprint": MarkFootprint,
     "check": Check,
     "uncheck": Uncheck,
     "undo": Undo,
-    "redo": Undo,
+    "redo": Redo,
 }

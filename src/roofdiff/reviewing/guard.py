@@ -1,6 +1,7 @@
-"""Middleware that rejects cross-origin and non-loopback requests, as the server has no login."""
+"""Middleware that rejects requests without the token, from other sites or for other hosts."""
 
 import re
+import secrets
 from dataclasses import dataclass
 
 from starlette.datastructures import Headers, MutableHeaders
@@ -12,6 +13,7 @@ LOOPBACK = re.compile(r"(127\.0\.0\.1|localhost)(:\d+)?")
 HEADERS = {
     "Content-Security-Policy": "default-src 'self'; img-src 'self' data:; frame-ancestors 'none'",
     "Cross-Origin-Resource-Policy": "same-origin",
+    "Referrer-Policy": "same-origin",
     "X-Content-Type-Options": "nosniff",
     "Cache-Control": "no-cache",
 }
@@ -20,6 +22,7 @@ HEADERS = {
 @dataclass
 class Guard:
     app: ASGIApp
+    token: str  # the first segment of every path. A cookie would reach other ports too
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
         async def send_guarded(message: Message) -> None:
@@ -30,11 +33,15 @@ class Guard:
             await send(message)
 
         app = self.app
-        if scope["type"] == "http" and not _is_ours(Headers(scope=scope)):
-            app = PlainTextResponse("Only the review page on this computer may ask.", 403)
+        if scope["type"] == "http" and not self._is_ours(scope):
+            app = PlainTextResponse("Open the whole address that `roofdiff review` printed.", 403)
         await app(scope, receive, send_guarded)
 
-
-def _is_ours(headers: Headers) -> bool:
-    host = headers.get("host", "")
-    return bool(LOOPBACK.fullmatch(host)) and headers.get("origin") in (None, f"http://{host}")
+    def _is_ours(self, scope: Scope) -> bool:
+        headers, given = Headers(scope=scope), scope["path"][1:].partition("/")[0]
+        host = headers.get("host", "")
+        return (
+            secrets.compare_digest(given.encode(), self.token.encode())
+            and bool(LOOPBACK.fullmatch(host))
+            and headers.get("origin") in (None, f"http://{host}")
+        )

@@ -1,17 +1,18 @@
-"""The review queue: filtering, sorting and paging the buildings, and counting progress."""
+"""The review queue: filtering and sorting the buildings, and counting progress."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable
 from typing import Annotated, Any, Literal
 
+import numpy as np
 import shapely
 from pydantic import BaseModel, Field, FiniteFloat
 
 from roofdiff.buildings.geopackage import Feature, GeoPackage
 from roofdiff.kinds import Kind, Status
 from roofdiff.reviewing.ranking import Ranking
+from roofdiff.runs.decisions import digest, state_of
 from roofdiff.runs.precision import random_rank
 
-PAGE_SIZE = 40
 FILTER_BATCH = 2000  # ranked buildings that are tried against a filter at once
 ORDERS = {
     "most-confident": "-coalesce(confidence, 1)",
@@ -21,13 +22,16 @@ ORDERS = {
 }
 LEARNED = {"likely-real": -1, "likely-false": 1}  # the sign that sorts the scores
 
+Id = Annotated[int, Field(ge=0, lt=2**63)]
+Text = Annotated[str, Field(max_length=200)]
+
 
 class Filter(BaseModel):
     change: Kind | None = None
     status: Status | None = None
     listed: Literal["yes", "no"] | None = None  # whether the footprint layer has it already
+    permitted: Literal["yes", "exceeds", "no", "no exceeds"] | None = None
     below: FiniteFloat | None = None  # an upper limit on the area, in square metres
-    text: Annotated[str, Field(max_length=200)] = ""  # an id, or the start of a parcel or footprint
 
     def condition(self) -> str:
         """Return the filter as an SQL condition, whose named parameters are its fields."""
@@ -35,14 +39,15 @@ class Filter(BaseModel):
             "change": "change = :change",
             "status": "status = :status",
             "listed": "(already_listed IS 1) = (:listed = 'yes')",
+            "permitted": "instr(:permitted, permitted)",
             "below": "area_m2 < :below",
-            "text": """(CAST(fid AS TEXT) = :text OR instr(lower(parcel), lower(:text)) = 1
-                OR instr(lower(footprint), lower(:text)) = 1)""",
         }
-        return " AND ".join([test for name, test in tests.items() if getattr(self, name)] or "1")
+        given = [test for name, test in tests.items() if getattr(self, name) is not None]
+        return " AND ".join(given or "1")
 
-    def numbers(self, layers: GeoPackage) -> list[int]:
-        query = f"SELECT fid FROM buildings WHERE {self.condition()}"
+    def numbers(self, layers: GeoPackage, rest: str = "", table: str = "buildings") -> list[int]:
+        """Return the IDs that match. `rest` continues the SQL query after this condition."""
+        query = f"SELECT fid FROM {table} WHERE {self.condition()} {rest}"
         return [number for (number,) in layers.database.execute(query, self.model_dump())]
 
 
@@ -56,8 +61,9 @@ class Queue(Filter):
         "smallest",
         "random",
     ] = "likely-real"
-    rank: FiniteFloat = -1e300  # with `id`, the paging cursor: the last building already sent
-    id: int = 0
+    count: Annotated[int, Field(gt=0, le=2000)] = 40
+    held: list[Id] = []  # the buildings that keep their place in the page's list
+    passed: list[Id] = []  # those that the reviewer has been shown
 
 
 def prepare(layers: GeoPackage) -> None:
@@ -78,7 +84,7 @@ def rings(shape: shapely.Geometry) -> list[list[list[float]]]:
 
 
 def as_json(feature: Feature) -> dict[str, Any]:
-    return feature._asdict() | {"outline": rings(feature.outline)}
+    return feature._asdict() | {"outline": rings(feature.outline), "seen": state_of(feature)}
 
 
 def by_id(layers: GeoPackage, numbers: Iterable[int]) -> dict[int, Any]:
@@ -87,31 +93,35 @@ def by_id(layers: GeoPackage, numbers: Iterable[int]) -> dict[int, Any]:
 
 
 def queue(layers: GeoPackage, wanted: Queue, run: str, ranking: Ranking) -> dict[str, Any]:
+    """Return the `held` buildings by ID, and the first others that are `ahead` in the order."""
+    skipped = [*wanted.held, *wanted.passed]
     if wanted.order in LEARNED:
-        ranks = dict(_learned(layers, wanted, ranking))
+        ranked, numbers = ranking.in_order(layers, LEARNED[wanted.order]), list[int]()
+        ranked = ranked[~np.isin(ranked, skipped)]
+        for start in range(0, len(ranked), FILTER_BATCH):
+            batch = ranked[start : start + FILTER_BATCH].tolist()
+            kept = set(wanted.numbers(layers, f"AND {among(batch)}", "buildings NOT INDEXED"))
+            numbers += [number for number in batch if number in kept]
+            if len(numbers) >= wanted.count:
+                break
     else:
         rank = ORDERS.get(wanted.order) or random_rank(layers, run)
-        query = f"""SELECT fid, {rank} FROM buildings WHERE ({rank}, fid) > (:rank, :id)
-            AND {wanted.condition()} ORDER BY {rank}, fid LIMIT {PAGE_SIZE}"""
-        ranks = dict(layers.database.execute(query, wanted.model_dump()))
-    found = by_id(layers, ranks)
-    items = [found[fid] | {"rank": ranks[fid]} for fid in ranks if fid in found]
-    return {"buildings": items, "more": len(ranks) == PAGE_SIZE}
+        rest = f"AND NOT {among(skipped)} ORDER BY {rank}, fid LIMIT {wanted.count}"
+        numbers = wanted.numbers(layers, rest)
+    found = by_id(layers, numbers := numbers[: wanted.count])
+    ahead = [found[number] for number in numbers if number in found]
+    return {"held": by_id(layers, wanted.held), "ahead": ahead}
 
 
-def _learned(layers: GeoPackage, wanted: Queue, ranking: Ranking) -> Iterator[tuple[int, float]]:
-    numbers, ranks = ranking.after(layers, LEARNED[wanted.order], wanted.rank, wanted.id)
-    left = PAGE_SIZE
-    for start in range(0, len(numbers), FILTER_BATCH):
-        chunk = dict(
-            zip(*(a[start : start + FILTER_BATCH].tolist() for a in (numbers, ranks)), strict=True)
-        )
-        query = f"""SELECT fid FROM buildings NOT INDEXED
-            WHERE {among(chunk)} AND {wanted.condition()}"""
-        kept = {number for (number,) in layers.database.execute(query, wanted.model_dump())}
-        yield from [pair for pair in chunk.items() if pair[0] in kept][:left]
-        if (left := left - len(kept)) <= 0:
-            return
+def selection(layers: GeoPackage, wanted: Filter) -> tuple[list[int], str]:
+    """Return the IDs that a bulk verdict applies to, and a digest of their state.
+
+    Decided buildings are included only if the filter asks for their status.
+    """
+    wanted = wanted.model_copy(update={"status": wanted.status or "unreviewed"})
+    query = f"SELECT fid, change, reviewed_at FROM buildings WHERE {wanted.condition()} ORDER BY 1"
+    rows = layers.database.execute(query, wanted.model_dump()).fetchall()
+    return [row[0] for row in rows], digest((wanted.status, rows))
 
 
 def totals(layers: GeoPackage) -> list[dict[str, Any]]:

@@ -60,19 +60,14 @@ class Ranking:
         self._worker: threading.Thread | None = None
         self._stopped = threading.Event()
 
-    def after(
-        self, layers: GeoPackage, sign: int, rank: float, number: int
-    ) -> tuple[Numbers, NDArray[np.float64]]:
-        """Return the ids and ranks that follow (`rank`, `number`), in order. Refits if needed."""
+    def in_order(self, layers: GeoPackage, sign: int) -> Numbers:
+        """Return the IDs, sorted by `sign` times their score. Refits the scores if needed."""
         with self._lock:
             if (state := (latest_step(layers.database), self._described.sum())) != self._state:
                 self._state = state
                 self._add_new(layers)
                 self._learn(layers)
-            numbers, ranks = self._numbers, sign * self._scores.astype(np.float64)
-        later = np.flatnonzero((ranks > rank) | ((ranks == rank) & (numbers > number)))
-        later = later[np.argsort(ranks[later], kind="stable")]
-        return numbers[later], ranks[later]
+            return self._numbers[np.argsort(sign * self._scores, kind="stable")]
 
     def close(self) -> None:
         self._stopped.set()

@@ -4,7 +4,7 @@ import mimetypes
 from collections.abc import Callable
 from functools import partial
 from pathlib import Path
-from typing import Annotated, Any, Literal, TypeVar
+from typing import Annotated, Any, TypeVar
 
 from pydantic import BaseModel, Field, ValidationError
 from starlette.applications import Starlette
@@ -19,27 +19,29 @@ from starlette.staticfiles import StaticFiles
 from roofdiff.errors import ConflictError, DecisionError, RoofdiffError
 from roofdiff.geo.box import PixelBox
 from roofdiff.reviewing.edits import EDITS
+from roofdiff.reviewing.exporting import Delivery
 from roofdiff.reviewing.guard import Guard
 from roofdiff.reviewing.queries import Filter, Queue
-from roofdiff.reviewing.session import Delivery, Ids, Session
+from roofdiff.reviewing.session import Key, Place, Row, Session, Tab
 from roofdiff.reviewing.tiles import ZOOMS, Tiles
 from roofdiff.reviewing.view import Box
 from roofdiff.runs.names import OVERVIEW, PROBABILITY
 
 M = TypeVar("M", bound=BaseModel)
-Place = Annotated[int, Field(gt=-(2**30), lt=2**30)]
+Offset = Annotated[int, Field(gt=-(2**30), lt=2**30)]
+STATUSES: dict[type, int] = {ConflictError: 409, DecisionError: 400}
 CACHED = {"Cache-Control": "max-age=600"}
 
 
 class Square(BaseModel):
-    layer: Literal["before", "after", "unassessed"]
+    layer: str
     zoom: Annotated[int, Field(ge=-20, le=ZOOMS[-1])]
-    left: Place
-    top: Place
+    left: Offset
+    top: Offset
     side: Annotated[int, Field(gt=0, le=768)]
 
 
-def application(session: Session) -> Starlette:
+def application(session: Session, token: str) -> Starlette:
     run = session.run
     tiles = Tiles(session.comparison, run.folder / PROBABILITY)
     # Windows may map these suffixes to text/plain, which a browser then refuses to run.
@@ -51,11 +53,9 @@ def application(session: Session) -> Starlette:
         window = PixelBox(at.left, at.top, at.left + at.side, at.top + at.side)
         if at.layer == "unassessed":
             return Response(tiles.unassessed(at.zoom, window), 200, CACHED, "image/png")
-        if at.zoom not in ZOOMS:
-            raise HTTPException(400, "The imagery is not served at this zoom.")
-        return Response(
-            tiles.picture(at.layer == "after", at.zoom, window), 200, CACHED, "image/jpeg"
-        )
+        if at.layer not in tiles.views.get(at.zoom, ()):
+            raise HTTPException(400, "That image is not served at this zoom.")
+        return Response(tiles.picture(at.layer, at.zoom, window), 200, CACHED, "image/jpeg")
 
     def route(name: str, form: type[M], act: Callable[[M], Any], method: str = "GET") -> Route:
         async def respond(request: Request) -> Response:
@@ -69,29 +69,34 @@ def application(session: Session) -> Starlette:
 
         return Route(f"/runs/{{run}}/{name}", respond, methods=[method])
 
+    routes = [
+        Route("/run", lambda _: JSONResponse(session.facts())),
+        Route("/runs/{run}/overview.jpg", lambda _: FileResponse(run.folder / OVERVIEW)),
+        Route("/runs/{run}/tiles/{layer}/{zoom}/{left}/{top}/{side}", tile),
+        route("queue", Queue, session.queue, "POST"),
+        route("count", Filter, session.count),
+        route("selection", Filter, session.selection),
+        route("totals", Tab, session.totals),
+        route("view", Box, session.in_view),
+        route("lines", Box, session.lines),
+        route("search", Key, session.search),
+        route("at", Place, session.at),
+        route("building", Row, session.building),
+        route("parcel", Row, session.parcel),
+        route("footprint", Key, session.footprint),
+        route("hidden", Key, session.next_hidden),
+        route("export", Delivery, session.exporter.write, "POST"),
+        *(route(name, form, partial(session.edit, name), "POST") for name, form in EDITS.items()),
+        Mount("/", StaticFiles(directory=Path(__file__).with_name("page"), html=True)),
+    ]
     return Starlette(
-        routes=[
-            Route("/run", lambda _: JSONResponse(session.facts())),
-            Route("/runs/{run}/overview.jpg", lambda _: FileResponse(run.folder / OVERVIEW)),
-            Route("/runs/{run}/tiles/{layer}/{zoom}/{left}/{top}/{side}", tile),
-            route("queue", Queue, session.queue),
-            route("buildings", Ids, session.buildings),
-            route("count", Filter, session.count),
-            route("totals", Filter, session.totals),
-            route("view", Box, session.in_view),
-            route("lines", Box, session.lines),
-            route("export", Delivery, session.export, "POST"),
-            *(
-                route(name, form, partial(session.edit, name), "POST")
-                for name, form in EDITS.items()
-            ),
-            Mount("/", StaticFiles(directory=Path(__file__).with_name("page"), html=True)),
-        ],
-        middleware=[Middleware(Guard)],
-        exception_handlers={
-            ValidationError: lambda _, error: PlainTextResponse(str(error), 400),
-            ConflictError: lambda _, error: PlainTextResponse(str(error), 409),
-            DecisionError: lambda _, error: PlainTextResponse(str(error), 400),
-            RoofdiffError: lambda _, error: PlainTextResponse(str(error), 503),
-        },
+        routes=[Mount(f"/{token}", routes=routes)],
+        middleware=[Middleware(Guard, token=token)],
+        exception_handlers={ValidationError: _explained, RoofdiffError: _explained},
     )
+
+
+def _explained(_: Request, error: Exception) -> Response:
+    if not isinstance(error, RoofdiffError):
+        return PlainTextResponse(str(error), 400)
+    return PlainTextResponse(error.for_command_line(), STATUSES.get(type(error), 503))

@@ -11,7 +11,7 @@ from roofdiff.geo.grid import Grid
 from roofdiff.imagery.access import Handles
 from roofdiff.imagery.pixels import jpeg
 from roofdiff.inference.maps import NOT_ASSESSED
-from roofdiff.runs.baseline import Comparison
+from roofdiff.runs.baseline import Comparison, Picture
 
 ZOOMS = range(-3, 3)  # further out, a tile would read too much; the page shows the overview there
 BACKGROUND = (16, 20, 24)
@@ -21,11 +21,11 @@ VEIL, HATCH = (24, 20, 16, 170), (200, 200, 200, 200)  # BGRA
 class Tiles:
     def __init__(self, comparison: Comparison, probability: Path) -> None:
         self.grid, self.probability = comparison.imagery.layout.output, probability
-        self.views = {zoom: comparison.on(_zoomed(self.grid, 2.0**zoom)) for zoom in ZOOMS}
+        self.views = {zoom: _views(comparison, _zoomed(self.grid, 2.0**zoom)) for zoom in ZOOMS}
         self.handles = Handles()
 
-    def picture(self, later: bool, zoom: int, window: PixelBox) -> bytes:
-        rgb, valid = self.views[zoom][later].read(window)
+    def picture(self, layer: str, zoom: int, window: PixelBox) -> bytes:
+        rgb, valid = self.views[zoom][layer].read(window)
         rgb[~valid] = BACKGROUND
         return jpeg(rgb)
 
@@ -43,6 +43,16 @@ class Tiles:
         hatch = sum(np.nonzero(missing)) % 16 < 2
         picture[missing] = np.where(np.reshape(hatch, (-1, 1)), HATCH, VEIL)
         return cv2.imencode(".png", picture)[1].tobytes()
+
+
+def flights(comparison: Comparison, grid: Grid) -> list[tuple[str, Picture]]:
+    """Return each flight's title and picture, or none if the run has no further flights."""
+    return comparison.strip(grid) if comparison.flights else []
+
+
+def _views(comparison: Comparison, grid: Grid) -> dict[str, Picture]:
+    views = dict(zip(("before", "after"), comparison.on(grid), strict=True))
+    return views | {f"flight{n}": view for n, (_, view) in enumerate(flights(comparison, grid))}
 
 
 def _zoomed(grid: Grid, factor: float) -> Grid:

@@ -10,8 +10,7 @@ from roofdiff.buildings.geopackage import BOXES_MEET, GeoPackage
 from roofdiff.footprint_layers.inventory import Inventory
 from roofdiff.geo.box import PixelBox
 from roofdiff.geo.layout import Layout
-from roofdiff.imagery.registration import Correction
-from roofdiff.parcels.layer import Parcels
+from roofdiff.reviewing.parcels import ParcelLookup
 from roofdiff.reviewing.queries import as_json, rings
 
 MAX_OUTLINES = 1500
@@ -27,19 +26,19 @@ class Box(BaseModel):
 
 
 def lines(
-    layers: GeoPackage, box: Box, layout: Layout, parcels: Parcels | None, offset: Correction | None
+    layers: GeoPackage, box: Box, layout: Layout, parcels: ParcelLookup | None
 ) -> dict[str, Any]:
-    """Return the parcel and footprint outlines in view. `offset` is applied to the parcels."""
+    """Return the parcel and footprint outlines in view. Hidden footprints are `obscured`."""
     found = dict[str, Any]()
     window = PixelBox.around(box.left, box.top, box.right, box.bottom).clipped(layout.output.window)
     if window.area and max(window.shape) * layout.pixel_size <= MAX_LINES_VIEW_M:
         view, most = shapely.box(*window), 2 * MAX_OUTLINES
         if parcels:
-            found["parcels"] = parcels.on_image(
-                view, layout.output, offset, max_features=most
-            ).shapes
+            found["parcels"] = [parcel.outline for parcel in parcels.near(view, max_features=most)]
         if inventory := Inventory.of(layers, layout.pixel_size):
-            found["footprints"] = [footprint.outline for footprint in inventory.near(view, most)]
+            for footprint in inventory.near(view, most):
+                name = "obscured" if footprint.finding == "hidden" else "footprints"
+                found.setdefault(name, []).append(footprint.outline)
     return {name: list(map(rings, shapes)) for name, shapes in found.items()}
 
 

@@ -153,14 +153,39 @@ def _carry(
 
 
 def _renumber(new: GeoPackage, earlier: dict[int, shapely.Polygon], old: GeoPackage) -> None:
-    """Renumber detections whose IDs were other buildings', as export derives its IDs from them."""
+    """Give each detection the ID of the earlier building in its place, or one that is unused.
+
+    Export derives its IDs from these, and the random order that estimates precision follows them.
+    """
     query = "SELECT coalesce(max(seq), 0) FROM sqlite_sequence WHERE name = 'buildings'"
     last, fresh = (layers.database.execute(query).fetchone()[0] for layers in (old, new))
     new.database.execute("DELETE FROM sqlite_sequence WHERE name = 'buildings'")
     new.database.execute("INSERT INTO sqlite_sequence VALUES ('buildings', ?)", [max(last, fresh)])
-    for found in list(new.buildings("fid <= ?", [last])):
-        if not shapely.intersects(found.outline, earlier.get(found.id)):
-            _release_id(new, found.id)
+    found = {feature.id: feature.outline for feature in new.buildings()}
+    inherited = _matched(found, earlier)
+    moving = [n for n in found if inherited.get(n, n if n > last else None) != n]
+    rows = [new.fields_of(number) | {"fid": inherited.get(number)} for number in moving]
+    for number in moving:
+        new.delete("buildings", number)
+    for number, fields in zip(moving, rows, strict=True):
+        new.insert("buildings", found[number], fields)
+
+
+def _matched(
+    found: dict[int, shapely.Polygon], earlier: dict[int, shapely.Polygon]
+) -> dict[int, int]:
+    """Pair the IDs of overlapping outlines one to one, starting with the highest IoU."""
+    now, then = (shapely.make_valid(np.array([*one.values()], object)) for one in (found, earlier))
+    a, b = shapely.STRtree(then).query(now, "intersects")
+    shared = shapely.area(shapely.intersection(now[a], then[b]))
+    iou = shared / (shapely.area(now[a]) + shapely.area(then[b]) - shared)
+    pairs = np.column_stack([np.take([*found], a), np.take([*earlier], b)])
+    matched, taken = dict[int, int](), set[int]()
+    for number, was in pairs[np.argsort(-iou, kind="stable")].tolist():
+        if number not in matched and was not in taken:
+            matched[number] = was
+            taken.add(was)
+    return matched
 
 
 def _release_id(new: GeoPackage, number: int) -> None:

@@ -1,30 +1,31 @@
-"""What a reviewer can change in a run's layers, within one step of its history."""
+"""A reviewer's verdicts and notes, each applied within one step of the history."""
 
+import hashlib
 from collections.abc import Mapping, Sequence
-
-import shapely
-import shapely.ops
 
 from roofdiff.buildings.geopackage import Feature, GeoPackage
 from roofdiff.errors import ConflictError, DecisionError
+from roofdiff.footprint_layers.inventory import Inventory
+from roofdiff.footprint_layers.links import Footprint
 from roofdiff.geo.layout import Layout
-from roofdiff.kinds import Kind
 from roofdiff.runs.history import Step
-from roofdiff.runs.overlaps import compete, give_way
-
-MAX_MERGE_GAP_M = 3
-MIN_REPLACED_SHARE = 0.5  # of a detection that a drawing must cover to replace it
-
-# A building's status, change type and `reviewed_at`, as they were shown to the reviewer.
-Seen = tuple[str, str, str | None]
 
 
-def as_seen(layers: GeoPackage, number: int, seen: Seen) -> Feature:
-    """Return the building, or raise ConflictError if it has changed since the reviewer saw it."""
+def digest(state: object) -> str:
+    return hashlib.sha256(repr(state).encode()).hexdigest()[:16]
+
+
+def state_of(building: Feature) -> str:
+    """Return a digest of what a verdict or an edit can overwrite: all but the note."""
+    return digest((building.status, building.change, building.reviewed_at, building.outline.wkb))
+
+
+def as_seen(layers: GeoPackage, number: int, seen: str) -> Feature:
+    """Return the building, or raise ConflictError if its `state_of` is no longer `seen`."""
     if not (found := list(layers.buildings("fid = ?", [number]))):
         raise ConflictError(f"Building {number}", "has been deleted elsewhere", "Go on.")
     (building,) = found
-    if (building.status, building.change, building.reviewed_at) != seen:
+    if state_of(building) != seen:
         by = f" by {building.reviewer}" if building.reviewer else ""
         cause = f"was changed elsewhere{by}, and is now {building.status}"
         raise ConflictError(f"Building {number}", cause, "Decide again to change that.")
@@ -32,104 +33,56 @@ def as_seen(layers: GeoPackage, number: int, seen: Seen) -> Feature:
 
 
 def decide(step: Step, numbers: Sequence[int], fields: Mapping[str, object]) -> None:
-    """Set the status, change type or note of some buildings, with the reviewer and time."""
+    """Set the status or change type of some buildings, with the reviewer and time."""
     for number in numbers:
         step.update(number, {**fields, **step.signature})
 
 
-def draw(
-    step: Step, outline: shapely.Polygon, change: Kind, layout: Layout, min_area: float
-) -> int:
-    """Add an accepted building and return its id. It replaces or clips buildings under it."""
-    opposite = {"new": "demolished", "demolished": "new"}.get(change)
-    under = [other for other in _overlapped(step, outline) if other.change != opposite]
-    replaced = [
-        f for f in under if (f.outline & outline).area >= MIN_REPLACED_SHARE * f.outline.area
-    ]
-    fields = {"change": change, "status": "accepted"}
-    if replaced:
-        building = max(replaced, key=lambda feature: feature.outline.area)
-        step.update(building.id, fields)
-        return reshape(step, building._replace(change=change), outline, layout, min_area)
-    fields |= {"source": "drawn"}
-    number = step.insert("buildings", outline, _measured(step, outline, layout) | fields)
-    for other in under:
-        give_way(step, other, outline, layout, min_area)
-    return number
+def write_note(step: Step, number: int, seen: str, text: str) -> None:
+    """Replace the note that the reviewer saw. A note that was written since is kept as well."""
+    if not (found := list(step.buildings("fid = ?", [number]))):
+        step.remarks.append(f'Building {number} was deleted, so its note is not saved: "{text}".')
+        return
+    if (stored := found[0].note or "") != seen and stored not in text:
+        step.remarks.append(f'Building {number} keeps a note from elsewhere too: "{stored}".')
+        text = joined_notes(stored, text) or ""
+    step.update(number, {"note": text or None})
 
 
-def reshape(
-    step: Step, building: Feature, outline: shapely.Polygon, layout: Layout, min_area: float
-) -> int:
-    """Replace a building's outline, clip the neighbours that it overlaps, and return its id."""
-    step.update(building.id, _measured(step, outline, layout) | _edited(building), outline)
-    for other in _overlapped(step, outline):
-        if other.id != building.id and compete(building, other):
-            give_way(step, other, outline, layout, min_area)
-    return building.id
+def joined_notes(*notes: str | None) -> str | None:
+    return "; ".join(dict.fromkeys(filter(None, notes))) or None
 
 
-def split(step: Step, building: Feature, line: shapely.LineString, layout: Layout) -> int:
-    """Cut a building along a line. The largest piece keeps its id, which is returned."""
-    pieces = shapely.get_parts(shapely.ops.split(shapely.make_valid(building.outline), line))
-    largest, *others = sorted(pieces, key=lambda piece: -piece.area)
-    if not (others := [piece for piece in others if piece.area >= 1]):
-        raise DecisionError(
-            "That line", "does not cross the building", "Draw it from side to side."
-        )
-    fields = step.fields_of(building.id) | _edited(building)
-    step.update(building.id, _measured(step, largest, layout) | _edited(building), largest)
-    for piece in others:
-        step.insert("buildings", piece, fields | _measured(step, piece, layout))
-    return building.id
+def demolitions_of(layers: GeoPackage, footprint: Footprint) -> list[Feature]:
+    """Return the demolitions that name a footprint, including rejected ones."""
+    near = layers.buildings(*layers.near(footprint.outline))
+    return [one for one in near if one.change == "demolished" and footprint.key in one.named]
 
 
-def merge(step: Step, buildings: Sequence[Feature], layout: Layout, min_area: float) -> int:
-    """Merge buildings into the first, filling the narrow gaps between them. Returns its id."""
-    together, gap = (
-        shapely.union_all([shapely.make_valid(b.outline) for b in buildings]),
-        MAX_MERGE_GAP_M / layout.pixel_size / 2,
-    )
-    joined = together | together.buffer(gap, join_style="mitre").buffer(-gap, join_style="mitre")
-    if len(buildings) < 2 or joined.geom_type != "Polygon":
-        fix = f"Choose two or more that lie within {MAX_MERGE_GAP_M} m of each other."
-        raise DecisionError("Those buildings", "cannot be merged", fix)
-    for other in buildings[1:]:
-        step.delete("buildings", other.id)
-    return reshape(step, buildings[0], joined.simplify(0.01), layout, min_area)
+def state_of_footprint(layers: GeoPackage, footprint: Footprint) -> str:
+    return digest((footprint.finding, [*map(state_of, demolitions_of(layers, footprint))]))
 
 
-def delete(step: Step, building: Feature) -> None:
-    """Delete a drawn building. Reject a detection instead, so it counts as a false positive."""
-    if building.source == "drawn":
-        step.delete("buildings", building.id)
-    else:
-        decide(step, [building.id], {"status": "rejected"})
+def mark_footprint(step: Step, footprint: Footprint, gone: bool, layout: Layout) -> None:
+    """Record that a footprint is gone or standing, by accepting or rejecting its demolition.
 
-
-def on_assessed_ground(layers: GeoPackage, outline: shapely.Polygon) -> shapely.Polygon:
-    """Return the largest piece of an outline within the analysed area, or raise DecisionError."""
-    if not outline.is_valid:
-        raise DecisionError("That outline", "crosses itself", "Drag its corners until it does not.")
-    pieces = shapely.get_parts(outline & layers.assessed(outline))
-    if not len(pieces) or (shape := max(pieces, key=lambda piece: piece.area)).area < 1:
-        raise DecisionError(
-            "That outline", "is too small, or on ground that was not assessed", "Move it."
-        )
-    return shape
-
-
-def _overlapped(layers: GeoPackage, outline: shapely.Polygon) -> list[Feature]:
-    near = layers.buildings(*layers.near(outline))
-    mended = (
-        f._replace(outline=shapely.make_valid(f.outline)) for f in near if f.status != "rejected"
-    )
-    return [feature for feature in mended if feature.outline.intersects(outline)]
-
-
-def _measured(step: Step, outline: shapely.Polygon, layout: Layout) -> dict[str, object]:
-    return {"area_m2": layout.area_m2(outline), **step.signature}
-
-
-def _edited(building: Feature) -> dict[str, object]:
-    return {"source": "drawn" if building.source == "drawn" else "edited"}
+    A footprint with no demolition gets one, so the verdict is undone and carried over as any other.
+    """
+    status, linked = "accepted" if gone else "rejected", demolitions_of(step, footprint)
+    counted = [one for one in linked if one.status != "rejected"]
+    if shared := [one.id for one in counted if len(one.named) > 1]:
+        cause = f"is one of several that building {shared[0]} demolishes"
+        raise DecisionError("This footprint", cause, "Decide or split that building.")
+    wholes = [one for one in linked if one.scope != "part" and len(one.named) == 1]
+    if gone:  # one whole demolition takes the place of all others
+        wholes = sorted(wholes, key=lambda one: one not in counted)[:1]
+        decide(step, others := [o.id for o in counted if o not in wholes], {"status": "rejected"})
+        step.remarks += [f"Building {number}, a part of it, was rejected." for number in others]
+    decide(step, [one.id for one in wholes if one.status != status], {"status": status})
+    inventory = Inventory(step, layout.pixel_size)
+    inventory.follow(footprint.outline)
+    stands = (now := inventory.by_key(footprint.key)) and now.finding in ("standing", "extended")
+    if not (wholes if gone else stands):
+        fields = {"change": "demolished", "status": status, "source": "drawn", **step.signature}
+        fields |= {"area_m2": layout.area_m2(footprint.outline), "footprint_keys": footprint.key}
+        step.insert("buildings", footprint.outline, fields)

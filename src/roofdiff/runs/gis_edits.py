@@ -9,6 +9,7 @@ from roofdiff.footprint_layers.inventory import Inventory
 from roofdiff.geo.gpkg import has_table
 from roofdiff.geo.layout import Layout
 from roofdiff.kinds import CODES, Status
+from roofdiff.runs import history
 
 MAX_ROUNDING_PX = 0.01  # a GIS may move vertices this far just by saving them
 WRITTEN = f"(SELECT geom FROM {AS_WRITTEN} WHERE id = buildings.id)"
@@ -59,15 +60,15 @@ def _without_outline(layers: GeoPackage) -> list[int]:
 
 
 def restore_deleted(layers: GeoPackage) -> None:
-    """Reinsert deleted detections as rejected, so that a rerun does not offer them again."""
+    """Reinsert detections deleted in a GIS as rejected, so that a rerun does not offer them."""
     if not has_table(layers.database, AS_WRITTEN):
         return
-    rows = layers.database.execute(
-        f"""SELECT geom, change FROM {AS_WRITTEN} WHERE source != 'drawn'
+    query = f"""SELECT geom, change, id FROM {AS_WRITTEN} WHERE source != 'drawn'
         AND id NOT IN (SELECT id FROM buildings WHERE id NOT NULL)"""
-    ).fetchall()
-    for outline, (_, change) in zip(layers.in_pixels([row[0] for row in rows]), rows, strict=True):
-        fields = {"change": change, "detected": change, "status": "rejected", "source": "model"}
+    in_review = history.deleted(layers.database)
+    rows = [row for row in layers.database.execute(query) if row[2] not in in_review]
+    for outline, row in zip(layers.in_pixels([row[0] for row in rows]), rows, strict=True):
+        fields = {"change": row[1], "detected": row[1], "status": "rejected", "source": "model"}
         layers.insert("buildings", outline, fields)
 
 

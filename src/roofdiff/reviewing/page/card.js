@@ -1,47 +1,57 @@
 // The card of the current building. Verdict keys act on it only once its pictures are on screen.
 
-import { $, number } from "./page.js";
-import { figures } from "./pictures.js";
+import { isResting } from "./modes.js";
+import { showNote } from "./notes.js";
+import { $, link, number } from "./page.js";
+import { Viewer } from "./pictures.js";
 import { run } from "./server.js";
 
-let shown = null;
-let latest = 0;
-export const onScreen = () => shown;
+export const PERMITTED = { yes: "permitted", exceeds: "larger than permitted", no: "no permit found" };
 
-export async function showCard(building) {
-  const turn = ++latest;
-  const same =
-    building && shown?.id === building.id && `${shown.outline}` === `${building.outline}`;
-  shown = null;
-  $("card").ariaBusy = true;
-  const pictures = building && !same && (await figures(building).catch(() => null));
-  if (turn !== latest) return;
+const viewer = new Viewer($("pictures"));
+let described = null;
+export const onScreen = () => (viewer.isReady ? described : null);
+
+// Resolves once the pictures have loaded or failed.
+export function showCard(building) {
+  described = building;
   $("card").hidden = !building;
   $("empty").hidden = Boolean(building);
-  $("card").dataset.waiting = pictures === null ? "The pictures could not be read." : "Loading…";
-  if (!building || pictures === null) return;
-  if (pictures) $("pair").replaceChildren(...pictures);
-  describe(building);
-  $("card").ariaBusy = false;
-  shown = building;
+  showNote(building);
+  if (building) describe(building);
+  return viewer.show(building);
+}
+
+export function showKind(change) {
+  for (const kind of Object.keys(run.colours)) $(kind).ariaPressed = kind === change;
+}
+
+// Each phrase becomes a link if it is given as [text, what to look up].
+function phrases(building) {
+  const { absent_in: absent, present_in: present, footprint_keys: keys, permit_ids } = building;
+  const footprint = building.already_listed ? "already in the layer as" : "footprint";
+  const isDated = building.change === building.detected; // export dates the others again
+  return [
+    `${number(building.area_m2)} m²`,
+    building.confidence === null ? "drawn" : `confidence ${building.confidence.toFixed(2)}`,
+    building.scope === "part" && "part of a standing building",
+    building.source === "earlier run" && "from an earlier run",
+    building.parcel && [`parcel ${building.parcel}`, { kind: "number", key: building.parcel }],
+    keys && [`${footprint} ${building.footprint ?? ""}`, { kind: "footprint", key: keys.split(" ")[0] }],
+    building.permitted && PERMITTED[building.permitted] + (permit_ids ? ` (${permit_ids})` : ""),
+    isDated && absent && `absent in ${absent}`,
+    isDated && present && `present in ${present}`,
+    building.reviewed_at &&
+      `${building.reviewer} ${new Date(building.reviewed_at).toLocaleString()}`,
+  ].filter(Boolean);
 }
 
 function describe(building) {
   $("card").className = building.change;
   $("title").textContent = `Building ${building.id}`;
-  $("facts").textContent = [
-    `${number(building.area_m2)} m²`,
-    building.confidence === null ? "drawn" : `confidence ${building.confidence.toFixed(2)}`,
-    building.scope === "part" && "part of a standing building",
-    building.source === "earlier run" && "from an earlier run",
-    building.parcel && `parcel ${building.parcel}`,
-    building.footprint &&
-      `${building.already_listed ? "already in the layer as" : "footprint"} ${building.footprint}`,
-    building.reviewed_at &&
-      `${building.reviewer} ${new Date(building.reviewed_at).toLocaleString()}`,
-  ].filter(Boolean).join(" · ");
+  const parts = phrases(building).map((one) => (Array.isArray(one) ? link(...one) : one));
+  $("facts").replaceChildren(...parts.flatMap((part) => [" · ", part]).slice(1));
   $("status").textContent = building.status;
   $("status").className = `badge ${building.status}`;
-  if (document.activeElement !== $("note")) $("note").value = building.note ?? "";
-  for (const kind of Object.keys(run.colours)) $(kind).ariaPressed = kind === building.change;
+  if (isResting()) showKind(building.change);
 }

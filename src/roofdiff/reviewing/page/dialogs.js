@@ -2,9 +2,9 @@
 
 import { $, asShown, element, number, say } from "./page.js";
 import { figures } from "./pictures.js";
-import { extendList, filters, upcoming } from "./queue.js";
+import { filters, nextUndecided, passOver, restartQueue } from "./queue.js";
 import { ask, run, tell } from "./server.js";
-import { edit } from "./steps.js";
+import { saveNotes, send } from "./steps.js";
 
 const GRID_SIZE = 12;
 
@@ -17,40 +17,56 @@ function answer(dialog) {
 
 export async function decideAll() {
   const { order, ...filter } = filters();
-  const count = await ask("count", filter);
-  if (!count) return say("No buildings match these filters.");
-  const { status = "", change = "", below, text } = filter;
-  const size = below ? ` under ${below} m²` : "";
-  const which = text ? `buildings that match "${text}"` : `${status} ${change} buildings${size}`;
-  $("all-which").textContent = `All ${number(count)} ${which}, as one step that can be undone.`;
+  const { count, seen } = await ask("selection", filter);
+  const { status = "unreviewed", change = "", below } = filter;
+  if (!count) return say(`No ${status} buildings match these filters.`);
+  const chosen = ["listed", "permitted"].filter((name) => filter[name]).map((name) =>
+    `${$(name).firstChild.textContent}: ${$(name).lastChild.selectedOptions[0].text}`.toLowerCase());
+  const which = [status, change, "buildings", below && `under ${below} m²`].filter(Boolean).join(" ");
+  $("all-which").textContent =
+    [`All ${number(count)} ${which}`, ...chosen, "as one step that can be undone."].join(", ");
   const verdict = await answer($("all-dialog"));
-  if (verdict) await edit("decide-all", { filter, count, status: verdict }, "start");
+  if (!verdict) return;
+  await send("decide-all", { filter, seen, status: verdict });
+  await restartQueue();
 }
 
 export async function glance() {
-  if (upcoming(GRID_SIZE).length < GRID_SIZE) await extendList();
-  const buildings = upcoming(GRID_SIZE);
-  if (!buildings.length) return say("No buildings are left in the queue.");
+  const [buildings, kind] = [await nextUndecided(GRID_SIZE), filters().status ?? "unreviewed"];
+  if (!buildings.length) return say(`No ${kind} buildings are left in the queue.`);
   const cells = await Promise.all(buildings.map(async (building) => {
-    const cell = element("label", "", `pair ${building.change}`);
+    const { id, change, status, area_m2 } = building;
+    const cell = element("label", "", `pair ${change}`);
     const tick = Object.assign(element("input", ""), { type: "checkbox", checked: true });
-    tick.ariaLabel = `Building ${building.id}`;
-    cell.append(...(await figures(building, 256, 36)), tick);
+    tick.ariaLabel = `Building ${id}`;
+    const caption = `${id} · ${number(area_m2)} m²${status === "unreviewed" ? "" : ` · ${status}`}`;
+    const pictures = await figures(building, 256, 36).catch(() => {
+      throw new Error(`The pictures of building ${id} could not be read.`);
+    });
+    cell.append(...pictures, element("span", caption, `badge ${status}`), tick);
     return cell;
   }));
+  $("glance-which").textContent =
+    `The next ${kind} buildings in the queue. Click any that should stay as they are.`;
   $("sheet").replaceChildren(...cells);
   const status = await answer($("glance-dialog"));
+  if (!status) return;
   const ticked = buildings.filter((_, index) => cells[index].lastChild.checked);
-  if (status && ticked.length) {
-    await edit("decide", { buildings: ticked.map(asShown), status }, "start");
-  }
+  const reply = ticked.length && (await send("decide", { buildings: ticked.map(asShown), status }));
+  await passOver(buildings.map((building) => reply.buildings?.[building.id] ?? building));
 }
 
 export async function deliver() {
+  await saveNotes();
   $("export-folder").textContent = run.export_folder;
-  const statuses = await answer($("export-dialog"));
-  if (!statuses) return;
+  $("only-unpermitted").hidden = !run.has_permits;
+  const status = await answer($("export-dialog"));
+  if (!status) return;
   say("Exporting…");
-  const notes = await tell("export", { statuses: statuses.split(" ") });
-  say(`Wrote ${run.export_folder}. ${notes.join(" ")}`);
+  const notes =
+    await tell("export", { status: status.split(" "), unpermitted: $("unpermitted").checked });
+  say("");
+  $("exported").textContent = `Wrote ${run.export_folder}`;
+  $("export-notes").replaceChildren(...notes.map((note) => element("li", note)));
+  await answer($("exported-dialog"));
 }

@@ -2,15 +2,17 @@
 //
 // Until then, undo and redo act on the draft. A draft that the server finds invalid stays editable.
 
-import { showCard } from "./card.js";
+import { onScreen, showKind } from "./card.js";
 import { map, place, point, refreshMap } from "./map.js";
 import { enter, rest } from "./modes.js";
-import { $, asShown, say } from "./page.js";
-import { current } from "./queue.js";
+import { $, asShown, bounds, say } from "./page.js";
+import { current, present } from "./queue.js";
 import { run } from "./server.js";
-import { edit, inTurn, isBusy } from "./steps.js";
+import { inTurn, isBusy, send } from "./steps.js";
 
-const STYLE = { color: "#fff", weight: 2, dashArray: "5 5", fillOpacity: 0.1, interactive: false };
+const STYLE = {
+  pane: "draft", color: "#fff", weight: 2, dashArray: "5 5", fillOpacity: 0.1, interactive: false,
+};
 const CLOSING_DISTANCE_PX = 7; // a click this near the first corner closes the outline
 const KINDS = Object.keys(run.colours);
 
@@ -22,6 +24,7 @@ function timeline(first, draw) {
   draw(first);
   return {
     now: () => states.at(-1),
+    isUntouched: () => states.length === 1,
     add(state, redraw = true) {
       states.push(state);
       later.length = 0;
@@ -32,7 +35,7 @@ function timeline(first, draw) {
   };
 }
 
-// Enters a drawing mode and returns its save action. `message` returns the edit, or false if the
+// Enters a drawing mode and returns its save action. `message` returns the step, or false if the
 // draft is incomplete. `onInvalid` is called if the server finds the draft invalid.
 function begin({ mode, hint, layer, states, listeners = {}, name, message, onInvalid, actions }) {
   function leave() {
@@ -40,17 +43,20 @@ function begin({ mode, hint, layer, states, listeners = {}, name, message, onInv
     layer.remove();
     $("hint").textContent = "";
     rest();
+    showKind(current()?.change);
   }
-  const save = () => isBusy() || (message() && inTurn(async () => {
-    await edit(name, message()).catch((error) => {
+  const cancel = () => isBusy() || (leave(), say(""));
+  const store = () => isBusy() || (message() && inTurn(async () => {
+    const reply = await send(name, message()).catch((error) => {
       if (error.status === 400) onInvalid?.();
       if (error.status === 409) leave();
       throw error;
     });
     leave();
+    await present(reply.show, false);
   }));
-  const cancel = () => (leave(), say(""), showCard(current()));
-  map.closePopup().on(listeners).addLayer(layer);
+  const save = () => (states.isUntouched() && !message() ? cancel() : store());
+  map.on(listeners).addLayer(layer);
   say("");
   $("hint").textContent = hint;
   enter(mode, { save, cancel, undo: states.undo, redo: states.redo, ...actions });
@@ -74,7 +80,8 @@ function remembering(layer, states) {
 // Draws a building if `name` is "draw", or a checked area if it is "check".
 export function drawOutline(name) {
   const layer = L.polygon([], STYLE);
-  let [change, mending] = ["new", false];
+  const beside = onScreen() && asShown(onScreen());
+  let [change, mending] = [null, false]; // with no type, it takes that of a building under it
   const draw = (rings) => {
     if (mending) return withHandles(layer, rings);
     layer.setLatLngs(rings[0].map(place));
@@ -82,10 +89,7 @@ export function drawOutline(name) {
   const states = timeline([[]], draw);
   remembering(layer, states);
   const corners = () => states.now()[0];
-  const choose = (kind) => {
-    change = kind;
-    for (const other of KINDS) $(other).ariaPressed = other === kind;
-  };
+  const choose = (kind) => showKind((change = kind));
   const save = begin({
     mode: "drawing",
     hint: "Click each corner, then the first again.",
@@ -100,7 +104,7 @@ export function drawOutline(name) {
       },
       mousemove: ({ latlng }) => mending || layer.setLatLngs([...corners().map(place), latlng]),
     },
-    message: () => corners().length >= 3 && { rings: states.now(), change },
+    message: () => corners().length >= 3 && { rings: states.now(), change, beside },
     onInvalid() {
       mending = true;
       $("hint").textContent = "Drag the corners.";
@@ -126,7 +130,7 @@ export function reshape(building) {
     mode: "reshaping",
     hint: "Drag a corner, or a midpoint to add one. Right-click removes a corner.",
     layer, states, name: "draw",
-    message: () => ({ rings: states.now(), building: asShown(building) }),
+    message: () => !states.isUntouched() && { rings: states.now(), building: asShown(building) },
   });
 }
 
@@ -148,13 +152,16 @@ export function split(building) {
 
 export function merge(first) {
   const layer = L.polygon([], { ...STYLE, fillOpacity: 0.4 });
-  const states = timeline([first], (chosen) =>
-    layer.setLatLngs(chosen.map((b) => [b.outline[0].map(place)])));
+  const hint = "Click the buildings to join to this one.";
+  const states = timeline([first], (chosen) => {
+    layer.setLatLngs(chosen.map((b) => [b.outline[0].map(place)]));
+    const named = chosen.map(({ id, status }) => `${id} (${status})`).join(", ");
+    $("hint").textContent = chosen.length > 1 ? `Merge ${named}.` : hint;
+  });
   refreshMap();
   begin({
     mode: "merging",
-    hint: "Click the buildings to join to this one.",
-    layer, states, name: "merge",
+    hint, layer, states, name: "merge",
     listeners: {
       pick({ building }) {
         const others = states.now().filter(({ id }) => id !== building.id);
@@ -163,5 +170,29 @@ export function merge(first) {
       },
     },
     message: () => states.now().length > 1 && { buildings: states.now().map(asShown) },
+  });
+}
+
+// Highlights the checked `area` that is about to be removed. Any of `areas` can be chosen instead.
+export function uncheck({ area, areas }) {
+  const size = ({ outline }) => {
+    const [left, top, right, bottom] = bounds({ outline: [outline] });
+    return (right - left) * (bottom - top);
+  };
+  const layer = L.layerGroup();
+  const states = timeline(area, (chosen) => {
+    layer.clearLayers();
+    for (const one of areas.toSorted((a, b) => size(b) - size(a))) { // the smallest lies on top
+      const style = one === chosen ? { color: "#f2708a", fillOpacity: 0.45 } : { stroke: false };
+      L.polygon(one.outline.map(place), { ...STYLE, interactive: true, ...style })
+        .on("click", () => states.add(one))
+        .addTo(layer);
+    }
+  });
+  begin({
+    mode: "removing",
+    hint: "Save removes the red checked area. Click inside another to choose that one.",
+    layer, states, name: "uncheck",
+    message: () => ({ area: states.now().id }),
   });
 }

@@ -2,89 +2,126 @@
 
 import { onScreen } from "./card.js";
 import { decideAll, deliver, glance } from "./dialogs.js";
-import { drawOutline, merge, reshape, split } from "./drafts.js";
-import { map, redrawTiles, refreshMap, showWhole } from "./map.js";
-import { isResting, rest } from "./modes.js";
+import { drawOutline, merge, reshape, split, uncheck } from "./drafts.js";
+import { lookAt, lookUp, nextHidden, reverse } from "./lookup.js";
+import { map, point, redrawTiles, refreshMap, showWhole } from "./map.js";
+import { everywhere, isDrafting, isResting, rest } from "./modes.js";
+import { isTyping } from "./notes.js";
 import { $, asShown, say } from "./page.js";
-import { advance, extendList, lookAhead, present, restartQueue, synchronise } from "./queue.js";
+import { advance, lengthenList, present, reread, restartQueue } from "./queue.js";
 import { connection, run } from "./server.js";
-import { edit, inTurn, isBusy, report, reverse, steps } from "./steps.js";
+import { inBackground, inTurn, isBusy, report, saveNotes, send, steps } from "./steps.js";
+import "./swipe.js";
 import { refreshTotals } from "./totals.js";
 
-const REORDER_EVERY_STEPS = 3;
+const REFRESH_DELAY_MS = 60; // lets the next pictures load first
+const NOTE_DELAY_MS = 1500; // lets the step for which the note box was left take the note along
 
-// Refreshes the map, totals and queue after a delay, so that the next pictures load first.
-let [refreshing, unlearned] = [null, 0];
-function refresh() {
-  clearTimeout(refreshing);
-  refreshing = setTimeout(() => {
-    if (isBusy()) return refresh();
-    const again = unlearned >= REORDER_EVERY_STEPS;
-    if (again) unlearned = 0;
-    Promise.all([refreshMap(), refreshTotals(), lookAhead(again)]).catch(report);
-  }, 60);
+// Returns a function that schedules an action, once however often it is called in the meantime.
+function delayed(action, delay) {
+  let timer;
+  return function schedule() {
+    clearTimeout(timer);
+    timer = setTimeout(() => (isBusy() ? schedule() : action()), delay);
+  };
 }
 
-// Ignore keys pressed while an edit is being saved. If they were queued, they could act on a
+const redrawMap = delayed(() => refreshMap().catch(report), REFRESH_DELAY_MS);
+const refresh = delayed(() => {
+  inBackground(reread);
+  Promise.all([refreshMap(), refreshTotals()]).catch(report);
+}, REFRESH_DELAY_MS);
+const saveNotesSoon = delayed(() => isTyping() || inBackground(saveNotes), NOTE_DELAY_MS);
+
+// Ignore keys pressed while a step is being saved. If they were queued, they could act on a
 // building that the reviewer has not seen.
 const withShown = (action) => () => !isBusy() && onScreen() && action(onScreen());
-const decide = (fields, then) => withShown((building) => {
-  inTurn(() => edit("decide", { buildings: [asShown(building)], ...fields }, then));
-});
+const whenIdle = (action) => () => isBusy() || inTurn(action);
+const decide = (fields, ahead) => withShown((building) => inTurn(async () => {
+  await send("decide", { buildings: [asShown(building)], ...fields });
+  await (ahead && !isTyping() ? advance(1) : present([], false)); // a note stays with its building
+}));
 const move = (count) => () => inTurn(() => advance(count)).then(refresh);
+const pick = (building, travel) =>
+  isDrafting() || inTurn(() => (rest(), present([building], travel))).then(refresh);
 
+Object.assign(everywhere, {
+  outlines: () => document.body.classList.toggle("bare"),
+  whole: showWhole,
+});
 rest({
-  accept: decide({ status: "accepted" }, "next"),
-  reject: decide({ status: "rejected" }, "next"),
+  accept: decide({ status: "accepted" }, true),
+  reject: decide({ status: "rejected" }, true),
   ...Object.fromEntries(Object.keys(run.colours).map((change) => [change, decide({ change })])),
   skip: move(1),
   back: move(-1),
   again: () => inTurn(restartQueue),
   undo: () => inTurn(() => reverse("undo")),
   redo: () => inTurn(() => reverse("redo")),
-  draw: () => drawOutline("draw"),
-  check: () => drawOutline("check"),
+  draw: () => isBusy() || drawOutline("draw"),
+  check: () => isBusy() || drawOutline("check"),
   reshape: withShown(reshape),
   split: withShown(split),
   merge: withShown(merge),
-  delete: withShown((building) => inTurn(() => edit("delete", { building: asShown(building) }))),
-  glance: () => isBusy() || inTurn(glance),
-  all: () => isBusy() || inTurn(decideAll),
-  export: () => isBusy() || inTurn(deliver),
-  outlines: () => document.body.classList.toggle("bare"),
-  whole: showWhole,
+  delete: withShown((building) => {
+    const message = { building: asShown(building), note: $("note").value };
+    inTurn(() => send("delete", message).then(() => present([], false)));
+  }),
+  glance: whenIdle(glance),
+  all: whenIdle(decideAll),
+  hidden: whenIdle(nextHidden),
+  export: whenIdle(deliver),
 });
 
-// A note is for the building that was on screen when the typing began.
-let noted = null;
-$("note").onfocus = () => (noted = onScreen());
-$("note").onchange = ({ target: { value: note } }) => {
-  if (noted) inTurn(() => edit("decide", { buildings: [asShown(noted)], note }));
+$("note").onblur = saveNotesSoon;
+$("note").addEventListener("keydown", ({ key }) => key === "Enter" && inBackground(saveNotes));
+$("search").onkeydown = ({ key, target: { value } }) => {
+  if (key !== "Enter" || !value.trim()) return;
+  inTurn(() => lookUp({ kind: "search", key: value.trim() }));
 };
 $("filters").onchange = () => inTurn(restartQueue);
-$("queue").onscroll = ({ target }) => {
-  if (target.scrollHeight - target.scrollTop - target.clientHeight < 60) extendList().catch(report);
-};
-$("queue").addEventListener("pick", ({ detail }) => isResting() && inTurn(() => present(detail)));
-map.on("pick", ({ building }) => isResting() && inTurn(() => present(building, false)));
-map.on("uncheck", ({ area }) => inTurn(() => edit("uncheck", { area: area.id })));
-map.on("moveend", refresh);
-steps.addEventListener("stored", () => (unlearned++, refresh()));
+$("queue").onscroll = delayed(() => {
+  const { scrollHeight, scrollTop, clientHeight } = $("queue");
+  if (scrollHeight - scrollTop - clientHeight < 60) inBackground(lengthenList);
+}, REFRESH_DELAY_MS);
+$("queue").addEventListener("pick", ({ detail }) => pick(detail, true));
+addEventListener("look-up", ({ detail }) => isDrafting() || inTurn(() => lookUp(detail)));
+map.on({
+  pick: ({ building }) => pick(building, false),
+  "pick-area": (event) => isResting() && !isBusy() && uncheck(event),
+  click: ({ latlng }) => run.has_lines && !isDrafting() && inTurn(() => lookAt(point(latlng))),
+  moveend: redrawMap,
+});
 
-// Picks up decisions that were made in another tab.
-const catchUp = () => isResting() && !isBusy() && synchronise().then(refresh, report);
+// Any step, in this tab or another, makes the page read everything again.
 const tabs = new BroadcastChannel(run.id);
-steps.addEventListener("stored", () => tabs.postMessage("stored"));
-tabs.onmessage = window.onfocus = catchUp;
-connection.addEventListener("back", () => (say(""), redrawTiles(), catchUp()));
+steps.addEventListener("sent", () => (refresh(), tabs.postMessage("sent")));
+tabs.onmessage = window.onfocus = refresh;
+
+// A typed name is remembered, until the server is started with a name of its own.
+function showReviewer() {
+  const { name, started } = JSON.parse(localStorage.getItem("typed reviewer")) ?? {};
+  const wins = name && (!run.reviewer_is_given || started === run.started);
+  $("reviewer").value = wins ? name : run.reviewer;
+}
+$("reviewer").onchange = ({ target: { value: name } }) =>
+  localStorage.setItem("typed reviewer", JSON.stringify({ name, started: run.started }));
+
+connection.addEventListener("back", () => {
+  say("");
+  showReviewer();
+  redrawTiles();
+  saveNotesSoon();
+  refresh();
+});
 
 for (const [kind, colour] of Object.entries(run.colours)) {
   document.documentElement.style.setProperty(`--${kind}`, `rgb(${colour})`);
 }
-$("reviewer").value = localStorage.getItem("reviewer") || run.reviewer;
-$("reviewer").onchange = ({ target }) => localStorage.setItem("reviewer", target.value);
+showReviewer();
 $("command").textContent = run.export_command;
 $("name").textContent = run.name;
 document.title = `${run.name} · roofdiff review`;
+inTurn(saveNotes);
 inTurn(restartQueue);
 refresh();

@@ -1,13 +1,16 @@
-// The map: the before and after images with a swipe divider, and the buildings in view.
+// The map: the before and after images, and the buildings in view.
 
-import { isResting } from "./modes.js";
-import { $, bounds, element } from "./page.js";
+import { $, bounds } from "./page.js";
 import { ask, base, run, tileUrl } from "./server.js";
 
 const TILE = 256;
 const MARGIN_PX = 30; // lets the imagery be panned out from under the buttons
 const CHECKED = "#3ecf8e";
-const LINES = { parcels: { color: "#9db4cc", weight: 1.5 }, footprints: { color: "#b67bf0" } };
+const LINES = {
+  parcels: { color: "#9db4cc", weight: 1.5 },
+  footprints: { color: "#b67bf0" },
+  obscured: { color: "#b67bf0", weight: 2, dashArray: "4 4" },
+};
 const [width, height] = run.size;
 const whole = L.latLngBounds([0, 0], [height, width]);
 
@@ -48,6 +51,11 @@ const tileLayers = ["after", "before", "unassessed"].map((name, index) => {
   if (label) {
     label.textContent = run.dates[1 - index];
     layer.on("loading load", ({ type }) => (label.ariaBusy = type === "loading"));
+    const failed = new Set();
+    layer.on("tileerror tileunload", ({ type, tile }) => {
+      failed[type === "tileerror" ? "add" : "delete"](tile);
+      label.classList.toggle("failed", failed.size > 0);
+    });
   }
   return layer.addTo(map);
 });
@@ -58,33 +66,15 @@ const blank = L.svgOverlay(document.createElementNS("http://www.w3.org/2000/svg"
 });
 blank.addTo(map);
 
-let share = 0.35;
-function swipeTo(wanted = share) {
-  share = Math.min(Math.max(wanted, 0), 1);
-  const { x, y } = map.getSize();
-  const [from, to] = [[0, 0], [x * share, y]].map((point) => map.containerPointToLayerPoint(point));
-  const corners = [[from.x, from.y], [to.x, from.y], [to.x, to.y], [from.x, to.y]];
-  map.getPane("before").style.clipPath = `polygon(${corners.map(([x, y]) => `${x}px ${y}px`)})`;
-  $("swipe").style.left = `${100 * share}%`;
-  $("swipe").ariaValueNow = Math.round(100 * share);
-  // The overview shows only the after image.
-  $("swipe").hidden = map.getPane("before").hidden = map.getZoom() < run.zooms[0];
-}
-map.on("move zoomend resize viewreset", () => swipeTo());
-swipeTo();
-$("swipe").onpointerdown = (event) => $("swipe").setPointerCapture(event.pointerId);
-$("swipe").onpointermove = (event) => {
-  if (!$("swipe").hasPointerCapture(event.pointerId)) return;
-  swipeTo(map.mouseEventToContainerPoint(event).x / map.getSize().x);
-};
-$("swipe").onkeydown = ({ key }) =>
-  swipeTo(share + ({ ArrowLeft: -0.05, ArrowRight: 0.05 }[key] ?? 0));
+map.createPane("draft").style.zIndex = 450; // stays visible while the outlines are hidden
 
 const renderer = L.canvas({ tolerance: 3 });
 const lines = L.layerGroup().addTo(map);
 const shapes = L.layerGroup().addTo(map);
-const halo = L.polygon([], { renderer, color: "#fff", weight: 3, fill: false, interactive: false });
-halo.addTo(map);
+const [halo, spotlight] = ["#fff", "#ffe14d"].map((color) =>
+  L.polygon([], { renderer, color, weight: 3, fill: false, interactive: false }).addTo(map));
+// A click on one of these is no click on the map, which would look up what lies there.
+const CLICKABLE = { renderer, bubblingMouseEvents: false };
 
 function outline(building) {
   const style = {
@@ -92,21 +82,17 @@ function outline(building) {
     rejected: { color: "#c5ccd2", dashArray: "3 4", fillOpacity: 0 },
   }[building.status];
   const rings = building.outline.map((ring) => ring.map(place));
-  const options = { renderer, color: colour(building.change), weight: 1.5, fillOpacity: 0.1 };
+  const options = { ...CLICKABLE, color: colour(building.change), weight: 1.5, fillOpacity: 0.1 };
   return L.polygon(rings, { ...options, ...style })
     .on("click", () => map.fire("pick", { building }));
 }
 
-function checkedArea(area) {
-  const button = element("button", "Remove this checked area");
-  button.onclick = () => map.closePopup().fire("uncheck", { area });
-  const style = { renderer, color: CHECKED, weight: 3, dashArray: "8 6" };
+function checkedArea(area, areas) {
+  const style = { ...CLICKABLE, color: CHECKED, weight: 3, dashArray: "8 6" };
   const points = area.outline.map(place);
   const wash = L.polygon(points, { ...style, stroke: false, fillOpacity: 0.1, interactive: false });
-  // The popup belongs to the map, because this outline is recreated whenever the view changes.
-  const offer = ({ latlng }) =>
-    isResting() && map.openPopup(button, latlng, { closeButton: false, autoPan: false });
-  return L.layerGroup([wash, L.polyline(points, style).on("click", offer)]);
+  const edge = L.polyline(points, style).on("click", () => map.fire("pick-area", { area, areas }));
+  return L.layerGroup([wash, edge]);
 }
 
 let latest = 0;
@@ -118,13 +104,14 @@ export async function refreshMap() {
   const view = await ask("view", edges);
   if (turn !== latest) return;
   shapes.clearLayers();
-  for (const area of view.checked) shapes.addLayer(checkedArea(area));
+  for (const area of view.checked) shapes.addLayer(checkedArea(area, view.checked));
   for (const building of view.buildings) shapes.addLayer(outline(building));
   for (const dot of view.dots) {
     const style = { renderer, radius: 2.5, stroke: false, fillOpacity: 0.9, interactive: false };
     shapes.addLayer(L.circleMarker(place(dot.place), { ...style, color: colour(dot.change) }));
   }
   halo.bringToFront();
+  spotlight.bringToFront();
   if (run.has_lines) await refreshLines(edges, turn);
 }
 
@@ -138,15 +125,25 @@ async function refreshLines(edges, turn) {
       renderer, weight: 1, fill: false, interactive: false, ...style,
     });
     if (outlines.length) layer.addTo(lines).bringToBack();
-    $("legend").querySelector(`.${name}`).hidden = !found[name];
+    $("legend").querySelector(`.${name}`).hidden = !outlines.length;
   }
 }
 
 export function showOnMap(building, travel) {
   halo.setLatLngs(building ? building.outline[0].map(place) : []);
-  if (!building || !travel) return;
-  const [left, top, right, bottom] = bounds(building);
+  if (building && travel) travelTo(building);
+}
+
+// Highlights a parcel or a footprint, or nothing.
+export function spot(shape) {
+  spotlight.setLatLngs(shape ? shape.outline.map((ring) => ring.map(place)) : []);
+  if (shape) travelTo(shape);
+}
+
+function travelTo(shape) {
+  const [left, top, right, bottom] = bounds(shape);
   const box = L.latLngBounds([top, left], [bottom, right]);
+  if (!box.intersects(whole)) return;
   const zoom = Math.min(Math.max(map.getZoom(), 1), map.getBoundsZoom(box.pad(0.5)));
   if (zoom !== map.getZoom() || !map.getBounds().pad(-0.15).contains(box)) {
     map.setView(box.getCenter(), zoom, { animate: false });

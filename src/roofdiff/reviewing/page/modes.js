@@ -4,26 +4,24 @@
 
 import { $ } from "./page.js";
 
-const KEYS = {
-  arrowdown: "skip", arrowup: "back", backspace: "corner", delete: "delete",
-  enter: "save", escape: "cancel",
-};
+const KEYS = { arrowdown: "skip", arrowup: "back", backspace: "corner", delete: "delete" };
 const WITH_CONTROL = { z: "undo", y: "redo" };
 const REPEATING = ["skip", "back"]; // only these repeat, so a held key decides nothing
 
 const buttons = [...document.querySelectorAll("button[id]:not(dialog *)")];
-for (const button of buttons) {
-  const key = button.querySelector("kbd")?.textContent.toLowerCase();
-  if (key) KEYS[key] ??= button.id;
-}
+const keyOf = (button) =>
+  button.querySelector("kbd")?.textContent.toLowerCase().replace("esc", "escape");
 
+export const everywhere = {}; // the actions of every mode
+export const modes = new EventTarget(); // fires "enter"
 let actions = {};
 let resting;
 
 export function enter(name, given) {
   document.body.dataset.mode = name;
-  actions = given;
+  actions = { ...everywhere, ...given };
   for (const button of buttons) button.disabled = !actions[button.id];
+  modes.dispatchEvent(new Event("enter"));
 }
 
 export function rest(given = resting) {
@@ -31,12 +29,13 @@ export function rest(given = resting) {
   enter("review", resting);
 }
 
-export const isResting = () => actions === resting;
+export const isResting = () => document.body.dataset.mode === "review";
+export const isDrafting = () => !isResting() && document.body.dataset.mode !== "lookup";
 
 for (const button of buttons) {
   button.onclick = (event) => {
-    if (event.detail) button.blur(); // or Enter would press it again
-    const again = event.detail > 1 && !["undo", "redo", "skip"].includes(button.id);
+    if (event.detail) document.activeElement.blur(); // or Enter would press it again
+    const again = event.detail > 1 && !["undo", "redo", "skip", "hidden", "outlines"].includes(button.id);
     if (!again) actions[button.id]?.();
   };
 }
@@ -50,9 +49,10 @@ document.onkeydown = (event) => {
     if (key === "enter" || key === "escape") target.blur();
     return;
   }
-  if (key === "enter" && target.tagName === "BUTTON") return;
+  if (key === "enter" && target.matches("button, a")) return;
   const control = event.ctrlKey || event.metaKey;
-  let name = event.altKey ? null : (control ? WITH_CONTROL : KEYS)[key];
+  const plain = KEYS[key] ?? buttons.find((one) => !one.disabled && keyOf(one) === key)?.id;
+  let name = event.altKey ? null : control ? WITH_CONTROL[key] : plain;
   if (name === "undo" && event.shiftKey) name = "redo";
   if (!actions[name]) return;
   event.preventDefault();

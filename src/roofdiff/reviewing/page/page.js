@@ -20,6 +20,16 @@ export function bounds(building) {
   return [low(xs), low(ys), high(xs), high(ys)];
 }
 
-// Returns a building's id and displayed state. The server rejects an edit if that state is stale.
-export const asShown = ({ id, status, change, reviewed_at }) =>
-  ({ id, seen: [status, change, reviewed_at] });
+// Returns a building's id and displayed state. The server refuses a step if that state is stale.
+export const asShown = ({ id, seen }) => ({ id, seen });
+
+// Returns a link that asks the page to show a `target`, which has a `kind` and a `key`.
+export function link(text, target) {
+  const made = Object.assign(element("a", text), { href: "#" });
+  made.onclick = (event) => {
+    event.preventDefault();
+    made.blur();
+    dispatchEvent(new CustomEvent("look-up", { detail: target }));
+  };
+  return made;
+}

@@ -1,123 +1,124 @@
-// The queue: the sorted, filtered buildings, fetched page by page as the review advances.
+// The queue: the buildings shown lately, the current one, and those ahead in the chosen order.
 
 import { showCard } from "./card.js";
 import { showOnMap } from "./map.js";
+import { isResting } from "./modes.js";
 import { $, element, number } from "./page.js";
 import { figures } from "./pictures.js";
-import { ask, given, run } from "./server.js";
+import { ask, given, run, tell } from "./server.js";
 
-const AHEAD = 10;
+const PAGE = 40;
+const MAX_AHEAD = 2000;
 const BEHIND = 60;
-const PRELOADED = 2;
+const PRELOADED = 2; // these keep their places when the rest is ranked again
 const STORED = `${run.id}/filters`;
 let buildings = [];
 let position = 0;
-let next = {}; // where the next page starts; null after the last
+let count = PAGE; // how many are fetched ahead
 let passed = new Set(); // the ids of the buildings shown so far
+let applied = {}; // the filters that the list was made with
 
 export const current = () => buildings[position];
-export const upcoming = (count) => buildings.slice(position, position + count);
-
-// Returns the active filters. A text search ignores all the others.
-export function filters() {
-  const { order, text, ...rest } = Object.fromEntries(new FormData($("filters")));
-  return given(text.trim() ? { order, text: text.trim() } : { order, ...rest });
-}
+export const filters = () => applied;
+const ids = (some) => some.map((building) => building.id);
 
 $("listed").hidden = !run.can_be_listed;
+$("permitted").hidden = !run.has_permits;
 for (const [name, value] of Object.entries(JSON.parse(localStorage.getItem(STORED)) ?? {})) {
-  $("filters").elements[name].value = value;
+  if ($("filters").elements[name]) $("filters").elements[name].value = value;
 }
 
-export async function restartQueue() {
-  localStorage.setItem(STORED, JSON.stringify(Object.fromEntries(new FormData($("filters")))));
-  [buildings, position, next, passed] = [[], 0, {}, new Set()];
-  await advance(0);
+export function restartQueue() {
+  const chosen = Object.fromEntries(new FormData($("filters")));
+  localStorage.setItem(STORED, JSON.stringify(chosen));
+  [buildings, position, count, passed, applied] = [[], 0, PAGE, new Set(), given(chosen)];
+  return reread(true);
 }
 
-export async function advance(steps) {
+// Reads the list again from the store, which a step, another tab or a GIS may have changed.
+export async function reread(travel = false) {
+  const [shown, lastPassed] = [current(), buildings.findLastIndex(({ id }) => passed.has(id))];
+  const kept = buildings.slice(0, Math.max(position + PRELOADED, lastPassed) + 1);
+  const { held, ahead } =
+    await tell("queue", { ...applied, count, held: ids(kept), passed: [...passed] });
+  const stays = ({ id }) =>
+    held[id] && (passed.has(id) || [undefined, held[id].status].includes(applied.status));
+  position = kept.slice(0, position).filter(stays).length;
+  buildings = [...kept.filter(stays).map(({ id }) => held[id]), ...ahead];
+  await show(travel || current()?.id !== shown?.id);
+}
+
+export async function lengthenList() {
+  if (buildings.length - position < count || count >= MAX_AHEAD) return;
+  count += PAGE;
+  await reread();
+}
+
+export function advance(steps) {
   position = Math.min(Math.max(position + steps, 0), buildings.length);
   const dropped = Math.max(position - BEHIND, 0);
-  [buildings, position] = [buildings.slice(dropped), position - dropped];
-  while (!current() && next) await extend();
-  await show(true);
+  [buildings, position, count] = [buildings.slice(dropped), position - dropped, PAGE];
+  return current() ? show(true) : reread(true);
 }
 
-// Fetches more buildings if few are left. With `again`, refetches those ahead in a learned order.
-export async function lookAhead(again) {
-  if (again && filters().order.startsWith("likely")) {
-    [buildings, next] = [buildings.slice(0, position + 1 + PRELOADED), {}];
-  }
-  while (next && buildings.length - position < AHEAD) await extend();
-  showList();
-}
-
-export async function extendList() {
-  if (next) await extend();
-  showList();
-}
-
-// Replaces queued buildings with those in `changed`, by id. A null removes the building.
+// Replaces listed buildings with those in `changed`, by id. A null removes the building.
 export function update(changed) {
   const isGone = (building) => changed[building.id] === null;
   position -= buildings.slice(0, position).filter(isGone).length;
   buildings = buildings.filter((b) => !isGone(b)).map((b) => changed[b.id] ?? b);
 }
 
-// Reloads the queued buildings, which another tab or a GIS may have changed.
-export async function synchronise() {
-  const ids = buildings.slice(0, 1000).map((building) => building.id);
-  const found = ids.length ? await ask("buildings", { ids }) : {};
-  update(Object.fromEntries(ids.map((id) => [id, found[id] ?? null])));
-  const { status } = filters();
-  buildings = buildings.filter((b, index) => index <= position || !status || b.status === status);
-  await advanceInPlace();
+// Moves buildings to the current place in the list, or to the place of the first if it is listed.
+function gather(chosen) {
+  const isOther = ({ id }) => !ids(chosen).includes(id);
+  const index = ids(buildings).indexOf(chosen[0].id);
+  position = buildings.slice(0, index < 0 ? position : index).filter(isOther).length;
+  buildings = buildings.filter(isOther).toSpliced(position, 0, ...chosen);
+  for (const { id } of chosen) passed.add(id);
 }
 
-async function advanceInPlace() {
-  while (!current() && next) await extend();
-  await show(false);
+// Shows the first of some buildings, and lets the others follow it.
+export function present(chosen, travel = true) {
+  if (chosen.length) gather(chosen);
+  return current() ? show(travel) : reread(travel);
 }
 
-export function present(building, travel = true) {
-  const index = buildings.findIndex((other) => other.id === building.id);
-  position = index < 0 ? position : index;
-  buildings.splice(position, index < 0 ? 0 : 1, building);
-  return show(travel);
+// Returns the next buildings for a bulk verdict. Decided ones come only if the filter names them.
+export async function nextUndecided(wanted) {
+  const coming = new Set(ids(buildings.slice(position)));
+  const behind = [...passed].filter((id) => !coming.has(id));
+  const query = { status: "unreviewed", ...applied, count: wanted, passed: behind };
+  return (await tell("queue", query)).ahead;
 }
 
-async function extend() {
-  const [asked, page] = [next, await ask("queue", { ...filters(), ...next })];
-  if (asked !== next) return; // the queue was restarted meanwhile
-  const held = new Set(buildings.map((building) => building.id));
-  buildings.push(...page.buildings.filter(({ id }) => !held.has(id) && !passed.has(id)));
-  const last = page.buildings.at(-1);
-  next = page.more ? { rank: last.rank, id: last.id } : null;
+export function passOver(chosen) {
+  gather(chosen);
+  return advance(chosen.length);
 }
 
 // Shows the current building, on the card first because the map is far slower to draw.
-export async function show(travel) {
+async function show(travel) {
   if (current()) passed.add(current().id);
   else await explainEnd();
-  await showCard(current());
+  const pictured = showCard(current());
   showList();
   const row = $("queue").children[Math.max(position - 2, 0)];
   if (row && travel) $("queue").scrollTop = row.offsetTop - $("queue").firstChild.offsetTop;
-  for (const building of upcoming(1 + PRELOADED).slice(1)) figures(building).catch(() => {});
-  showOnMap(current(), travel);
+  showOnMap(current(), travel && isResting());
+  const coming = buildings.slice(position + 1, position + 1 + PRELOADED);
+  pictured.then(() => Promise.allSettled(coming.map((building) => figures(building))));
 }
 
 async function explainEnd() {
   const [all, waiting, matching] = await Promise.all(
-    [{}, { status: "unreviewed" }, { ...filters(), status: "unreviewed" }]
-      .map((f) => ask("count", f)),
+    [{}, { status: "unreviewed" }, { ...applied, status: "unreviewed" }]
+      .map((filter) => ask("count", filter)),
   );
-  const skipped =
-    passed.size && ["unreviewed", undefined].includes(filters().status) ? matching : 0;
+  const skipped = passed.size && ["unreviewed", undefined].includes(applied.status) ? matching : 0;
   let text = "Every building has been reviewed.";
   if (!all) text = "No changed buildings were found.";
   else if (skipped) text = `${number(skipped)} skipped.`;
-  else if (waiting || filters().text) {
+  else if (waiting) {
     const more = passed.size ? "more " : "";
     text = `No ${more}buildings match these filters; ${number(waiting)} are unreviewed.`;
   }
@@ -126,7 +127,11 @@ async function explainEnd() {
   $("deliver").hidden = !all || waiting > 0;
 }
 
+let listed = ""; // an unchanged list is left alone, as redrawing it would swallow a click
 function showList() {
+  const state = JSON.stringify([position, buildings]);
+  if (state === listed) return;
+  listed = state;
   $("queue").replaceChildren(...buildings.map((building, index) => {
     const { status } = building;
     const row = element("li", "", building.change);

@@ -1,13 +1,13 @@
 // The review's progress counts and precision estimate.
 
 import { $, number, percent } from "./page.js";
-import { ask, run } from "./server.js";
+import { ask, run, tab } from "./server.js";
 
 let latest = 0;
 
 export async function refreshTotals() {
   const turn = ++latest;
-  const { rows, estimate } = await ask("totals");
+  const { rows, estimate, hidden, stacks } = await ask("totals", { tab });
   if (turn !== latest) return;
   const count = (wanted) => rows.filter(wanted).reduce((sum, row) => sum + row.count, 0);
   const detected = (status) =>
@@ -27,6 +27,9 @@ export async function refreshTotals() {
     const { precision, low, high } = estimate;
     $("precision").textContent = `${percent(precision)} (${number(100 * low)}–${percent(high)})`;
   }
+  for (const [name, step] of Object.entries(stacks)) $(name).classList.toggle("idle", !step);
+  $("hidden").hidden = !hidden;
+  $("hidden-count").textContent = number(hidden);
   $("bar-accepted").style.width = `${(100 * accepted) / (total || 1)}%`;
   $("bar-rejected").style.width = `${(100 * rejected) / (total || 1)}%`;
   for (const kind of Object.keys(run.colours)) {
