@@ -57,7 +57,7 @@ def added_share(data: Path, folder: Path) -> float:
     )
     for path, scene in (before, changed.before), (after, changed.after):
         with rasterio.open(path, "r+") as file:
-            file.write(read(scene), window=[(3 * SCENE, 4 * SCENE)] * 2)
+            file.write(read(scene), window=((3 * SCENE, 4 * SCENE),) * 2)
     seconds: dict[bool, list[float]] = {False: [], True: []}
     for with_history in [False, True] * REPEATS:
         history, started = {BETWEEN: before} if with_history else None, time.process_time()

@@ -1,5 +1,6 @@
 """Dating changes: `absent_in` and `present_in`, from the run's images and any further flights."""
 
+import math
 from collections import defaultdict
 from collections.abc import Mapping, Sequence
 
@@ -10,13 +11,11 @@ from roofdiff._support.dates import first_day
 from roofdiff._support.parallel import on_threads
 from roofdiff._support.types import Device, StrPath
 from roofdiff.buildings.geopackage import CHANGE, Feature, GeoPackage
-from roofdiff.buildings.outlines import covered
 from roofdiff.errors import NoRoofsError
 from roofdiff.geo.box import PixelBox
 from roofdiff.geo.grid import apply
 from roofdiff.imagery.contrast import Contrast
 from roofdiff.inference.clouds import under_cloud
-from roofdiff.inference.description import STRIDE
 from roofdiff.inference.maps import ROOF, in_percent
 from roofdiff.inference.model import Model
 from roofdiff.runs.flights import Flight
@@ -24,6 +23,7 @@ from roofdiff.runs.record import Inputs
 
 CELL_PX = 256  # the changes in a square of this side are examined together
 CONTEXT_PX = 32
+MIN_PLACES, CHANGES_PER_PLACE = 5, 50  # a flight is co-registered at a sample of the changes
 # Shares of an outline. Between the first two, an image is no evidence either way.
 MAX_ABSENT_SHARE, MIN_PRESENT_SHARE, MIN_VISIBLE_SHARE = 0.25, 0.5, 0.9
 
@@ -44,6 +44,7 @@ def aligned_to_changes(
 ) -> tuple[list[Flight], list[str]]:
     """Return the flights co-registered around a run's changes, and notes."""
     places = [change.outline.centroid for change in layers.buildings()] if flights else []
+    places = places[:: math.ceil(len(places) / (MIN_PLACES + len(places) / CHANGES_PER_PLACE)) or 1]
     aligned, notes = [flight.aligned_around(places, threads) for flight in flights], list[str]()
     for flight in aligned:
         notes += flight.pair.notes
@@ -111,7 +112,8 @@ def _stand(
     outlines = shapely.transform(
         [c.outline for c in changes], lambda xy: apply(~pair.to_output, xy)
     )
-    window = PixelBox.around(*shapely.total_bounds(outlines)).grown(CONTEXT_PX).snapped(STRIDE)
+    window = PixelBox.around(*shapely.total_bounds(outlines)).grown(CONTEXT_PX)
+    window = window.snapped(model.description.stride)
     then, now, valid = pair.read(window)
     if not valid.any():
         return [None] * len(changes)
@@ -123,8 +125,11 @@ def _stand(
     visible = valid & ~under_cloud(maps)
 
     def stands(change: Feature, outline: shapely.Polygon) -> bool | None:
-        inside = covered([outline], window)
-        if not inside.any() or visible[inside].mean() < MIN_VISIBLE_SHARE:
+        box = PixelBox.around(*outline.bounds)
+        y, x = np.mgrid[box.top : box.bottom, box.left : box.right]
+        on_roof = shapely.contains_xy(outline, x + 0.5, y + 0.5)
+        inside = y[on_roof] - window.top, x[on_roof] - window.left
+        if not on_roof.any() or visible[inside].mean() < MIN_VISIBLE_SHARE:
             return None
         if (share := roof_then[inside].mean()) >= MIN_PRESENT_SHARE:
             return True
