@@ -43,7 +43,7 @@ def dated(first, second):
         dated("3/4/2021 1:00 PM", "11/25/22"),
         dated("04/03/2021", "25/11/2022"),
         dated("4 March 2021", '"Nov 25, 2022"'),
-        dated("44259", "20221125"),
+        dated("44259", "20221125").replace("1234.5", "1.2345E+03"),
     ],
 )
 def test_every_spelling_gives_the_same_permits(read, text):
@@ -80,6 +80,7 @@ def test_a_workbook_is_read_from_every_sheet_that_has_the_columns(tmp_path):
         (dated("soon", "2022-11-25"), '"soon" in row 2', None),
         (CLEAN.replace("1234.5", "12 x 30"), '"12 x 30" in row 2', None),
         ("", "it has none", None),
+        ("Parcel,Permit\n", "lists no permit", None),
     ],
 )
 def test_what_is_ambiguous_stops_with_the_choices(read, text, message, answer):

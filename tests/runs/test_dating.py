@@ -67,6 +67,14 @@ def test_a_flight_that_does_not_show_the_place_is_no_evidence(layer, later, dete
     assert found == {44: ("2018", "2024"), 300: (None, "2024"), 302: ("2024", None)}
 
 
+def test_trees_over_the_place_are_no_evidence_that_it_was_empty(layer, detect, tmp_path):
+    row, column, *_ = town.UNLISTED
+    wooded = built(town.image(town.GONE), [(row - 4, column - 4, 32, 40)], (48, 80, 48))
+    history = {2012: save(tmp_path / "a.tif", town.image()), 2018: save(tmp_path / "b.tif", wooded)}
+    later = save(tmp_path / "c.tif", town.image(town.UNLISTED))
+    assert dated(detect(layer, later, dates=(2015, 2024), history=history))[300] == ("2012", "2024")
+
+
 def test_a_house_that_the_layer_lacks_can_be_older_than_the_layer(layer, later, detect, tmp_path):
     history = {2018: save(tmp_path / "a.tif", town.image(town.UNLISTED, town.GONE))}
     found = dated(detect(layer, later, dates=(2019, 2024), history=history))

@@ -169,8 +169,9 @@ class GeoPackage:
 
     def update_all(self, fields: Mapping[str, object], where: str = "1") -> None:
         """Set roofdiff's own fields in all buildings that an SQL condition selects."""
-        for name in fields.keys() & self._present - self.users_columns:
-            self.database.execute(f"UPDATE buildings SET {name} = ? WHERE {where}", [fields[name]])
+        if names := fields.keys() & self._present - self.users_columns:
+            settings = ", ".join(f"{name} = :{name}" for name in names)
+            self.database.execute(f"UPDATE buildings SET {settings} WHERE {where}", dict(fields))
 
     def delete(self, layer: str, number: int) -> None:
         self.database.execute(f"DELETE FROM {layer} WHERE fid = ?", (number,))

@@ -1,7 +1,6 @@
 """parcels.html: an index of the parcels with a change, and one page to print for each."""
 
 import math
-from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
@@ -14,6 +13,7 @@ from roofdiff.geo.grid import LONGITUDE_LATITUDE, Grid
 from roofdiff.geo.polygons import Layer
 from roofdiff.outputs import pictures
 from roofdiff.outputs.report import ChangedParcel, changed_parcels, place_of, write_page
+from roofdiff.outputs.sheet_layout import fitting_layout
 from roofdiff.parcels import totals
 from roofdiff.parcels.areas import COVERAGE, Unit, measured_tolerances, tolerance_m2
 from roofdiff.parcels.permits import Permit, permits_of
@@ -25,10 +25,6 @@ SHEETS_PER_FILE, MAX_FILES = 250, 40
 FILES = "parcels.html", *(f"parcels-{number}.html" for number in range(2, MAX_FILES + 1))
 PICTURE_SIDE_PX, STRIP_SIDE_PX = 480, 320
 MAX_SIDE_M = 360  # of a larger parcel, only the changes are shown, or only the largest one
-# What fits on one page. The tables beside the sheets have the rest.
-MAX_BUILDINGS, MAX_PERMITS, MAX_COLUMNS = 12, 6, 24
-NOTE_CHARACTERS, COLUMN_CHARACTERS = 2000, 2400
-FONT_PT, MIN_FONT_PT, LINES, LINE_CHARACTERS = 9, 6, 26, 110  # the last two are at FONT_PT
 OUR_COLUMNS = (totals.TOTALS | totals.DETAILS | totals.OPTIONAL).keys() - {"stacked_with"}
 
 
@@ -51,12 +47,13 @@ def write_sheets(
         choices = [shapely.GeometryCollection([around, border]), around]
         fitting = (one for one in choices if _side(one) * record.grid.pixel_size_m <= MAX_SIDE_M)
         around = next(fitting, changes[0].outline)
-        return {
+        text = _text(parcel, changes, permits, unit, record)
+        numbered = len(text["buildings"])
+        return text | {
             "number": number,
             "parcel": parcel,
             "place": place_of(around, grid),
-            "view": comparison and _view(comparison, around, changes, border, unit),
-            **_text(parcel.fields, changes, permits, unit, record.model.name),
+            "view": comparison and _view(comparison, around, changes, numbered, border, unit),
         }
 
     numbered = list(enumerate(parcels, start=1))
@@ -91,12 +88,13 @@ def _view(
     comparison: Comparison,
     around: shapely.Geometry,
     changes: list[Feature],
+    numbered: int,
     border: shapely.Geometry,
     unit: Unit,
 ) -> dict[str, object]:
     """Return a sheet's pictures, and what is drawn over them, in percent of a picture's side."""
     grid, frame = comparison.imagery.layout.output, pictures.frame(comparison, around, 100)
-    corners = [min(shapely.get_coordinates(c.outline), key=sum) for c in changes[:MAX_BUILDINGS]]
+    corners = [min(shapely.get_coordinates(c.outline), key=sum) for c in changes[:numbered]]
     marks = frame.to_pixels(grid.to_map(np.array(corners)))  # at each one's top left corner
     side = 100 * frame.resolution[0] / grid.resolution[0] * _pixel_m(changes[0]) / unit.metres
     power = 10 ** math.floor(math.log10(side / 3))
@@ -132,35 +130,39 @@ def _pixel_m(change: Feature) -> float:
 
 
 def _text(
-    fields: dict[str, Any], changes: list[Feature], permits: list[Permit], unit: Unit, model: str
-) -> dict[str, object]:
-    """Return a sheet's tables, shortened to one page, and the size of type at which they fit."""
-    columns = {n: str(v) for n, v in fields.items() if n not in OUR_COLUMNS and v not in (None, "")}
-    names, shown = list(columns)[:MAX_COLUMNS], changes[:MAX_BUILDINGS]
-    values = _shortened([columns[name] for name in names], COLUMN_CHARACTERS)
-    notes = _shortened([change.note or "" for change in shown], NOTE_CHARACTERS)
-    listed = sorted(permits, key=lambda permit: bool(permit.excluded))[:MAX_PERMITS]
-    lines = 2.4 * len(shown) + 1.2 * len(listed)
-    lines += sum(math.ceil(len(note) / LINE_CHARACTERS) for note in notes)
-    lines += sum(math.ceil(3 * len(value) / LINE_CHARACTERS) for value in values) / 2
+    parcel: ChangedParcel,
+    changes: list[Feature],
+    permits: list[Permit],
+    unit: Unit,
+    record: Record,
+) -> dict[str, Any]:
+    """Return a sheet's tables, as far as they fit on one page."""
+    fields, notes = parcel.fields.items(), [change.note or "" for change in changes]
+    columns = {n: str(v) for n, v in fields if n not in OUR_COLUMNS and v not in (None, "")}
+    layout = fitting_layout(notes, len(permits), columns, bool(record.history))
+    buildings = [
+        {
+            "change": change,
+            "note": layout.note(change.note or ""),
+            "sides": _sides(change, unit),
+            "tolerance": unit.area(tolerance_m2(change.area_m2, record.model.name)),
+        }
+        for change in changes[: layout.rows]
+    ]
     signs = [{"new": not c.already_listed, "demolished": -1}.get(c.change, 0) for c in changes]
     return {
-        "buildings": [
-            {"change": change, "note": note, "sides": _sides(change, unit)}
-            | {"tolerance": math.ceil(tolerance_m2(change.area_m2, model) / unit.metres**2)}
-            for change, note in zip(shown, notes, strict=True)
-        ],
+        "buildings": buildings,
         # The sum of the rounded areas, so that a reader who adds them up gets the same figure.
         "net": sum(sign * unit.area(c.area_m2) for sign, c in zip(signs, changes, strict=True)),
-        "permits": listed,
-        "columns": dict(zip(names, values, strict=True)),
+        "permits": sorted(permits, key=lambda permit: bool(permit.excluded))[: layout.permits],
+        "columns": layout.columns(columns),
         "more": {
-            "change": len(changes) - len(shown),
-            "permit": len(permits) - len(listed),
-            "column": len(columns) - len(names),
+            "change": len(changes) - len(buildings),
+            "permit": max(len(permits) - layout.permits, 0),
+            "column": len(columns) - len(layout.columns(columns)),
         },
-        "strip_mm": 45 if lines < LINES / 2 else 24,
-        "font_pt": round(min(max(FONT_PT * (LINES / lines) ** 0.7, MIN_FONT_PT), FONT_PT), 1),
+        "font_pt": layout.font_pt,
+        "strip_mm": 45 if layout.text_mm(notes, len(permits), columns) < 70 else 24,
     }
 
 
@@ -169,13 +171,3 @@ def _sides(change: Feature, unit: Unit) -> list[float]:
     corners = shapely.get_coordinates(change.outline.minimum_rotated_rectangle)[:3]
     sides = np.hypot(*np.diff(corners, axis=0).T) * _pixel_m(change) / unit.metres
     return sorted(sides.tolist(), reverse=True)
-
-
-def _shortened(texts: Sequence[str], characters: int) -> list[str]:
-    """Return texts on one line each, with the longest cut so that all fit in `characters`."""
-    texts, limit = [" ".join(text.split()) for text in texts], characters
-    for count, length in zip(range(len(texts), 0, -1), sorted(map(len, texts)), strict=True):
-        if length > (limit := characters // count):
-            break
-        characters -= length
-    return [text if len(text) <= limit else f"{text[:limit]}… (shortened)" for text in texts]

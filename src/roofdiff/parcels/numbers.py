@@ -6,6 +6,7 @@ from collections.abc import Callable, Iterable
 from functools import cache
 
 GROUPS = re.compile(r"[^\W_]+")  # the runs of letters and digits between separators
+NONZERO = re.compile("[1-9]")
 # Spellings of a number's groups, from the strictest to the loosest.
 SPELLINGS: tuple[Callable[[list[str]], set[str]], ...] = (
     lambda groups: {"-".join(groups)},
@@ -16,7 +17,7 @@ SPELLINGS: tuple[Callable[[list[str]], set[str]], ...] = (
 
 def is_number(label: str | None) -> bool:
     """Return whether a label is a parcel number, and not a placeholder such as UNKNOWN or 0."""
-    return bool(label and re.search("[1-9]", label))
+    return bool(label and NONZERO.search(label))
 
 
 class ParcelNumbers:

@@ -18,6 +18,7 @@ UNITS = {
     "ft2": re.compile(r"(?i)sq(uare)?[\W_]*f|ft\^?[2²]|(?<![a-z])[gn]?sf(?![a-z])|feet"),
 }
 NUMBER = re.compile(r"\W*?([\d.,' ]*\d)\.?\W*(.*)")  # and any unit after it
+EXPONENT = re.compile(r"(?i)\d([.,]\d+)?e[-+]?\d\d?")
 THOUSANDS = re.compile(r"[1-9]\d{0,2}[.,]\d{3}")  # 1,234 could also have three decimals
 
 
@@ -69,13 +70,16 @@ def area_reader(
     A cell's own unit wins over `unit`, and that over the one in the heading or in the other cells.
     """
     cells = set(cells)
-    numbers = {re.sub("[' ]", "", match[1]) for c in cells if (match := NUMBER.fullmatch(c))}
+    matches = (NUMBER.fullmatch(cell) for cell in cells if not EXPONENT.fullmatch(cell))
+    numbers = {re.sub("[' ]", "", match[1]) for match in matches if match}
     units = [unit] if unit else _units_in(heading) or _units_in(" ".join(cells))
     if len(units) != 1 and any(NUMBER.fullmatch(c) and not _units_in(c) for c in cells):
         raise _ambiguous(column, "does not state the unit of its areas", "unit", list(UNITS))
     mark = {"point": ".", "comma": ","}.get(decimal or "") or _decimal_mark(numbers, units, column)
 
     def read(cell: str) -> float:
+        if EXPONENT.fullmatch(cell):
+            cell = f"{float(cell.replace(',', '.')):.4f}".replace(".", mark)
         match = NUMBER.fullmatch(cell)
         if not match or (match[2] and len(_units_in(match[2])) != 1):
             raise ValueError(cell)

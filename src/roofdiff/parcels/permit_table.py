@@ -5,6 +5,7 @@ import unicodedata
 from collections import Counter
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
+from functools import cache
 from pathlib import Path
 from typing import NamedTuple, TypeVar
 
@@ -16,6 +17,7 @@ from roofdiff.parcels.permit_cells import BLANK, area_reader, date_reader
 
 T = TypeVar("T")
 
+DIGIT = re.compile(r"\d")
 NO = "(id|no|nr|num|number|numb|nbr|ref|reference)"
 # The usual headings of each column, best first, in lower case with only their letters and digits.
 HEADINGS = {
@@ -91,7 +93,9 @@ class PermitTable:
         wanted = set(columns.values())
         cells = [row for s in sheets if wanted <= set(s.header) for row in _cells(s, columns)]
         rows, missed = _permits(path, cells, columns, options, parcels)
-        if missed.total() and not rows:
+        if not rows and not missed:
+            raise RoofdiffError(path, "lists no permit below its header", "Export it again.")
+        if not rows:
             example = next(row[1] for row in reversed(cells) if _is_permit(row))
             cause = f'has no parcel of the layer in its column "{columns["parcel"]}" ({example})'
             fix = (
@@ -107,7 +111,7 @@ class PermitTable:
             notes.append(
                 f"Permits that fit the numbers of several parcels, and so none: {count:,}."
             )
-        return cls(path.resolve(), named, rows, "date" in columns, notes)
+        return cls(path.resolve(), named, rows, any(row.date for row in rows), notes)
 
 
 def _check(options: Mapping[str, str]) -> None:
@@ -154,7 +158,7 @@ def _cells(sheet: Sheet, columns: Mapping[str, str]) -> Iterator[tuple[str, ...]
     """Yield each row's number, and its text for every role of HEADINGS."""
     places = [sheet.header.index(columns[role]) if role in columns else -1 for role in HEADINGS]
     for number, row in sheet.rows:
-        yield str(number), *(_text(row[p]) if 0 <= p < len(row) else "" for p in places)
+        yield str(number), *[_text(row[p]) if 0 <= p < len(row) else "" for p in places]
 
 
 def _text(cell: object) -> str:
@@ -165,7 +169,7 @@ def _text(cell: object) -> str:
 
 def _is_permit(cells: Sequence[str]) -> bool:
     """Return False for an empty row, a row of units or totals, or a repeated header."""
-    return bool(re.search(r"\d", "".join(cells[1:4])))
+    return bool(DIGIT.search("".join(cells[1:4])))
 
 
 def _permits(
@@ -192,9 +196,9 @@ def _permits(
                 raise RoofdiffError(subject[role], cause, fix) from error
         return known[role][cell]  # type: ignore[return-value]
 
-    rows, missed = [], Counter[str]()
+    rows, missed, find = [], Counter[str](), cache(parcels.find)
     for line, parcel, number, day, kind, area in filter(_is_permit, cells):
-        found = parcels.find(parcel)
+        found = find(parcel)
         if len(found) != 1 or not is_number(found[0]):
             missed["several" if found[1:] else "none"] += 1
             continue

@@ -3,9 +3,12 @@
 import math
 from collections import defaultdict
 from collections.abc import Mapping, Sequence
+from functools import cache, partial
+from typing import NamedTuple
 
 import numpy as np
 import shapely
+from numpy.typing import NDArray
 
 from roofdiff._support.dates import first_day
 from roofdiff._support.parallel import on_threads
@@ -15,7 +18,9 @@ from roofdiff.errors import NoRoofsError
 from roofdiff.geo.box import PixelBox
 from roofdiff.geo.grid import apply
 from roofdiff.imagery.contrast import Contrast
-from roofdiff.inference.clouds import under_cloud
+from roofdiff.imagery.pixels import Mask
+from roofdiff.inference.clouds import under_cloud, under_trees
+from roofdiff.inference.layer_check import check_layer, layer_picture
 from roofdiff.inference.maps import ROOF, in_percent
 from roofdiff.inference.model import Model
 from roofdiff.runs.flights import Flight
@@ -30,13 +35,20 @@ MAX_ABSENT_SHARE, MIN_PRESENT_SHARE, MIN_VISIBLE_SHARE = 0.25, 0.5, 0.9
 Sightings = dict[str, bool]  # whether a building stands, by the date of each image that shows it
 
 
-def dating_model(name: StrPath, device: Device) -> Model:
+class DatingModel(NamedTuple):
+    """Two networks of one model file."""
+
+    change: Model  # compares a flight with the after image
+    layer: Model  # finds where trees or shade hide an outline
+
+
+def dating_model(name: StrPath, device: Device) -> DatingModel:
     """Load the model that looks for buildings in further images."""
     model = Model.load(name, device, first_look=False)
     if "roofs" not in model.description.outputs:
         fix = "Give a bundled model or a roofnet, or omit `history`."
         raise NoRoofsError(name, "finds change alone, and not the roofs in each image", fix)
-    return model
+    return DatingModel(model, Model.load(name, device, task="layer"))
 
 
 def aligned_to_changes(
@@ -57,7 +69,7 @@ def date_changes(
     layers: GeoPackage,
     inputs: Inputs,
     flights: Sequence[Flight] = (),
-    model: Model | None = None,
+    model: DatingModel | None = None,
     where: str = "1",
     threads: int = 1,
 ) -> None:
@@ -105,36 +117,48 @@ def _bounds(kind: str, sightings: Mapping[str, bool]) -> dict[str, str | None]:
 
 
 def _stand(
-    changes: list[Feature], flight: Flight, contrasts: Sequence[Contrast], model: Model
+    changes: list[Feature], flight: Flight, contrasts: Sequence[Contrast], model: DatingModel
 ) -> list[bool | None]:
     """Return whether each building stands in a flight, or None where that is not clear."""
-    pair = flight.pair
-    outlines = shapely.transform(
-        [c.outline for c in changes], lambda xy: apply(~pair.to_output, xy)
-    )
+    pair, description = flight.pair, model.change.description
+    outlines = shapely.transform([c.outline for c in changes], partial(apply, ~pair.to_output))
     window = PixelBox.around(*shapely.total_bounds(outlines)).grown(CONTEXT_PX)
-    window = window.snapped(model.description.stride)
+    window = window.snapped(max(description.stride, model.layer.description.stride))
     then, now, valid = pair.read(window)
     if not valid.any():
         return [None] * len(changes)
-    maps = in_percent(model(contrasts[0](then), contrasts[1](now)))
+    then = contrasts[0](then)
+    maps = in_percent(model.change(then, contrasts[1](now)))
     assert maps.roofs is not None
     # Comparing with the after image finds more than the roofs alone, and tolerates an offset.
-    gained, lost = maps.change >= 100 * model.description.threshold
+    gained, lost = maps.change >= 100 * description.threshold
     roof_then, roof_now = (maps.roofs[0] >= ROOF) & ~gained | lost, (maps.roofs[1] >= ROOF) | gained
-    visible = valid & ~under_cloud(maps)
+    visible, roofs = valid & ~under_cloud(maps), [_pixels(one, window) for one in outlines]
 
-    def stands(change: Feature, outline: shapely.Polygon) -> bool | None:
-        box = PixelBox.around(*outline.bounds)
-        y, x = np.mgrid[box.top : box.bottom, box.left : box.right]
-        on_roof = shapely.contains_xy(outline, x + 0.5, y + 0.5)
-        inside = y[on_roof] - window.top, x[on_roof] - window.left
-        if not on_roof.any() or visible[inside].mean() < MIN_VISIBLE_SHARE:
+    @cache
+    def hidden() -> Mask:
+        """The pixels at which trees or shade could hide these roofs."""
+        listed = np.zeros(window.shape, bool)
+        listed[*np.hstack(roofs)] = True
+        return under_trees(in_percent(check_layer(model.layer, layer_picture(listed), then)))
+
+    def stands(change: Feature, roof: NDArray[np.intp]) -> bool | None:
+        if not roof.size or visible[*roof].mean() < MIN_VISIBLE_SHARE:
             return None
-        if (share := roof_then[inside].mean()) >= MIN_PRESENT_SHARE:
+        if (share := roof_then[*roof].mean()) >= MIN_PRESENT_SHARE:
             return True
         # A roof that the model misses in the after image could be missed in this one too.
-        is_recognised = change.change != "new" or roof_now[inside].mean() >= MIN_PRESENT_SHARE
-        return False if share <= MAX_ABSENT_SHARE and is_recognised else None
+        is_missed = change.change == "new" and roof_now[*roof].mean() < MIN_PRESENT_SHARE
+        if share > MAX_ABSENT_SHARE or is_missed or hidden()[*roof].mean() >= MIN_PRESENT_SHARE:
+            return None
+        return False
 
-    return list(map(stands, changes, outlines))
+    return list(map(stands, changes, roofs))
+
+
+def _pixels(outline: shapely.Polygon, window: PixelBox) -> NDArray[np.intp]:
+    """Return the rows and the columns of a window's pixels within an outline."""
+    box = PixelBox.around(*outline.bounds)
+    y, x = np.mgrid[box.top : box.bottom, box.left : box.right]
+    inside = shapely.contains_xy(outline, x + 0.5, y + 0.5)
+    return np.stack([y[inside] - window.top, x[inside] - window.left])

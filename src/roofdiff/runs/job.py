@@ -7,9 +7,9 @@ from roofdiff.buildings.polygonisation import Rules
 from roofdiff.footprint_layers.placed import PlacedFootprints
 from roofdiff.geo.layout import Layout
 from roofdiff.inference.blocks import Plan
-from roofdiff.inference.model import Model
 from roofdiff.parcels.joins import Joins
 from roofdiff.runs.baseline import Baseline
+from roofdiff.runs.dating import DatingModel
 from roofdiff.runs.flights import Flight
 from roofdiff.runs.record import Record
 
@@ -24,7 +24,7 @@ class Job:
     footprints: PlacedFootprints | None
     layer_plan: Plan | None  # checks the footprints, if `plan` compares two images
     flights: Sequence[Flight] = ()  # further images, which are not aligned yet
-    dating_model: Model | None = None  # looks for the changes in them
+    dating_model: DatingModel | None = None  # looks for the changes in them
 
     @property
     def layout(self) -> Layout:

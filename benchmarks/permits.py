@@ -1,0 +1,64 @@
+"""The time that 500,000 permits on 200,000 parcels add to a run with 5,000 changes.
+
+The numbers in the table are spelled differently from the layer's, and every date has a time.
+"""
+
+import csv
+import tempfile
+import time
+from pathlib import Path
+
+import numpy as np
+import shapely
+from common import CRS, ORIGIN, conclude
+
+from roofdiff.buildings.building import Building, Evidence
+from roofdiff.buildings.geopackage import opened
+from roofdiff.buildings.polygonisation import Strip
+from roofdiff.geo.grid import Grid
+from roofdiff.geo.layer_files import write_layer
+from roofdiff.geo.layout import Layout
+from roofdiff.outputs.layers import write_layers
+from roofdiff.parcels.joins import Joins
+
+PERMITS, COLUMNS, ROWS, CHANGES = 500_000, 500, 400, 5000
+LOT_PX, MAX_SECONDS = 64, 30
+
+
+def main() -> None:
+    rng, grid = np.random.default_rng(0), Grid(COLUMNS * LOT_PX, ROWS * LOT_PX, ORIGIN, CRS)
+    y, x = np.divmod(np.arange(COLUMNS * ROWS), COLUMNS)
+    lots = shapely.box(x * LOT_PX, y * LOT_PX, (x + 1) * LOT_PX, (y + 1) * LOT_PX)
+    numbers = np.array(
+        [f"{row + 1:04}-{lot + 1:04}" for row, lot in zip(y, x, strict=True)], object
+    )
+    roofs = shapely.buffer(rng.choice(lots, CHANGES, replace=False), -18, join_style="mitre")
+    changes = [Building(roof, roof.area / 4, Evidence(1, 1, 1, 0, 90, 8100)) for roof in roofs]
+    times = np.datetime64("2005-01-01") + rng.integers(0, 6e8, PERMITS).astype("m8[s]")
+    with tempfile.TemporaryDirectory() as folder:
+        parcels, table, path = (Path(folder, n) for n in ("lots.gpkg", "permits.csv", "run.gpkg"))
+        write_layer(parcels, "parcels", lots, {"apn": numbers}, grid)
+        with table.open("w", newline="") as file:
+            writer = csv.writer(file)
+            writer.writerow(["Permit", "APN", "Issued", "Type", "Sq Ft", "Owner"])
+            for n, (lot, at) in enumerate(zip(rng.choice(numbers, PERMITS), times, strict=True)):
+                issued, area = at.item().strftime("%m/%d/%Y %H:%M"), f"{200 + n % 4000:,}"
+                writer.writerow([f"B{n}", lot.replace("-", "").lstrip("0"), issued, "New", area, n])
+        seconds, layout = [], Layout(grid, grid, 0.5, shapely.box(*grid.window))
+        for permits in None, table:
+            path.unlink(missing_ok=True)
+            write_layers([Strip(changes, [layout.overlap], 0)], grid, path)
+            started = time.process_time()
+            joins = Joins.open(parcels, None, permits, None, None, None, None)
+            notes = joins.apply(path, layout, None, ("2019", "2024"))
+            seconds.append(time.process_time() - started)
+        with opened(path, grid) as layers:
+            query = "SELECT permitted, count(*) FROM buildings GROUP BY 1"
+            print(*notes, dict(layers.database.execute(query)), sep="\n")
+    added = seconds[1] - seconds[0]
+    print(f"Parcels take {seconds[0]:.1f} CPU seconds, and permits {added:.1f} more")
+    conclude({f"500,000 permits in under {MAX_SECONDS} seconds": added < MAX_SECONDS})
+
+
+if __name__ == "__main__":
+    main()
