@@ -32,6 +32,7 @@ from town import (
 import roofdiff
 from roofdiff import RoofdiffError
 from roofdiff.geo.grid import reproject
+from roofdiff.geo.wkb import multi_surface
 
 FAR = 12, 0  # an offset, in metres, that puts a footprint on its neighbour
 
@@ -268,3 +269,26 @@ def test_a_small_change_on_a_footprint_does_not_replace_it(later, layer, detect,
     assert stored_wkb(exported(run, tmp_path / "out").folder / "footprints.gpkg") == stored_wkb(
         layer, "layer"
     )
+
+
+def test_editing_one_part_keeps_the_arcs_of_the_others(later, detect, tmp_path):
+    shapes = footprints()
+    barn, gone = curved(shapes.pop(1)), curved(shapes.pop(14))
+    wkb = [multi_surface([gone, barn]), *(multi_surface([shape.wkb]) for shape in shapes)]
+    run = detect(save_wkb(tmp_path / "a.gpkg", wkb, fields(16, floors=None)), later)
+    accept_all(run)
+    updated = stored_wkb(exported(run, tmp_path / "out").folder / "footprints.gpkg")
+    assert updated["0000"] == multi_surface([barn])
+
+
+def test_a_footprint_that_is_cut_in_two_stays_in_a_layer_of_polygons(
+    later, layer, detect, tmp_path
+):
+    run, (row, column, height, _) = detect(layer, later), STANDING[1]
+    with reviewing(run) as edit:
+        edit("draw", rings=rings((row, column + 8, height, 10)), change="demolished")
+    out = exported(run, tmp_path / "out")
+    assert pyogrio.read_info(out.folder / "footprints.gpkg", layer=0)["geometry_type"] == "Polygon"
+    updated = out.layer("footprints")
+    assert (updated["bldg_id"][1], updated["bldg_id"][-1]) == ("0001", "new-4")
+    assert updated["area_m2"][[1, -1]].sum() == pytest.approx(165 - 55, abs=1)

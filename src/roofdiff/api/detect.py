@@ -57,8 +57,8 @@ def detect(
 
     Args:
         before: The before image, in any of the forms of `after`; or a footprint layer.
-        after: The after image: a file, a folder or glob of tiles, a URL, a STAC item, a rasterio
-            dataset, a NumPy or xarray array, or a list of these.
+        after: The after image: a file, a folder or glob of tiles, a URL, a map service, a STAC
+            item, a rasterio dataset, a NumPy or xarray array, or a list of these.
         output: The folder to write into. Without one, the result is in memory alone.
         model: A bundled model's name, a `model.onnx`, or the folder that holds one.
         threshold: The probability that counts as change. By default, the model's.
@@ -98,17 +98,20 @@ def detect(
     Raises:
         RoofdiffError: If an input or an option is invalid, or the folder cannot be written.
     """
-    days = (None, None) if dates is None else in_order(dates)
+    reporter = Reporter.of(progress)
+    given = (None, None) if dates is None else in_order(dates)
     with pipeline.workspace(output, RESULTS, overwrite) as (files, space):
-        later = files.later_image(after)
-        baseline = files.baseline(before, footprints, footprint_field, later)
+        files = files.fetching(space.folder, aoi, model, reporter)
+        later = files.later_image(after, given[1])
+        baseline = files.baseline(before, footprints, footprint_field, later, given[0])
+        days = files.dates
         area, lots = files.polygons(aoi, "aoi", later), files.polygons(parcels, "parcels", later)
         wards = files.polygons(zones, "zones", later)
         joins = Joins.open(
             lots, parcel_field, permits, permit_field, permit_format, wards, zone_field
         )
         flights = {
-            day: files.imagery(image, f"history-{day}")
+            day: files.imagery(image, f"history-{day}", day)
             for day, image in further_dates(history or {}, days).items()
         }
         options = pipeline.Options(
@@ -125,7 +128,7 @@ def detect(
             threads=threads,
             scheduler=scheduler,
             block_size=block_size,
-            notes=notes,
+            notes=[*notes, *files.notes],
         )
         job = pipeline.prepare(baseline, later, options, space)
-        return pipeline.run(job, space, deliver, Detection, bool(output), Reporter.of(progress))
+        return pipeline.run(job, space, deliver, Detection, bool(output), reporter)

@@ -61,21 +61,20 @@ def footprints(
     """
     day = None if date is None else as_iso(date, "date")
     with pipeline.workspace(output, RESULTS, overwrite) as (files, space):
-        source = files.imagery(image, "image")
+        files = files.fetching(space.folder, aoi, model, reporter := Reporter.of(progress))
+        source = files.imagery(image, "image", day)
         options = pipeline.Options(
             model,
             ImageryOptions(pixel_size, bands, aoi=files.polygons(aoi, "aoi", source)),
             threshold=threshold,
             min_area=min_area,
-            dates=(None, day),
+            dates=(None, files.stated["image"]),
+            notes=files.notes,
             square=square,
             device=device,
             threads=threads,
             scheduler=scheduler,
             block_size=block_size,
         )
-        job, reporter = (
-            pipeline.prepare(NoBaseline(), source, options, space),
-            Reporter.of(progress),
-        )
+        job = pipeline.prepare(NoBaseline(), source, options, space)
         return pipeline.run(job, space, write_footprints, Footprints, bool(output), reporter)

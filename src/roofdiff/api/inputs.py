@@ -1,32 +1,47 @@
-"""Writing in-memory inputs to temporary files, so that the pipeline only has to read files."""
+"""Turning the inputs of a call into files, so that the pipeline only has to read files."""
 
 import json
 import os
 from collections.abc import Iterator, Mapping, Sequence
-from contextlib import contextmanager
-from dataclasses import dataclass
+from contextlib import contextmanager, suppress
+from dataclasses import dataclass, field, replace
+from functools import partial
 from pathlib import Path
 from tempfile import TemporaryDirectory
-from typing import Any
+from typing import Any, NamedTuple
 
-import numpy as np
 import shapely
 
+from roofdiff._support.dates import agree, in_order
+from roofdiff._support.reporting import Reporter
 from roofdiff._support.types import StrPath
-from roofdiff.errors import RoofdiffError
+from roofdiff.errors import FormatError, RoofdiffError
 from roofdiff.footprint_layers.layer import FootprintLayer
-from roofdiff.geo.grid import parsed
-from roofdiff.geo.locations import split_layer
-from roofdiff.geo.polygons import ENDINGS, polygon_layers
+from roofdiff.geo.box import PixelBox
+from roofdiff.geo.grid import Grid, parsed
+from roofdiff.geo.layer_sources import Extent, fits_degrees, knows_format
+from roofdiff.geo.locations import BANDS, is_remote, split_layer
 from roofdiff.imagery import arrays, stac
+from roofdiff.imagery.access import read_file
 from roofdiff.imagery.discovery import locate
-from roofdiff.imagery.scene import Source
-from roofdiff.imagery.tile import Tile
+from roofdiff.imagery.fetching import fetch
+from roofdiff.imagery.scene import Scene, Source
+from roofdiff.imagery.services import Service
+from roofdiff.inference.model import Model
 from roofdiff.runs.baseline import Baseline, EarlierImage, FootprintsOnly
 
 ImageInput = Any  # a path or URL, a STAC item, an open dataset, an array, or a list of any of these
 Polygons = Any  # a path, or an object that has `__geo_interface__`
-LAYER_ENDINGS = *ENDINGS, ".json", ".gml", ".zip"
+LAYER_MARGIN_M = 1000  # around the imagery, within which a large layer is read
+
+
+class Download(NamedTuple):
+    """What is needed to fetch imagery from a map service."""
+
+    folder: Path
+    aoi: Polygons | None
+    model: StrPath
+    reporter: Reporter
 
 
 @contextmanager
@@ -38,12 +53,25 @@ def temporary_files() -> Iterator["Files"]:
 @dataclass(frozen=True)
 class Files:
     folder: Path
+    download: Download | None = None
+    notes: list[str] = field(default_factory=list)  # what was fetched or left out
+    stated: dict[str, str | None] = field(default_factory=dict)  # each image's date, by keyword
 
-    def later_image(self, after: ImageInput) -> Source:
+    def fetching(self, *download: Any) -> "Files":
+        """Return files that can include map services. Takes the fields of `Download`."""
+        return replace(self, download=Download(*download))
+
+    @property
+    def dates(self) -> tuple[str | None, str | None]:
+        """The dates of `before` and `after`: the caller's, or else those that the images state."""
+        earlier, later = self.stated.get("before"), self.stated.get("after")
+        return in_order((earlier, later)) if earlier and later else (earlier, later)
+
+    def later_image(self, after: ImageInput, date: str | None = None) -> Source:
         if is_layer(after):
             fix = "Give the footprint layer first, and the image after it."
-            raise RoofdiffError("`after`", "is a polygon layer, and must be imagery", fix)
-        return self.imagery(after, "after")
+            raise RoofdiffError("`after`", "is a vector layer, and must be imagery", fix)
+        return self.imagery(after, "after", date)
 
     def baseline(
         self,
@@ -51,29 +79,62 @@ class Files:
         footprints: Polygons | None,
         field: str | None,
         later: Source,
+        date: str | None = None,
     ) -> Baseline:
         """Return what the later image is compared with. `field` identifies the footprints."""
 
         def layer(given: Polygons, keyword: str) -> FootprintLayer:
-            return FootprintLayer.open(self.polygons(given, keyword, later) or "", field)
+            path = self.polygons(given, keyword, later) or ""
+            # Export reads the rest of a large layer from its file, which a temporary one lacks.
+            return FootprintLayer.open(path, field, extent_of(later) if path is given else None)
 
         if not is_layer(before):
             linked = None if footprints is None else layer(footprints, "footprints")
-            return EarlierImage(self.imagery(before, "before"), footprints=linked)
+            return EarlierImage(self.imagery(before, "before", date), footprints=linked)
         if footprints is not None:
             cause = "goes with two images, and `before` is a footprint layer already"
             raise RoofdiffError("`footprints`", cause, "Omit it.")
+        self.stated["before"] = date
         return FootprintsOnly(footprints=layer(before, "before"))
 
-    def imagery(self, given: ImageInput, keyword: str) -> Source:
-        items = stac.items_of(given)
-        if not items and isinstance(given, str | os.PathLike):
-            return given
-        items = items or (list(given) if isinstance(given, Sequence) else [given])
-        if not len(items):
+    def imagery(self, given: ImageInput, keyword: str, date: str | None = None) -> Source:
+        """Return an image's files. Of STAC items and times of a cube, `date` chooses among them."""
+        parts = given if isinstance(given, Sequence) and not isinstance(given, str) else [given]
+        if not (dated := [one for part in parts for one in _by_date(part, keyword)]):
             raise RoofdiffError(f"`{keyword}`", "is empty", "Give at least one image.")
-        paths = (self.folder / (f"{keyword}-{n}" if n else keyword) for n in range(len(items)))
-        return [_image(one, path, keyword) for one, path in zip(items, paths, strict=True)]
+        chosen = [(image, day) for image, day in dated if not (date and day) or agree(date, day)]
+        days = sorted({day for _, day in chosen if day})
+        if not chosen:
+            listed = ", ".join(sorted({str(day) for _, day in dated}))
+            raise RoofdiffError(
+                f"`{keyword}`", f"is of {listed}, and not of {date}", "Correct the date."
+            )
+        if len({day for image, day in chosen if hasattr(image, "dims")}) > 1:
+            cause = f"has several times: {', '.join(days)}"
+            raise RoofdiffError(f"`{keyword}`", cause, "Select one, or give its date.")
+        if len(chosen) < len(dated):
+            self.notes.append(f"Left out (not of {date}): {len(dated) - len(chosen)} image(s).")
+        self.stated[keyword] = date or stac.shared_date(days)
+        stems = (self.folder / (f"{keyword}-{n}" if n else keyword) for n in range(len(chosen)))
+        return [
+            self._file(image, stem, keyword, date)
+            for (image, _), stem in zip(chosen, stems, strict=True)
+        ]
+
+    def _file(self, image: ImageInput, stem: Path, keyword: str, date: str | None) -> StrPath:
+        if isinstance(image, Mapping) and "assets" in image:
+            return stac.image_of(image, stem.with_suffix(".vrt"))
+        if not isinstance(image, str | os.PathLike):
+            return arrays.as_file(image, stem.with_suffix(".tif"), keyword)
+        if not (service := Service.of(os.fspath(image))):
+            return image
+        if not self.download or (aoi := self.polygons(self.download.aoi, "aoi", [])) is None:
+            raise RoofdiffError(service.name, "needs an area to fetch", "Give that area as `aoi`.")
+        run, _, model, reporter = self.download
+        sizes = Model.load(model, "cpu").description.pixel_sizes
+        folder, note = fetch(service, aoi, sizes, date or "", run, reporter)
+        self.notes.append(note)
+        return folder
 
     def polygons(self, given: Polygons | None, keyword: str, imagery: Source) -> StrPath | None:
         """Return the path of a polygon layer, writing in-memory polygons to a temporary file.
@@ -100,9 +161,11 @@ class Files:
         outlines = [
             shapely.geometry.shape(f["geometry"]) for f in shapes["features"] if f["geometry"]
         ]
-        if not crs and (np.abs(shapely.total_bounds(outlines)) > [180, 90, 180, 90]).any():
-            first = imagery if isinstance(imagery, str | os.PathLike) else imagery[0]
-            crs = Tile.open(locate(os.fspath(first))[0], [1]).grid.crs
+        if not crs and not fits_degrees(outlines):
+            if not imagery:
+                fix = "Give it in longitude and latitude, or as a GeoDataFrame with a CRS."
+                raise RoofdiffError(f"`{keyword}`", "has no CRS", fix)
+            crs = Scene.open(imagery, [1]).grid.crs
         if crs:
             name = {"name": parsed(str(crs)).to_wkt()}
             shapes = {**shapes, "crs": {"type": "name", "properties": name}}
@@ -111,28 +174,47 @@ class Files:
         return path
 
 
+def extent_of(imagery: Source) -> Extent:
+    return partial(_grid_around, imagery)
+
+
+def _grid_around(imagery: Source) -> Grid:
+    scene = Scene.open(imagery, [1])
+    margin = round(LAYER_MARGIN_M / min(scene.grid.ground_size())) if scene.grid.crs else 0
+    return scene.grid.cropped(PixelBox.around(*scene.footprint(scene.grid).bounds).grown(margin))
+
+
 def is_layer(given: ImageInput) -> bool:
-    """Return whether an input is polygons. A GeoPackage or a zip may hold those, or imagery."""
-    if stac.items_of(given):
-        return False
+    """Return whether an input is a vector layer. GDAL decides that for a file."""
     if not isinstance(given, str | os.PathLike):
-        return hasattr(given, "__geo_interface__")
-    location = split_layer(given)[0].lower()
-    if not location.endswith((".gpkg", ".zip")):
-        return location.endswith(LAYER_ENDINGS)
-    try:
-        Tile.open(locate(os.fspath(given))[0], [1])
-    except RoofdiffError as as_imagery:
+        return hasattr(given, "__geo_interface__") and not stac.items_of(given)
+    source = os.fspath(given)
+    if Service.of(source) or stac.items_of(source):
+        return False
+    return not _holds_imagery(source) and knows_format(source)
+
+
+def _holds_imagery(source: str) -> bool:
+    """Return whether GDAL opens a file as an image. Among several, it must have a georeference."""
+    files = []
+    with suppress(RoofdiffError):
+        files = [file.partition(BANDS)[0] for file in locate(source)]
+    for file in files:
         try:
-            return "several images" not in as_imagery.cause and bool(polygon_layers(given))
-        except RoofdiffError:
-            return False
+            if read_file(file, lambda image: len(files) == 1 or not image.transform.is_identity):
+                return True
+        except RoofdiffError as error:
+            if (
+                is_remote(file)
+                and not isinstance(error, FormatError)
+                and not split_layer(source)[1]
+            ):
+                raise  # the server fails, so a second try as a layer would only double the wait
     return False
 
 
-def _image(given: ImageInput, stem: Path, keyword: str) -> StrPath:
-    if items := stac.items_of(given):
-        return stac.image_of(items[0], stem.with_suffix(".vrt"))
-    if isinstance(given, str | os.PathLike):
-        return given
-    return arrays.as_file(given, stem.with_suffix(".tif"), keyword)
+def _by_date(given: ImageInput, keyword: str) -> list[tuple[ImageInput, str | None]]:
+    """Return an input's images, each with the date that it states."""
+    is_service = isinstance(given, str) and Service.of(given)
+    items = [] if is_service else stac.items_of(given)
+    return [(item, stac.date_of(item)) for item in items] or arrays.by_date(given, keyword)

@@ -74,6 +74,7 @@ def inspect(
     imagery = ImageryOptions(pixel_size, bands, before_bands, after_bands, aoi, register)
     options = pipeline.Options(model, imagery)
     with pipeline.workspace(None, RESULTS, overwrite=False) as (files, space):
+        files = files.fetching(space.folder, aoi, model, Reporter())
         later = files.later_image(after)
         job = pipeline.prepare(files.baseline(before, None, None, later), later, options, space)
     plan, layout, threads, loaded = job.plan, job.layout, job.threads, cast(Model, job.plan.model)

@@ -16,6 +16,7 @@ from roofdiff.api.results import Result
 from roofdiff.buildings.polygonisation import Rules
 from roofdiff.errors import NoRoofsError, require_range
 from roofdiff.footprint_layers.alignment import measure_offset, offset_note
+from roofdiff.footprint_layers.cleaning import cleaned
 from roofdiff.footprint_layers.layer import FootprintLayer
 from roofdiff.footprint_layers.placed import PlacedFootprints
 from roofdiff.geo.locations import public
@@ -145,12 +146,12 @@ def run(
 
 def _placed(layer: FootprintLayer, plan: Plan, record: Record) -> PlacedFootprints:
     """Return the footprints aligned to the after image. Stores the offset in `record`."""
-    footprints = PlacedFootprints.read(layer, plan.imagery.layout)
+    footprints, notes = cleaned(PlacedFootprints.read(layer, plan.imagery.layout), layer, plan)
     offset, correction, location = NOT_MEASURED, None, public(layer.path)
     if record.settings.register_:
         with suppress(NoRoofsError):
             offset, correction = measure_offset(footprints, plan, location, record.settings.threads)
-    record.notes.append(offset_note(offset))
+    record.notes += [*notes, offset_note(offset)]
     record.footprints = FootprintFacts(
         location=location,
         field=layer.field,

@@ -16,8 +16,8 @@ from roofdiff.errors import NoRoofsError, RoofdiffError
 from roofdiff.footprint_layers.alignment import measure_offset
 from roofdiff.footprint_layers.layer import FootprintLayer
 from roofdiff.footprint_layers.placed import PlacedFootprints
+from roofdiff.geo.layer_sources import read_area
 from roofdiff.geo.layout import PixelSizes
-from roofdiff.geo.polygons import read_area
 from roofdiff.imagery.single import Imagery, ImageryOptions, open_image
 from roofdiff.inference.blocks import Plan
 from roofdiff.inference.model import Model

@@ -11,8 +11,9 @@ from roofdiff.buildings.outlines import painted
 from roofdiff.datasets.examples import CHANGED, PIECE_SIZE, UNKNOWN, Example, Label, Origin
 from roofdiff.errors import RoofdiffError
 from roofdiff.geo.box import PixelBox
+from roofdiff.geo.layer_sources import read_area, read_polygons
 from roofdiff.geo.layout import PixelSizes
-from roofdiff.geo.polygons import Shapes, read_area, read_polygons
+from roofdiff.geo.polygons import Shapes
 from roofdiff.imagery.pair import open_pair
 from roofdiff.imagery.single import Imagery, ImageryOptions
 

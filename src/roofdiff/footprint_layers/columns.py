@@ -57,13 +57,16 @@ class Columns:
         """Return only the values whose columns roofdiff owns."""
         return {name: value for name, value in values.items() if name in self.owned}
 
-    def of_new(self, change: Feature, date: str | None) -> dict[str, object]:
-        """Return the fields of a new building's feature, numbered `last_id` + the change's ID."""
-        number = self.last_id + change.id
+    def identity(self, change: int) -> dict[str, object]:
+        """Return the identifiers of a feature that a change adds: `last_id` + the change's ID."""
+        number = self.last_id + change
         identifier = number if self.numeric else f"new-{number}"
-        facts = {"id": identifier, "area_m2": change.area_m2, "confidence": change.confidence}
-        facts |= {"first_seen": date, "last_seen": date}
-        return self.ours(facts) | dict.fromkeys(self.identifiers, identifier)
+        return self.ours({"id": identifier}) | dict.fromkeys(self.identifiers, identifier)
+
+    def of_new(self, change: Feature, date: str | None) -> dict[str, object]:
+        """Return the fields of a new building's feature."""
+        facts = {"area_m2": change.area_m2, "confidence": change.confidence}
+        return self.ours(facts | {"first_seen": date, "last_seen": date}) | self.identity(change.id)
 
     def add_to(self, table: Table) -> None:
         table.add_columns({name: TYPES[name] for name in self.owned})

@@ -11,10 +11,11 @@ from roofdiff.footprint_layers.inventory import Inventory
 from roofdiff.footprint_layers.layer import FootprintLayer
 from roofdiff.geo.layout import Layout
 from roofdiff.geo.locations import public
+from roofdiff.geo.polygons import Shapes
 from roofdiff.imagery.registration import MAX_OFFSET_M, Offset
 
 HULL_MARGIN_M = 20
-MAX_OUTSIDE_SHARE = 0.2  # of all roofs
+MAX_OUTSIDE_SHARE = 0.2  # of all roofs, and of the area over which they spread
 
 
 def check_coverage(
@@ -32,15 +33,37 @@ def check_coverage(
         fix = "Check its CRS and its layer. If most were destroyed, give `register=False`."
         raise RoofdiffError(name, cause, fix)
 
-    unlisted = [building.outline.centroid for building in inventory.layers.buildings(UNLISTED)]
-    if not (outside := np.count_nonzero(~shapely.intersects(_hull(layer, layout), unlisted))):
+    hull, unlisted = _hull(layer, layout), _centres(inventory, UNLISTED)
+    if not len(outside := unlisted[~shapely.intersects(hull, unlisted)]):
         return []
     roofs = standing + len(unlisted)
-    fact = f"{outside:,} of the {roofs:,} roofs lie outside the area that the footprints cover"
-    if layout.aoi is None and outside > max(MAX_OUTSIDE_SHARE * roofs, MIN_FOOTPRINTS):
-        fix = "Give the area that the layer is meant to cover as `aoi`."
+    fact = f"{len(outside):,} of the {roofs:,} roofs lie outside the area that the footprints cover"
+    # A new estate at the edge of a town may have a fifth of its roofs, but on little of its area.
+    spread = (hull | shapely.multipoints(outside).convex_hull).convex_hull
+    is_wide = _share_outside(hull, spread & layout.overlap) > MAX_OUTSIDE_SHARE
+    is_many = len(outside) > max(MAX_OUTSIDE_SHARE * roofs, MIN_FOOTPRINTS)
+    if layout.aoi is None and is_many and is_wide:
+        fix = "Give the area that it is meant to cover as `aoi`, with those roofs if they are new."
         raise RoofdiffError(name, f"seems to cover only part of the imagery: {fact}", fix)
     return [f"{fact}."]
+
+
+def coverage_notes(inventory: Inventory, layer: FootprintLayer, layout: Layout) -> list[str]:
+    """Return a note if a layer that goes with two images covers only part of them."""
+    hull, changes = _hull(layer, layout), _centres(inventory, "1")
+    outside = np.count_nonzero(~shapely.intersects(hull, changes))
+    if (share := _share_outside(hull, layout.overlap)) <= MAX_OUTSIDE_SHARE and not outside:
+        return []
+    part = f"{share:.0%} of the imagery, with {outside:,} of the {len(changes):,} changes,"
+    return [f"{part} lies outside the area that the footprints cover."]
+
+
+def _centres(inventory: Inventory, where: str) -> Shapes:
+    return np.array([one.outline.centroid for one in inventory.layers.buildings(where)], object)
+
+
+def _share_outside(hull: shapely.Geometry, area: shapely.Geometry) -> float:
+    return float((area - hull).area / area.area)
 
 
 def _hull(layer: FootprintLayer, layout: Layout) -> shapely.Geometry:

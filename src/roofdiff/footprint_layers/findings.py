@@ -18,7 +18,7 @@ from roofdiff.buildings.polygonisation import Pacer, Reader, Rules, covered_bloc
 from roofdiff.footprint_layers.placed import PlacedFootprints
 from roofdiff.geo.box import PixelBox
 from roofdiff.geo.layout import Layout
-from roofdiff.inference.maps import NOT_ASSESSED, Maps, Percent
+from roofdiff.inference.maps import NOT_ASSESSED, ROOF, Maps, Percent
 
 MIN_VISIBLE = 0.5  # share of a footprint that must be visible for it to be standing or gone
 MIN_IMAGED_GONE = 0.8  # share that must have imagery for it to be gone
@@ -32,6 +32,8 @@ class Observations:
     footprints: PlacedFootprints
     findings: NDArray[Any]
     demolitions: list[Building]
+    roofed: NDArray[np.float64]  # the share of each footprint's visible pixels that are roof
+    sites: PlacedFootprints | None = None  # polygons that were left out; see `sites`
 
 
 def observe(
@@ -43,11 +45,11 @@ def observe(
     when_ready: Pacer = iter,
 ) -> Observations:
     """Decide whether each footprint is standing, gone, hidden or not assessed."""
-    sums = np.zeros((4, len(footprints)))
+    sums = np.zeros((5, len(footprints)))
     blocks = when_ready(covered_blocks(layout))
     for indices, own in on_threads(partial(_in_block, read, footprints), blocks, threads):
         sums[:, indices] += own
-    imaged, seen, pixels, total = sums
+    imaged, seen, pixels, total, roofs = sums
     gone = total / pixels.clip(1) / 100
     findings = np.where(imaged >= MIN_VISIBLE, "hidden", "not assessed").astype(object)
     # A footprint that is confidently neither standing nor gone keeps the finding "hidden".
@@ -64,7 +66,9 @@ def observe(
             demolitions.append(
                 replace(building, confidence=chance, footprint=footprints.key(index))
             )
-    return Observations(footprints, findings, list(filter(rules.is_large, demolitions)))
+    return Observations(
+        footprints, findings, list(filter(rules.is_large, demolitions)), roofs / pixels.clip(1)
+    )
 
 
 def as_demolition(outline: shapely.Polygon, probability: float, area_m2: float) -> Building:
@@ -87,22 +91,23 @@ def without_demolitions(percent: Percent) -> Percent:
 def _in_block(
     read: Reader, footprints: PlacedFootprints, block: PixelBox
 ) -> tuple[NDArray[np.intp], NDArray[np.float64]]:
-    """Return the indices of the block's footprints, and an array of four sums for each.
+    """Return the indices of the block's footprints, and an array of five sums for each.
 
     The sums cover the part in this block: the share of the footprint that has imagery, the share
-    that is visible, the number of visible pixels, and their total demolition probability in
-    percent.
+    that is visible, the number of visible pixels, their total demolition probability in percent,
+    and the number of them that are roof.
     """
     if not len(indices := footprints.near(block)):
-        return indices, np.zeros((4, 0))
+        return indices, np.zeros((5, 0))
     percent, outlines = read(block), footprints.outlines(indices)
     visible = percent.change[-1] != NOT_ASSESSED
     imaged = visible if percent.roofs is None else percent.roofs[0] != NOT_ASSESSED
-    sums = np.zeros((4, len(indices)))
+    sums = np.zeros((5, len(indices)))
     for numbers in _label_rasters(outlines, block):
         at = np.flatnonzero(numbers)
         owners, shown = numbers.take(at) - 1, visible.take(at)
-        values = None, imaged.take(at), shown, shown * percent.change[-1].take(at)
+        roof = shown if percent.roofs is None else shown & (percent.roofs[1].take(at) >= ROOF)
+        values = None, imaged.take(at), shown, shown * percent.change[-1].take(at), roof
         sums += [np.bincount(owners, weights, len(indices)) for weights in values]
     inside = shapely.area(shapely.clip_by_rect(outlines, *block)) / shapely.area(outlines)
     return indices, np.vstack([sums[1:3] * inside / sums[0].clip(1), sums[2:]])

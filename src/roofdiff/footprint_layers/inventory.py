@@ -18,7 +18,7 @@ from roofdiff.geo.layer_files import write_layer
 from roofdiff.kinds import Finding
 
 LAYER = "inventory"
-COLUMNS = "geom, key, footprint, finding"
+COLUMNS = "geom, key, footprint, finding, coalesce(duplicates, '')"
 
 
 def write_inventory(observations: Observations, grid: Grid, path: Path) -> None:
@@ -30,6 +30,7 @@ def write_inventory(observations: Observations, grid: Grid, path: Path) -> None:
         keys = np.array([*map(footprints.key, indices)], object)
         labels, findings = footprints.labels[indices], observations.findings[indices]
         fields = {"footprint": labels, "finding": findings, "observed": findings, "key": keys}
+        fields["duplicates"] = footprints.duplicates[indices]
         write_layer(
             path, LAYER, footprints.outlines(indices), fields, grid, start > 0, FORMAT_VERSION
         )
@@ -98,7 +99,9 @@ class Inventory:
 
     def _footprints(self, rows: Sequence[Any]) -> list[Footprint]:
         both = zip(rows, self.layers.in_pixels([row[0] for row in rows]), strict=True)
-        return [Footprint(row[1], row[2], outline, row[3]) for row, outline in both if outline.area]
+        return [
+            Footprint(row[1], row[2], outline, *row[3:]) for row, outline in both if outline.area
+        ]
 
     def _follow(self, changes: Sequence[Feature]) -> None:
         # Demolitions go first, because a building on the site of a gone footprint is a new one.

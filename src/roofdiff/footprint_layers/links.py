@@ -26,6 +26,11 @@ class Footprint(NamedTuple):
     label: str | None
     outline: shapely.Polygon
     finding: str | None = None
+    duplicates: str = ""  # the keys of its copies and parts
+
+    @property
+    def keys(self) -> list[str]:
+        return [self.key, *self.duplicates.split()]
 
 
 def link(change: Feature, near: Sequence[Footprint], pixel_size: float) -> dict[str, object]:
@@ -65,9 +70,10 @@ def link(change: Feature, near: Sequence[Footprint], pixel_size: float) -> dict[
                 scope, listed, extends = "whole" if covers else "part", False, True
         extends = extends and change.change == "new"
         named = named if replaces or listed or extends else []
+    keys = [k for f in named for k in (f.keys if change.change == "demolished" else [f.key])]
     return {
         "footprint": named[0].label if named else None,
-        "footprint_keys": " ".join(footprint.key for footprint in named) or None,
+        "footprint_keys": " ".join(keys) or None,
         "already_listed": listed,
         "scope": scope,
     }

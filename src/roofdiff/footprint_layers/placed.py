@@ -1,7 +1,7 @@
 """A layer's footprints, aligned to the later image, in pixels of the output grid."""
 
 import hashlib
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, fields, replace
 from typing import Any, Self
 
 import numpy as np
@@ -13,6 +13,7 @@ from roofdiff.geo.box import PixelBox
 from roofdiff.geo.grid import Points
 from roofdiff.geo.layout import Layout
 from roofdiff.geo.polygons import Shapes, largest_polygons, moved, valid
+from roofdiff.geo.wkb import from_wkb
 from roofdiff.imagery.registration import MAX_OFFSET_M, Correction
 
 BATCH = 20_000  # features that are held as shapely objects at once
@@ -28,6 +29,7 @@ class PlacedFootprints:
     rows: NDArray[np.int64]  # of the features in the run's copy of the layer
     parts: NDArray[np.int64]  # the index of each polygon within its feature
     labels: NDArray[Any]  # the features' identifiers, which may repeat or be missing
+    duplicates: NDArray[Any]  # the keys of each one's copies and parts, with spaces between
 
     @classmethod
     def read(cls, layer: FootprintLayer, layout: Layout) -> Self:
@@ -37,7 +39,7 @@ class PlacedFootprints:
         wkb, labels, rows = layer.read_near(box, grid)
         batches = []
         for start in range(0, len(wkb) or 1, BATCH):
-            features = shapely.from_wkb(wkb[start : start + BATCH], on_invalid="fix")
+            features = from_wkb(wkb[start : start + BATCH])
             polygons, owners = shapely.get_parts(features, return_index=True)
             parts = np.arange(len(owners)) - np.searchsorted(owners, owners)
             polygons = largest_polygons(layer.layer.in_pixels(valid(polygons), grid))
@@ -47,7 +49,15 @@ class PlacedFootprints:
             batches.append((shapely.to_wkb(polygons), bounds, owners, parts[kept]))
         wkb, bounds, owners, parts = map(np.concatenate, zip(*batches, strict=True))
         labelled = np.array(labels, object)[owners]
-        return cls(wkb, bounds, np.zeros((len(wkb), 2)), rows[owners], parts, labelled)
+        return cls(
+            wkb,
+            bounds,
+            np.zeros((len(wkb), 2)),
+            rows[owners],
+            parts,
+            labelled,
+            np.full(len(wkb), "", object),
+        )
 
     def __len__(self) -> int:
         return len(self.wkb)
@@ -60,6 +70,9 @@ class PlacedFootprints:
         """Return the footprints shifted onto the image. Each is translated, never deformed."""
         shifts = onto_image(self.centres, correction)
         return replace(self, bounds=self.bounds + np.tile(shifts, 2), shifts=shifts)
+
+    def only(self, kept: NDArray[np.bool_]) -> Self:
+        return type(self)(*(getattr(self, column.name)[kept] for column in fields(self)))
 
     def near(self, window: PixelBox) -> NDArray[np.intp]:
         """Return the indices of the footprints whose bounding boxes overlap a window."""

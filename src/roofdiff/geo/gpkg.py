@@ -12,6 +12,8 @@ import numpy as np
 import shapely
 from numpy.typing import NDArray
 
+from roofdiff.geo.wkb import linear, type_code
+
 BATCH = 10_000
 VERSION = {"VERSION": "1.2"}  # older GIS releases warn about later versions
 # Layer geometry types by the WKB codes that they allow. A curved type also allows the straight one.
@@ -60,7 +62,7 @@ def quoted(name: str) -> str:
 
 def from_blobs(blobs: Sequence[bytes | None]) -> NDArray[Any]:
     """Return the geometries in GeoPackage blobs, with None for a missing or curved one."""
-    wkb = [blob[8 + _envelope_bytes(blob) :] if blob else None for blob in blobs]
+    wkb = [_wkb(blob) if blob else None for blob in blobs]
     try:
         return np.asarray(shapely.from_wkb(np.array(wkb, object), on_invalid="fix"))
     except NotImplementedError:  # curves
@@ -110,6 +112,10 @@ class Table:
             WHERE maxx >= ? AND maxy >= ? AND minx <= ? AND miny <= ? LIMIT {limit})"""
         return self.database.execute(query, shape.bounds).fetchall()
 
+    @property
+    def is_single_part(self) -> bool:
+        return self._type in ("POLYGON", "CURVEPOLYGON")
+
     def conforming(self, shape: shapely.Geometry) -> shapely.Geometry:
         """Return a shape as multipart, or with z = 0, if the layer's type requires it."""
         if self._type.startswith("MULTI") and shape.geom_type == "Polygon":
@@ -120,7 +126,7 @@ class Table:
         """Set the layer's geometry type and z flag to the narrowest that fit all features."""
         column = quoted(self.geometry)
         query = f"SELECT {column} FROM {self.name} WHERE {column} NOT NULL"
-        if not (codes := {_type_code(blob) for (blob,) in self.database.execute(query)}):
+        if not (codes := {type_code(_wkb(blob)) for (blob,) in self.database.execute(query)}):
             return
         flat, heights = {code % 1000 for code in codes}, {code // 1000 % 2 for code in codes}
         name = next((name for kinds, name in TYPE_NAMES.items() if flat <= kinds), "GEOMETRY")
@@ -129,13 +135,22 @@ class Table:
             "UPDATE gpkg_geometry_columns SET geometry_type_name = ?, z = ? WHERE table_name = ?"
         )
         self.database.execute(query, (name, z, self.name))
-        # The standard wants the same type in the table's definition, which no ALTER can change.
-        old, new = (f"{quoted(self.geometry)} {kind}" for kind in (self._type, name))
+        # The standard wants the same type in the table's definition.
+        self._redefine(*(f"{quoted(self.geometry)} {kind}" for kind in (self._type, name)))
+        self._type, self._has_z = name, z
+
+    def allow_nulls(self) -> None:
+        """Remove NOT NULL from the user's columns, for which a new feature has no values."""
+        query = 'SELECT name, type FROM pragma_table_info(?) WHERE "notnull" AND NOT pk'
+        for name, kind in self.database.execute(query, (self.name,)).fetchall():
+            self._redefine(f"{quoted(name)} {kind} NOT NULL", f"{quoted(name)} {kind}")
+
+    def _redefine(self, old: str, new: str) -> None:
+        """Replace text in the table's definition, for changes that no ALTER can make."""
         self.database.execute("PRAGMA writable_schema = ON")
         query = "UPDATE sqlite_master SET sql = replace(sql, ?, ?) WHERE name = ?"
         self.database.execute(query, (old, new, self.name))
         self.database.execute("PRAGMA writable_schema = RESET")
-        self._type, self._has_z = name, z
 
     def insert(self, shape: shapely.Geometry, fields: Mapping[str, object]) -> int:
         row = {self.geometry: self.as_blob(shape), **fields}
@@ -159,13 +174,25 @@ class Table:
     def delete(self, key: int) -> None:
         self.database.execute(f"DELETE FROM {self.name} WHERE rowid = ?", (key,))
 
-    def as_blob(self, shape: shapely.Geometry) -> bytes:
+    def attributes(self, key: int) -> dict[str, object]:
+        """Return a feature's fields, without its ID and its geometry."""
+        names = [name for name in self.columns() if name not in (self.key, self.geometry)]
+        query = f"SELECT rowid, {', '.join(map(quoted, names))} FROM {self.name} WHERE rowid = ?"
+        return dict(zip(names, self.database.execute(query, (key,)).fetchone()[1:], strict=True))
+
+    def stored_wkb(self, key: int) -> bytes:
+        """Return a feature's geometry as it is stored, with any arcs."""
+        query = f"SELECT {quoted(self.geometry)} FROM {self.name} WHERE rowid = ?"
+        return _wkb(self.database.execute(query, (key,)).fetchone()[0])
+
+    def as_blob(self, shape: shapely.Geometry, wkb: bytes | None = None) -> bytes:
+        """Return a shape as a GeoPackage stores it. `wkb` is the same shape with its arcs."""
         west, south, east, north = shape.bounds
         flags = 0b11 | shape.is_empty << 4  # little-endian, with an envelope
         header = struct.pack(
             "<2sBBi4d", b"GP", 0, flags, self._crs_number, west, east, south, north
         )
-        return header + bytes(shapely.to_wkb(shape, flavor="iso"))
+        return header + (wkb or bytes(shapely.to_wkb(shape, flavor="iso")))
 
     def _extend(self, shape: shapely.Geometry | None) -> None:
         """Grow the layer's recorded extent."""
@@ -179,9 +206,8 @@ class Table:
             )
 
 
-def _type_code(blob: bytes) -> int:
-    start = 8 + _envelope_bytes(blob)
-    return int.from_bytes(blob[start + 1 : start + 5], "little" if blob[start] else "big")
+def _wkb(blob: bytes) -> bytes:
+    return blob[8 + _envelope_bytes(blob) :]
 
 
 def _envelope_bytes(blob: bytes) -> int:
@@ -192,4 +218,4 @@ def _edge(side: int, blob: bytes) -> float:
     """Return a geometry's west, east, south or north bound, for `side` 0 to 3."""
     if _envelope_bytes(blob):
         return float(struct.unpack_from("<d" if blob[3] & 1 else ">d", blob, 8 + 8 * side)[0])
-    return float(from_blobs([blob])[0].bounds[(0, 2, 1, 3)[side]])
+    return float((from_blobs([blob])[0] or linear(_wkb(blob))).bounds[(0, 2, 1, 3)[side]])

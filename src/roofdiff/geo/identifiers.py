@@ -13,14 +13,20 @@ from roofdiff._support.types import StrPath
 from roofdiff.errors import RoofdiffError
 from roofdiff.geo.datums import datum_notes
 from roofdiff.geo.grid import Grid
-from roofdiff.geo.locations import LAYER, short_name, split_layer
+from roofdiff.geo.layer_sources import (
+    OPTIONS,
+    Extent,
+    polygon_layers,
+    prepared,
+    several_layers,
+    sql_name,
+)
+from roofdiff.geo.locations import short_name, split_options
 from roofdiff.geo.polygons import (
     SAMPLED_FEATURES,
     Layer,
     Shapes,
     parsed_shapes,
-    polygon_layers,
-    several_layers,
 )
 
 FEATURE_ID = "feature id"  # a pseudo-field that stands for the feature's FID
@@ -47,10 +53,13 @@ class IdentifiedLayer:
     FALLBACK: ClassVar[str | None] = None  # the identifier of a layer that has none
 
     @classmethod
-    def open(cls, source: StrPath, field: str | None) -> Self:
-        """Open the matching layer of a file, and detect its ID field unless one is passed."""
-        layers = polygon_layers(source)
-        chosen = len(layers) > 1 or split_layer(source)[1]
+    def open(cls, source: StrPath, field: str | None, extent: Extent | None = None) -> Self:
+        """Open the matching layer of a file, and detect its ID field unless one is passed.
+
+        With `extent`, only the part of a large layer that lies there is opened.
+        """
+        layers, (location, options) = polygon_layers(source, extent), split_options(source, OPTIONS)
+        named = len(layers) > 1
         if field:
             layers = [layer for layer in layers if field in _fields(layer)] or layers
         layers = [one for one in layers if re.search(cls.LAYER_NAMES, one.name.lower())] or layers
@@ -60,7 +69,7 @@ class IdentifiedLayer:
             ] or layers
         if len(layers) > 1:
             raise several_layers(layers)
-        (layer,) = layers
+        layer = prepared(layers[0], source, extent)
         field, names = field or _identifier(layer, cls.IDENTIFIERS) or cls.FALLBACK, _fields(layer)
         if not field or field not in (*names, cls.FALLBACK):
             cause = (
@@ -69,7 +78,8 @@ class IdentifiedLayer:
             listed = ", ".join(names) or "it has none"
             fix = f"Give `{cls.NOUN}_field` as one of its fields: {listed}."
             raise RoofdiffError(source, cause, fix)
-        return cls(layer, field, f"{layer.source}{LAYER}{layer.name}" if chosen else layer.source)
+        options = ({"layername": layer.name} if named else {}) | options
+        return cls(layer, field, location + "".join(f"|{k}={v}" for k, v in options.items()))
 
     def checked_on(self, grid: Grid) -> list[str]:
         """Return notes for the user, or raise an error if no polygon lies on the grid."""
@@ -78,6 +88,8 @@ class IdentifiedLayer:
             cause = "has no polygon where the images overlap"
             raise RoofdiffError(layer.source, cause, "Check its CRS, and the area that it covers.")
         where = f"layer {layer.name} of {short_name(layer.source)}"
+        if subset := split_options(self.path, OPTIONS)[1].get("subset"):
+            where += f" where {subset}"
         notes = [f"{noun.capitalize()}s are {where}, by {self.field}."]
         numbers, bounds = pyogrio.read_bounds(layer.location, layer=layer.name)
         if len(broken := numbers[np.isnan(bounds[0])]):
@@ -147,16 +159,14 @@ def _read(layer: Layer, field: str, **query: Any) -> Identified:
     types = dict(zip(layer.info["fields"], layer.info["dtypes"], strict=True))
     if types.get(field, "").startswith("int"):
         # Read integers as text: with any null among them they would become floats, and lose digits.
-        query["sql"] = f"SELECT CAST({_quoted(field)} AS character(32)) FROM {_quoted(layer.name)}"
+        query["sql"] = (
+            f"SELECT CAST({sql_name(field)} AS character(32)) FROM {sql_name(layer.name)}"
+        )
         query["sql_dialect"] = "OGRSQL"
     else:
         query["columns"] = [field] if field in types else []
     shapes, numbers, columns = layer.read_wkb(**query)
     return Identified(shapes, [*map(as_text, columns[0] if len(columns) else numbers)], numbers)
-
-
-def _quoted(name: str) -> str:
-    return '"' + name.replace("\\", "\\\\").replace('"', '\\"') + '"'
 
 
 def as_text(value: object) -> str | None:

@@ -62,14 +62,16 @@ def copy_layer(
     info, key = layer.info, layer.key
     # As strings, times keep their own time zone, or their lack of one.
     query |= {"return_fids": not layer.has_field(key), "datetime_as_string": True}
+    query |= {} if "sql" in query else {"layer": layer.name}
     own = {"FID": key, "GEOMETRY_NAME": "geom"}
     location = _warped(layer, crs) if crs else layer.location
     _allow_missing_crs(info["crs"])
     with (
         explained(layer.source),
-        pyogrio.raw.open_arrow(
-            location, layer=layer.name, **query, **({} if crs else info["options"])
-        ) as (meta, stream),
+        pyogrio.raw.open_arrow(location, **query, **({} if crs else info["options"])) as (
+            meta,
+            stream,
+        ),
     ):
         pyogrio.raw.write_arrow(
             stream,
@@ -78,7 +80,7 @@ def copy_layer(
             "GPKG",
             meta["geometry_name"] or "wkb_geometry",
             "Unknown",  # pyogrio has no names for curved types, so the type is declared below
-            crs or meta["crs"],
+            crs or info["crs"],
             append=append,
             layer_metadata={**(info["layer_metadata"] or {}), **(metadata or {})} or None,
             dataset_options=gpkg.VERSION,

@@ -5,6 +5,7 @@ import re
 import zipfile
 from collections.abc import Collection
 from pathlib import Path, PurePosixPath, PureWindowsPath
+from urllib.request import url2pathname
 
 from roofdiff._support.types import StrPath
 from roofdiff.errors import RoofdiffError
@@ -28,7 +29,8 @@ def is_virtual(location: str) -> bool:
 
 
 def absolute(source: StrPath) -> str:
-    location = os.fspath(source)
+    if (location := os.fspath(source)).startswith("file://"):
+        location = url2pathname(location.removeprefix("file://").removeprefix("localhost"))
     return location if is_virtual(location) else str(Path(location).expanduser().absolute())
 
 

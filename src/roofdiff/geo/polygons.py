@@ -1,26 +1,24 @@
-"""A user's polygon layer: finding it in its file, and reading it in a grid's pixels."""
+"""A polygon layer that GDAL reads, and operations on arrays of polygons."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
 from functools import cached_property
-from pathlib import Path
 from typing import Any, NamedTuple
 
 import numpy as np
 import pyogrio.raw
 import shapely
 from numpy.typing import NDArray
-from pyogrio.errors import DataLayerError, DataSourceError
+from pyogrio.errors import DataLayerError, DataSourceError, GeometryError
 
-from roofdiff._support.types import StrPath
-from roofdiff.errors import RoofdiffError
+from roofdiff.errors import FormatError, RoofdiffError, raise_if_disk_is_full
 from roofdiff.geo.grid import Grid, Points, parsed
-from roofdiff.geo.locations import LAYER, archive_members, short_name, split_layer
+from roofdiff.geo.locations import public, short_name
+from roofdiff.geo.wkb import from_wkb
 
 Shapes = NDArray[Any]
 
-ENDINGS = ".shp", ".gdb", ".gpkg", ".geojson", ".kml", ".fgb"  # looked for in an archive
 SAMPLED_FEATURES = 1000  # features read to infer a layer's properties
 
 
@@ -33,19 +31,23 @@ class Features(NamedTuple):
 @dataclass(frozen=True)
 class Layer:
     source: str  # the file that the user gave
-    location: str  # what GDAL opens: `source`, or a member of it if it is a zip
+    location: str  # what GDAL opens: `source`, a member of it, or a temporary conversion
     name: str
+    crs: str | None = None  # replaces the file's own
+    options: tuple[tuple[str, str], ...] = ()  # GDAL's open options
 
     @cached_property
     def info(self) -> dict[str, Any]:
+        options = dict(self.options)
         with explained(self.source):
-            info: dict[str, Any] = pyogrio.read_info(self.location, layer=self.name)
+            info: dict[str, Any] = pyogrio.read_info(self.location, layer=self.name, **options)
             # A Shapefile that states no encoding is read as UTF-8, as QGIS writes them.
             if info["driver"] == "ESRI Shapefile" and info["encoding"] != "UTF-8":
-                info = pyogrio.read_info(self.location, layer=self.name, encoding="UTF-8")
-                return info | {"options": {"encoding": "UTF-8"}}
-        # Without this option, an identifier such as 1204-05-06 would be read as a date.
-        return info | {"options": {"DATE_AS_STRING": "YES"} if info["driver"] == "GeoJSON" else {}}
+                options["encoding"] = "UTF-8"
+                info = pyogrio.read_info(self.location, layer=self.name, **options)
+        if info["driver"] == "GeoJSON":
+            options["DATE_AS_STRING"] = "YES"  # or an ID such as 1204-05-06 would become a date
+        return info | {"options": options, "crs": self.crs or info["crs"]}
 
     def read(self, **query: Any) -> Features:
         """Return the features that match a pyogrio query. An unreadable geometry is None."""
@@ -72,7 +74,10 @@ class Layer:
     def seen_from(self, grid: Grid) -> Grid:
         """Return the grid, with y negated if it has no CRS and this layer uses negative y."""
         if grid.crs and not self.info["crs"]:
-            raise RoofdiffError(self.source, "has no CRS", "Assign its CRS, or add its .prj file.")
+            fix = (
+                f'Add its .prj file, or state it, as in "{short_name(self.source)}|crs=EPSG:2277".'
+            )
+            raise RoofdiffError(self.source, "has no CRS", fix)
         return grid.for_gis() if not grid.crs and self._lies_below_zero else grid
 
     @cached_property
@@ -99,61 +104,12 @@ class Layer:
         return valid(shapes)
 
 
-def polygon_layers(source: StrPath) -> list[Layer]:
-    """Return a file's polygon layers, or the one that "FILE|layername=NAME" names."""
-    path, wanted = split_layer(source)
-    locations = [path]
-    if path.lower().endswith(".zip") and Path(path).is_file():
-        locations = [m for m in archive_members(path) if m.lower().endswith(ENDINGS)]
-    with explained(path):
-        listed = [(place, *row) for place in locations for row in pyogrio.list_layers(place)]
-    if wanted and wanted not in (names := [name for _, name, _ in listed]):
-        raise RoofdiffError(path, f"has no layer {wanted}", f"Give one of: {', '.join(names)}.")
-    layers = [
-        Layer(path, place, name) for place, name, kind in listed if kind and wanted in (None, name)
-    ]
-    if not (layers := list(filter(_holds_polygons, layers))):
-        raise RoofdiffError(path, "holds no polygon", "Give a layer of polygons.")
-    return layers
-
-
-def several_layers(layers: Sequence[Layer]) -> RoofdiffError:
-    first = layers[0]
-    cause = f"has several layers of polygons: {', '.join(layer.name for layer in layers)}"
-    fix = f'Choose one, as in "{short_name(first.source)}{LAYER}{first.name}".'
-    return RoofdiffError(first.source, cause, fix)
-
-
-def read_polygons(source: StrPath, grid: Grid) -> Shapes:
-    """Return the polygons of a file's only polygon layer, or all KML folders, in grid pixels."""
-    layers, found = polygon_layers(source), []
-    if len(layers) > 1 and "KML" not in layers[0].info["driver"]:
-        raise several_layers(layers)
-    for layer in layers:
-        shapes, numbers, _ = layer.read(columns=[])
-        if len(broken := numbers[shapely.is_missing(shapes)]):
-            cause = f"feature {broken[0]} of {layer.name} has a malformed shape, or none"
-            raise RoofdiffError(layer.source, cause, "Mend or delete it in a GIS.")
-        found.append(layer.in_pixels(shapes[shapely.area(shapes) > 0], grid))
-    return np.concatenate(found)
-
-
-def read_area(source: StrPath, grid: Grid) -> shapely.Geometry:
-    return shapely.union_all(read_polygons(source, grid))
-
-
-def _holds_polygons(layer: Layer) -> bool:
-    return bool(
-        (shapely.area(layer.read(columns=[], max_features=SAMPLED_FEATURES).shapes) > 0).any()
-    )
-
-
 def valid(shapes: Shapes) -> Shapes:
     return np.asarray(shapely.make_valid(shapes, method="structure", keep_collapsed=False))
 
 
 def parsed_shapes(wkb: NDArray[Any]) -> Shapes:
-    return valid(shapely.from_wkb(wkb, on_invalid="fix"))
+    return valid(from_wkb(wkb))
 
 
 def largest_polygons(shapes: Shapes) -> Shapes:
@@ -187,7 +143,13 @@ def explained(path: str) -> Iterator[None]:
     except UnicodeDecodeError as error:
         fix = "Save it as UTF-8, or give a Shapefile a .cpg file that names its encoding."
         raise RoofdiffError(path, "holds text that is not UTF-8", fix) from error
+    except GeometryError as error:
+        cause = "declares a geometry type that cannot be read here, such as 3D solids"
+        raise RoofdiffError(path, cause, "Convert it with ogr2ogr -nlt MULTIPOLYGON.") from error
     except (DataSourceError, DataLayerError) as error:
-        detail = str(error).partition("; It might help")[0]  # advice about pyogrio's drivers
-        fix = "Give a GeoPackage, Shapefile, geodatabase, GeoJSON or KML file of polygons."
-        raise RoofdiffError(path, f"cannot be read as a layer ({detail})", fix) from error
+        detail = public(str(error)).partition("; It might help")[0]  # advice on pyogrio's drivers
+        raise_if_disk_is_full(error)
+        unknown = "not recognized as" in detail or "No such file" in detail
+        fix = "Give a file of polygons that QGIS opens, or convert it to a GeoPackage with ogr2ogr."
+        kind = FormatError if unknown else RoofdiffError
+        raise kind(public(path), f"cannot be read as a layer ({detail})", fix) from None

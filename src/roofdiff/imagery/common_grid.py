@@ -12,9 +12,9 @@ from roofdiff._support.types import StrPath
 from roofdiff.errors import RoofdiffError, require_range
 from roofdiff.geo.box import PixelBox
 from roofdiff.geo.grid import LONGITUDE_LATITUDE, Grid, apply, parsed, utm_zone
+from roofdiff.geo.layer_sources import read_area
 from roofdiff.geo.layout import Layout, PixelSizes
 from roofdiff.geo.locations import short_name
-from roofdiff.geo.polygons import read_area
 from roofdiff.imagery.scene import Scene
 
 MAX_PIXELS = 50 * 10**9

@@ -11,8 +11,10 @@ from roofdiff._support.reporting import Reporter
 from roofdiff._support.workspace import Workspace, cannot_write
 from roofdiff.buildings.geopackage import NOT_REJECTED, opened
 from roofdiff.buildings.polygonisation import Rules, covered_blocks
+from roofdiff.footprint_layers.cleaning import left_out
 from roofdiff.footprint_layers.findings import observe
 from roofdiff.footprint_layers.inventory import Inventory, write_inventory
+from roofdiff.footprint_layers.sites import without_sites
 from roofdiff.geo.layout import Layout
 from roofdiff.imagery.access import GDAL_ERRORS, gdal_settings
 from roofdiff.imagery.pixels import Image
@@ -88,6 +90,9 @@ def _write_layers(job: Job, maps: Predictions, of_layer: Predictions, path: Path
         seen = observe(
             of_layer.read, job.footprints, layout, rules, job.threads, of_layer.when_ready
         )
+        assert job.record.footprints
+        seen = without_sites(seen, of_layer.read, layout, job.record.footprints.location)
+        job.record.notes += left_out(len(seen.sites or ()), "that are open ground around roofs")
     strips = job.baseline.changes(maps, layout, job.rules, seen, job.threads)
     assessed_m2 = layers.write_layers(strips, layout.output, path)
     if seen:

@@ -9,13 +9,14 @@ from typing import ClassVar, Protocol
 
 from roofdiff.buildings.polygonisation import Rules, Strip, trace
 from roofdiff.errors import NoRoofsError
-from roofdiff.footprint_layers.coverage import check_coverage
+from roofdiff.footprint_layers.coverage import check_coverage, coverage_notes
 from roofdiff.footprint_layers.findings import Observations, without_demolitions
 from roofdiff.footprint_layers.inventory import Inventory
 from roofdiff.footprint_layers.layer import FootprintLayer
 from roofdiff.footprint_layers.links import with_footprint_outlines
 from roofdiff.footprint_layers.picture import FootprintMap
 from roofdiff.footprint_layers.placed import PlacedFootprints
+from roofdiff.footprint_layers.sites import with_roofs_in_sites
 from roofdiff.geo.box import PixelBox
 from roofdiff.geo.grid import Grid
 from roofdiff.geo.layout import Layout, PixelSizes
@@ -82,7 +83,7 @@ class Baseline:
 
     def check_findings(self, inventory: Inventory, layout: Layout, record: Record) -> list[str]:
         """Return notes for the user, or raise RoofdiffError if the findings would mislead."""
-        return []
+        return coverage_notes(inventory, self.footprints, layout) if self.footprints else []
 
     def pictures(self, imagery: Imagery, layers: Path, grid: Grid) -> tuple[Picture, ...]:
         """Return the baseline and the later image on a grid. `layers` is the run's GeoPackage."""
@@ -139,8 +140,11 @@ class FootprintsOnly(Baseline):
         threads: int,
     ) -> Iterator[Strip]:
         assert seen
-        new = trace(lambda window: without_demolitions(maps.read(window)), layout, rules, threads)
-        return chain(new, [Strip(seen.demolitions, [], 0)])
+
+        def read(window: PixelBox) -> Percent:
+            return without_demolitions(with_roofs_in_sites(maps.read(window), window, seen, layout))
+
+        return chain(trace(read, layout, rules, threads), [Strip(seen.demolitions, [], 0)])
 
     def check_findings(self, inventory: Inventory, layout: Layout, record: Record) -> list[str]:
         return check_coverage(inventory, self.footprints, layout, record.registration)

@@ -70,10 +70,10 @@ def mark_footprint(step: Step, footprint: Footprint, gone: bool, layout: Layout)
     """
     status, linked = "accepted" if gone else "rejected", demolitions_of(step, footprint)
     counted = [one for one in linked if one.status != "rejected"]
-    if shared := [one.id for one in counted if len(one.named) > 1]:
+    if shared := [one.id for one in counted if one.named != footprint.keys]:
         cause = f"is one of several that building {shared[0]} demolishes"
         raise DecisionError("This footprint", cause, "Decide or split that building.")
-    wholes = [one for one in linked if one.scope != "part" and len(one.named) == 1]
+    wholes = [one for one in linked if one.scope != "part" and one.named == footprint.keys]
     if gone:  # one whole demolition takes the place of all others
         wholes = sorted(wholes, key=lambda one: one not in counted)[:1]
         decide(step, others := [o.id for o in counted if o not in wholes], {"status": "rejected"})

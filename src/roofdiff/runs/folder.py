@@ -10,13 +10,14 @@ import shapely
 from affine import Affine
 
 from roofdiff._support.parallel import usable_cores
-from roofdiff._support.types import StrPath
+from roofdiff._support.types import StrPath, as_paths
 from roofdiff.buildings.geopackage import GeoPackage, opened, unreadable
 from roofdiff.errors import RoofdiffError
 from roofdiff.footprint_layers.layer import FootprintLayer
 from roofdiff.geo.grid import Grid
 from roofdiff.geo.layout import Layout
 from roofdiff.imagery.common_grid import MAX_PIXEL_SIZE_RATIO, on_common_ground
+from roofdiff.imagery.discovery import FETCHED
 from roofdiff.imagery.pair import Pair
 from roofdiff.imagery.scene import Scene, Source
 from roofdiff.imagery.single import Imagery
@@ -111,8 +112,11 @@ class SavedRun:
     def _scene(self, facts: Input, source: Source | None) -> Scene:
         bands = facts.rgb_bands if facts.bands_chosen_by == "option" else None
         coarsest = MAX_PIXEL_SIZE_RATIO * self.record.grid.model_pixel_size_m
+        places = map(Path, as_paths(facts.location))
+        # What was fetched from a map service lies in the run's folder, which may have moved.
+        own = [self.folder / FETCHED / p.name for p in places if p.parent.name == FETCHED]
         try:
-            return Scene.open(source or facts.location, bands, coarsest, usable_cores())
+            return Scene.open(source or own or facts.location, bands, coarsest, usable_cores())
         except RoofdiffError as error:
             if source:
                 raise
