@@ -22,10 +22,12 @@ from roofdiff.runs.folder import SavedRun
 SIDE = 4096
 DECISIONS = 100
 TIMED_KEY = """async (key) => {
-  const title = document.getElementById("title");
+  const [title, pictures] = ["title", "pictures"].map((id) => document.getElementById(id));
   const [last, start] = [title.textContent, performance.now()];
   document.body.dispatchEvent(new KeyboardEvent("keydown", { key, bubbles: true }));
-  while (title.textContent === last) await new Promise((wake) => setTimeout(wake));
+  while (title.textContent === last || pictures.ariaBusy === "true") {
+    await new Promise((wake) => setTimeout(wake));
+  }
   return performance.now() - start;
 }"""
 

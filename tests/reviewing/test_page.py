@@ -22,6 +22,8 @@ from support import (
     save_plain,
 )
 
+from roofdiff.reviewing.address import Bookmark
+
 
 @pytest.mark.parametrize(("saver", "ending"), [(save, "tif"), (save_plain, "png")])
 def test_a_review_from_the_first_key_to_a_restart(detect, open_tab, tmp_path, saver, ending):
@@ -196,6 +198,10 @@ def test_working_through_many_on_half_a_monitor(detect, open_tab, tmp_path):
     cut = "all => all.filter((e) => e.scrollWidth > e.clientWidth + 1).map((e) => e.outerHTML)"
     assert not tab.page.locator("button, .date, dt, dd, header, aside, #facts").evaluate_all(cut)
 
+    tab.choose("scope", "part")
+    expect(tab["why"]).to_contain_text("No buildings match")
+    tab.choose("scope", "whole")
+    expect(tab["card"]).to_be_visible()
     tab.page.fill("[name=below]", "0")
     tab.press("Enter")
     expect(tab["why"]).to_contain_text("No buildings match")
@@ -214,10 +220,16 @@ def test_working_through_many_on_half_a_monitor(detect, open_tab, tmp_path):
     tab.choose("order", "random")
     tab.page.keyboard.press("g")
     tab["sheet label"].nth(5).click()
-    tab.page.get_by_text("Accept the ticked").click()
+    tab.page.get_by_text("Accept the ticked", exact=True).click()
     expect(tab["accepted"]).to_have_text("11")
     expect(tab["precision-title"]).to_have_text("Precision, from 12 at random")
     expect(tab["precision"]).to_have_text("100% (65\N{EN DASH}100%)")
+
+
+def test_the_file_that_the_browser_is_given_leads_to_the_page(tab):
+    page = tab.page.context.new_page()
+    page.goto(Bookmark(tab.run.folder).path.as_uri(), wait_until="commit")
+    expect(page.locator("#title")).to_have_text("Building 1")
 
 
 def test_a_hanging_server_and_a_lost_reply(tab, open_tab):
@@ -274,6 +286,15 @@ def test_bulk_verdicts_spare_decided_buildings_and_are_undone_whole(detect, open
         expect(tab["title"]).to_have_text(f"Building {number}")
         expect(tab["status"]).to_have_text("unreviewed")
         tab.press("s")
+
+    tab.search("2")  # a look at another building does not lose the reviewer's place
+    tab.press("s")
+    expect(tab["title"]).to_have_text("Building 16")
+    assert grid() == [16, 17, 18, 19, *range(21, 29)]
+    tab["sheet label"].nth(1).click()
+    tab.tap("reject the rest")
+    assert (len(having("accepted")), having("rejected")) == (15, [17])
+    tab.press("u")
 
     tab.choose("status", "")
     tab["all"].click()

@@ -1,5 +1,6 @@
 """A run's footprints drawn as a map, to be shown in place of an earlier image."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -15,6 +16,7 @@ from roofdiff.geo.layout import Layout
 from roofdiff.imagery.pixels import Pixels
 
 BACKGROUND, FILL, LINE = (236, 233, 226), (176, 168, 158), (84, 78, 72)
+OVERLAY = 182, 123, 240
 
 
 @dataclass(frozen=True)
@@ -22,6 +24,7 @@ class FootprintMap:
     layers: Path  # the GeoPackage that holds the inventory
     layout: Layout  # of its run
     grid: Grid  # of the map
+    over: Callable[[PixelBox], Pixels] | None = None  # reads an image to draw on, in place of a map
 
     def read(self, window: PixelBox) -> Pixels:
         to_run = ~self.layout.output.transform @ self.grid.transform
@@ -29,6 +32,11 @@ class FootprintMap:
         with opened(self.layers, self.layout.output) as layers:
             outlines = [f.outline for f in Inventory(layers, self.layout.pixel_size).near(box)]
         shapes = shapely.transform(outlines, lambda points: apply(~to_run, points))
+        if self.over:
+            image, inside = self.over(window), covered(shapes, window)
+            image.rgb[inside] = 0.75 * image.rgb[inside] + np.multiply(0.25, OVERLAY)
+            draw_lines(image.rgb, shapes, window, OVERLAY, 1)
+            return image
         picture = np.full((*window.shape, 3), BACKGROUND, np.uint8)
         picture[covered(shapes, window)] = FILL
         draw_lines(picture, shapes, window, LINE, 1)

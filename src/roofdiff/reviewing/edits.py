@@ -55,14 +55,17 @@ class Edit(BaseModel):
 
 
 class Decide(Edit):
-    buildings: Annotated[list[Shown], Field(min_length=1, max_length=1000)]
+    buildings: Annotated[list[Shown], Field(max_length=1000)]
+    rejected: Annotated[list[Shown], Field(max_length=1000)] = []  # in the same step
     status: Status | None = None
     change: Kind | None = None
 
     def apply(self, step: Step, run: SavedRun) -> Reply:
         numbers = [shown.stored(step).id for shown in self.buildings]
         fields = self.model_dump(include={"status", "change"}, exclude_none=True)
+        rejected = [shown.stored(step).id for shown in self.rejected]
         decisions.decide(step, numbers, fields)
+        decisions.decide(step, rejected, {"status": "rejected"})
         return {}
 
 

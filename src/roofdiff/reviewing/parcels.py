@@ -2,11 +2,11 @@
 
 import re
 import unicodedata
+from collections import defaultdict
 from collections.abc import Iterable, Sequence
 from functools import cached_property
 from typing import Any
 
-import numpy as np
 import shapely
 
 from roofdiff.buildings.geopackage import GeoPackage
@@ -44,7 +44,7 @@ class ParcelLookup:
 
     def numbered(self, text: str) -> list[int]:
         """Return the rows of the parcels whose number `text` can mean."""
-        return [row for label in self._numbers.find(text) for row in self._wholes(label)]
+        return [rows[0] for label in self._numbers.find(text) for rows in self._pieces(label)]
 
     def starting_with(self, text: str) -> list[int]:
         start = text.casefold()
@@ -62,16 +62,24 @@ class ParcelLookup:
         phrase = re.compile(r"\w*".join(pattern.rstrip() for pattern in patterns))
         return [row for row, _ in [one for one in found if phrase.search(one[1])] or found]
 
-    def as_match(self, row: int, words: Iterable[str] = ()) -> dict[str, Any]:
-        """Return a parcel for a list, described by its columns. Those with `words` come first."""
-        values = [value for value in self._columns(row).values() if re.search(r"[^\d.-]", value)]
-        values.sort(key=lambda value: not any(word in folded(value) for word in words))
-        detail = " · ".join(values[:SUMMARY_COLUMNS])
-        return {"kind": "parcel", "key": row, "label": self._labels.get(row), "detail": detail}
+    def as_matches(self, rows: Sequence[int], words: Sequence[str] = ()) -> list[dict[str, Any]]:
+        """Return parcels for a list, described by their text columns, first those with `words`."""
+
+        def detail(columns: dict[str, str]) -> str:
+            values = [value for value in columns.values() if re.search(r"[^\d.-]", value)]
+            values.sort(key=lambda value: not any(word in folded(value) for word in words))
+            return " · ".join(values[:SUMMARY_COLUMNS])
+
+        return [
+            {"kind": "parcel", "key": row, "label": self._labels[row], "detail": detail(columns)}
+            for row, columns in self._columns(rows).items()
+        ]
 
     def describe(self, layers: GeoPackage, row: int) -> dict[str, Any]:
         """Return a parcel's columns, permits, changes and footprints, and its analysed share."""
-        label, outline = self._labels.get(row), self._outline(row)
+        if row not in self._labels:
+            raise DecisionError("That parcel", "is not in the layer", "Search again.")
+        label, outline = self._labels[row], self._outline(row)
         near, bounds = layers.near(outline)
         changes = [
             change
@@ -85,7 +93,7 @@ class ParcelLookup:
             "outline": rings(outline),
             "is_imaged": outline.intersects(shapely.box(*self.run.grid.window)),
             "analysed": (outline & layers.assessed(outline)).area / outline.area,
-            "columns": list(self._columns(row).items()),
+            "columns": list(self._columns([row])[row].items()),
             "permits": [permit._asdict() for permit in permits_of(layers, label)],
             "changes": list(map(as_json, changes)),
             "footprints": [footprint_match(f) for f in footprints if _lies_on(f.outline, outline)],
@@ -102,31 +110,33 @@ class ParcelLookup:
 
     def _outline(self, row: int) -> shapely.Geometry:
         """Return a parcel's outline, including any other pieces of it."""
-        layer, label = self.parcels.layer, self._labels.get(row)
-        namesakes = self._rows[label] if label and is_number(label) else [row]
-        rows = [one for one in namesakes if self._identity(one) == self._identity(row)]
-        shapes = layer.read(columns=[], fids=rows).shapes if row in self._labels else np.array([])
+        layer, label = self.parcels.layer, self._labels[row]
+        groups = self._pieces(label) if label else [[row]]
+        shapes = layer.read(columns=[], fids=next(rows for rows in groups if row in rows)).shapes
         if not len(shapes := shapes[shapely.area(shapes) > 0]):
             raise DecisionError(f"Parcel {label}", "has no usable shape", "Repair it in a GIS.")
         shapes = layer.in_pixels(shapes, self.run.grid)
         return shapely.union_all(moved(shapes, onto_image(centres(shapes), self._offset)))
 
-    def _wholes(self, label: str) -> list[int]:
-        """Return one row for each parcel with a label. Pieces of one have the same attributes."""
+    def _pieces(self, label: str) -> list[list[int]]:
+        """Return a label's rows, grouped by parcel. Pieces of one have the same attributes."""
         if len(rows := self._rows[label]) == 1 or not is_number(label):
-            return rows
-        return list({self._identity(row): row for row in rows}.values())
+            return [[row] for row in rows]
+        groups = defaultdict(list)
+        for row, columns in self._columns(rows).items():
+            shared = (v for name, v in columns.items() if not re.fullmatch(PER_PIECE_COLUMNS, name))
+            groups[tuple(shared)].append(row)
+        return list(groups.values())
 
-    def _identity(self, row: int) -> tuple[str, ...]:
-        columns = self._columns(row).items()
-        return tuple(value for name, value in columns if not re.fullmatch(PER_PIECE_COLUMNS, name))
-
-    def _columns(self, row: int) -> dict[str, str]:
-        """Return a row's filled columns as text, without the parcel's number."""
-        layer = self.parcels.layer
-        values = (as_text(c[0]) for c in layer.read_wkb(fids=[row], read_geometry=False).columns)
-        both = zip(layer.info["fields"], values, strict=True)
-        return {name: value for name, value in both if value and name != self.parcels.field}
+    def _columns(self, rows: Sequence[int]) -> dict[int, dict[str, str]]:
+        """Return each row's filled columns as text, without the parcel's number."""
+        layer, found = self.parcels.layer, {row: dict[str, str]() for row in rows}
+        if rows:
+            _, read, columns = layer.read_wkb(fids=rows, read_geometry=False)
+            for name, column in zip(layer.info["fields"], columns, strict=True):
+                for row, value in zip(read.tolist(), map(as_text, column), strict=True):
+                    found[row] |= {name: value} if value and name != self.parcels.field else {}
+        return found
 
     @cached_property
     def _labels(self) -> dict[int, str | None]:

@@ -8,7 +8,7 @@ import shapely
 from pydantic import BaseModel, Field, FiniteFloat
 
 from roofdiff.buildings.geopackage import Feature, GeoPackage
-from roofdiff.kinds import Kind, Status
+from roofdiff.kinds import Kind, Scope, Status
 from roofdiff.reviewing.ranking import Ranking
 from roofdiff.runs.decisions import digest, state_of
 from roofdiff.runs.precision import random_rank
@@ -29,6 +29,7 @@ Text = Annotated[str, Field(max_length=200)]
 class Filter(BaseModel):
     change: Kind | None = None
     status: Status | None = None
+    scope: Scope | None = None
     listed: Literal["yes", "no"] | None = None  # whether the footprint layer has it already
     permitted: Literal["yes", "exceeds", "no", "no exceeds"] | None = None
     below: FiniteFloat | None = None  # an upper limit on the area, in square metres
@@ -38,6 +39,7 @@ class Filter(BaseModel):
         tests = {
             "change": "change = :change",
             "status": "status = :status",
+            "scope": "coalesce(scope, 'whole') = :scope",
             "listed": "(already_listed IS 1) = (:listed = 'yes')",
             "permitted": "instr(:permitted, permitted)",
             "below": "area_m2 < :below",

@@ -20,7 +20,7 @@ Match = dict[str, Any]
 def parcels_by_text(parcels: ParcelLookup, text: str) -> tuple[list[Match], str]:
     """Return the parcels with a number or an address, and a remark if they are not all of those."""
     rows, is_exact = _parcel_rows(parcels, text)
-    matches = [parcels.as_match(row, folded(text).split()) for row in rows[:MAX_MATCHES]]
+    matches = parcels.as_matches(rows[:MAX_MATCHES], folded(text).split())
     if not (rows and is_exact):
         return matches, "No parcel has this number or address."
     more = f"These are the first {MAX_MATCHES} of {len(rows):,} parcels."
@@ -48,7 +48,7 @@ def at_point(
 def parcels_at(parcels: ParcelLookup | None, point: shapely.Point) -> list[Match]:
     if not parcels:
         return []
-    return [parcels.as_match(p.row) for p in parcels.near(point) if p.outline.intersects(point)]
+    return parcels.as_matches([p.row for p in parcels.near(point) if p.outline.intersects(point)])
 
 
 def _parcel_rows(parcels: ParcelLookup, text: str) -> tuple[list[int], bool]:

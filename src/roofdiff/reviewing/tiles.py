@@ -1,11 +1,13 @@
 """Map tiles of a run's aligned images, at power-of-two multiples of its resolution."""
 
+from dataclasses import replace
 from pathlib import Path
 
 import cv2
 import numpy as np
 from affine import Affine
 
+from roofdiff.footprint_layers.picture import FootprintMap
 from roofdiff.geo.box import PixelBox
 from roofdiff.geo.grid import Grid
 from roofdiff.imagery.access import Handles
@@ -51,7 +53,10 @@ def flights(comparison: Comparison, grid: Grid) -> list[tuple[str, Picture]]:
 
 
 def _views(comparison: Comparison, grid: Grid) -> dict[str, Picture]:
-    views = dict(zip(("before", "after"), comparison.on(grid), strict=True))
+    before, after = comparison.on(grid)
+    if isinstance(before, FootprintMap):  # whether a roof is listed shows best on the image itself
+        before = replace(before, over=after.read)
+    views = {"before": before, "after": after}
     return views | {f"flight{n}": view for n, (_, view) in enumerate(flights(comparison, grid))}
 
 

@@ -6,7 +6,9 @@ import { $, link, number } from "./page.js";
 import { Viewer } from "./pictures.js";
 import { run } from "./server.js";
 
-export const PERMITTED = { yes: "permitted", exceeds: "larger than permitted", no: "no permit found" };
+export const PERMITTED = {
+  yes: "permitted", exceeds: "larger than permitted", no: "no permit found",
+};
 
 const viewer = new Viewer($("pictures"));
 let described = null;
@@ -28,7 +30,8 @@ export function showKind(change) {
 
 // Each phrase becomes a link if it is given as [text, what to look up].
 function phrases(building) {
-  const { absent_in: absent, present_in: present, footprint_keys: keys, permit_ids } = building;
+  const { absent_in: absent, present_in: present, permit_ids } = building;
+  const key = building.footprint_keys?.split(" ")[0];
   const footprint = building.already_listed ? "already in the layer as" : "footprint";
   const isDated = building.change === building.detected; // export dates the others again
   return [
@@ -37,7 +40,7 @@ function phrases(building) {
     building.scope === "part" && "part of a standing building",
     building.source === "earlier run" && "from an earlier run",
     building.parcel && [`parcel ${building.parcel}`, { kind: "number", key: building.parcel }],
-    keys && [`${footprint} ${building.footprint ?? ""}`, { kind: "footprint", key: keys.split(" ")[0] }],
+    key && [`${footprint} ${building.footprint ?? ""}`, { kind: "footprint", key }],
     building.permitted && PERMITTED[building.permitted] + (permit_ids ? ` (${permit_ids})` : ""),
     isDated && absent && `absent in ${absent}`,
     isDated && present && `present in ${present}`,

@@ -1,6 +1,6 @@
 // The dialogs for deciding many buildings at once, and for exporting.
 
-import { $, asShown, element, number, say } from "./page.js";
+import { $, asShown, element, number, phrased, say } from "./page.js";
 import { figures } from "./pictures.js";
 import { filters, nextUndecided, passOver, restartQueue } from "./queue.js";
 import { ask, run, tell } from "./server.js";
@@ -20,9 +20,10 @@ export async function decideAll() {
   const { count, seen } = await ask("selection", filter);
   const { status = "unreviewed", change = "", below } = filter;
   if (!count) return say(`No ${status} buildings match these filters.`);
-  const chosen = ["listed", "permitted"].filter((name) => filter[name]).map((name) =>
-    `${$(name).firstChild.textContent}: ${$(name).lastChild.selectedOptions[0].text}`.toLowerCase());
-  const which = [status, change, "buildings", below && `under ${below} m²`].filter(Boolean).join(" ");
+  const spelled = (label) => `${label.firstChild.data}: ${label.lastChild.selectedOptions[0].text}`;
+  const chosen = ["scope", "listed", "permitted"].filter((name) => filter[name])
+    .map((name) => spelled($(name)).toLowerCase());
+  const which = `${status} ${change} buildings${below ? ` under ${below} m²` : ""}`;
   $("all-which").textContent =
     [`All ${number(count)} ${which}`, ...chosen, "as one step that can be undone."].join(", ");
   const verdict = await answer($("all-dialog"));
@@ -39,7 +40,7 @@ export async function glance() {
     const cell = element("label", "", `pair ${change}`);
     const tick = Object.assign(element("input", ""), { type: "checkbox", checked: true });
     tick.ariaLabel = `Building ${id}`;
-    const caption = `${id} · ${number(area_m2)} m²${status === "unreviewed" ? "" : ` · ${status}`}`;
+    const caption = phrased(id, change, `${number(area_m2)} m²`, status !== "unreviewed" && status);
     const pictures = await figures(building, 256, 36).catch(() => {
       throw new Error(`The pictures of building ${id} could not be read.`);
     });
@@ -47,13 +48,15 @@ export async function glance() {
     return cell;
   }));
   $("glance-which").textContent =
-    `The next ${kind} buildings in the queue. Click any that should stay as they are.`;
+    `The next ${kind} buildings in the queue. Click a picture to untick it.`;
   $("sheet").replaceChildren(...cells);
-  const status = await answer($("glance-dialog"));
-  if (!status) return;
-  const ticked = buildings.filter((_, index) => cells[index].lastChild.checked);
-  const reply = ticked.length && (await send("decide", { buildings: ticked.map(asShown), status }));
-  await passOver(buildings.map((building) => reply.buildings?.[building.id] ?? building));
+  const verdict = await answer($("glance-dialog"));
+  if (!verdict) return;
+  const [ticked, rest] = [true, false].map((tick) =>
+    buildings.filter((_, index) => cells[index].lastChild.checked === tick).map(asShown));
+  const step = verdict === "both" ? { status: "accepted", rejected: rest } : { status: verdict };
+  const reply = await send("decide", { buildings: ticked, ...step });
+  await passOver(buildings.map((building) => reply.buildings[building.id] ?? building));
 }
 
 export async function deliver() {

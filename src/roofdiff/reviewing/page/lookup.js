@@ -4,9 +4,9 @@ import { PERMITTED } from "./card.js";
 import { drawOutline } from "./drafts.js";
 import { spot } from "./map.js";
 import { enter, modes, rest } from "./modes.js";
-import { $, element, link, number, percent, say } from "./page.js";
+import { $, element, link, number, percent, phrased, say } from "./page.js";
 import { Viewer } from "./pictures.js";
-import { present } from "./queue.js";
+import { jumpTo, present } from "./queue.js";
 import { ask, run } from "./server.js";
 import { inTurn, isBusy, saveNotes, send } from "./steps.js";
 
@@ -47,14 +47,14 @@ const matchRow = (match) =>
   [link(`${capitalised(match.kind)} ${match.label ?? "with no number"}`, match), match.detail];
 
 function changeRow({ id, change, area_m2, status, permitted, parcel }, label = parcel) {
-  const facts = [change, `${number(area_m2)} m²`, status, PERMITTED[permitted]];
-  if (label !== parcel) facts.push(parcel ? `counted on parcel ${parcel}` : "on no parcel");
-  return matchRow({ kind: "building", key: id, label: id, detail: facts.filter(Boolean).join(" · ") });
+  const elsewhere = label !== parcel && (parcel ? `counted on parcel ${parcel}` : "on no parcel");
+  const detail = phrased(change, `${number(area_m2)} m²`, status, PERMITTED[permitted], elsewhere);
+  return matchRow({ kind: "building", key: id, label: id, detail });
 }
 
 function permitRow({ number: name, date, type, area_m2, excluded }) {
-  const facts = [date, type, area_m2 && `${number(area_m2)} m²`, excluded && `not counted: ${excluded}`];
-  return [name, facts.filter(Boolean).join(" · ")];
+  const area = area_m2 && `${number(area_m2)} m²`;
+  return [name, phrased(date, type, area, excluded && `not counted: ${excluded}`)];
 }
 
 async function showParcel(key) {
@@ -79,7 +79,7 @@ async function showParcel(key) {
 
 async function showFootprint(key) {
   const footprint = await ask("footprint", { key });
-  const { seen, finding } = footprint;
+  const { seen, finding, area_m2 } = footprint;
   if (finding === "hidden") lastHidden = key;
   // Like any verdict, this counts only while the pictures are on screen.
   const mark = (verdict) => () => !isBusy() && viewer.isReady && inTurn(async () => {
@@ -91,7 +91,7 @@ async function showFootprint(key) {
   });
   open({
     title: `Footprint ${footprint.label ?? "with no number"}`,
-    summary: `${capitalised(finding.replace("assessed", "analysed"))} · ${number(footprint.area_m2)} m²`,
+    summary: capitalised(`${finding.replace("assessed", "analysed")} · ${number(area_m2)} m²`),
     shape: { ...footprint, is_imaged: true },
     sections: {
       Changes: footprint.changes.map((change) => changeRow(change)),
@@ -131,7 +131,8 @@ async function search(text) {
 
 async function showNumbered(text) {
   const { matches, remark } = await ask("search", { key: text });
-  await showMatches(`Parcel ${text}`, { matches: matches.filter((m) => m.kind === "parcel"), remark });
+  const parcels = matches.filter(({ kind }) => kind === "parcel");
+  await showMatches(`Parcel ${text}`, { matches: parcels, remark });
 }
 
 export async function lookAt([x, y]) {
@@ -140,7 +141,8 @@ export async function lookAt([x, y]) {
 }
 
 const KINDS = {
-  search, number: showNumbered, parcel: showParcel, footprint: showFootprint, building: showBuilding,
+  search, number: showNumbered, parcel: showParcel,
+  footprint: showFootprint, building: showBuilding,
 };
 export const lookUp = ({ kind, key }) => KINDS[kind](key);
 
@@ -150,5 +152,6 @@ export async function reverse(name) {
   const reply = await send(name);
   if (isOpen() && reply.footprint) return showFootprint(reply.footprint);
   rest();
+  jumpTo(reply.show[0]);
   await present(reply.show);
 }

@@ -8,7 +8,7 @@ import { map, point, redrawTiles, refreshMap, showWhole } from "./map.js";
 import { everywhere, isDrafting, isResting, rest } from "./modes.js";
 import { isTyping } from "./notes.js";
 import { $, asShown, say } from "./page.js";
-import { advance, lengthenList, present, reread, restartQueue } from "./queue.js";
+import { advance, jumpTo, lengthenList, present, reread, restartQueue } from "./queue.js";
 import { connection, run } from "./server.js";
 import { inBackground, inTurn, isBusy, report, saveNotes, send, steps } from "./steps.js";
 import "./swipe.js";
@@ -42,8 +42,11 @@ const decide = (fields, ahead) => withShown((building) => inTurn(async () => {
   await (ahead && !isTyping() ? advance(1) : present([], false)); // a note stays with its building
 }));
 const move = (count) => () => inTurn(() => advance(count)).then(refresh);
-const pick = (building, travel) =>
-  isDrafting() || inTurn(() => (rest(), present([building], travel))).then(refresh);
+const pick = (building, isInList) => isDrafting() || inTurn(() => {
+  rest();
+  if (isInList) jumpTo(building);
+  return present([building], isInList);
+}).then(refresh);
 
 Object.assign(everywhere, {
   outlines: () => document.body.classList.toggle("bare"),

@@ -6,6 +6,7 @@ import { $ } from "./page.js";
 
 const KEYS = { arrowdown: "skip", arrowup: "back", backspace: "corner", delete: "delete" };
 const WITH_CONTROL = { z: "undo", y: "redo" };
+const DOUBLE_CLICKABLE = ["undo", "redo", "skip", "hidden", "outlines"];
 const REPEATING = ["skip", "back"]; // only these repeat, so a held key decides nothing
 
 const buttons = [...document.querySelectorAll("button[id]:not(dialog *)")];
@@ -35,7 +36,7 @@ export const isDrafting = () => !isResting() && document.body.dataset.mode !== "
 for (const button of buttons) {
   button.onclick = (event) => {
     if (event.detail) document.activeElement.blur(); // or Enter would press it again
-    const again = event.detail > 1 && !["undo", "redo", "skip", "hidden", "outlines"].includes(button.id);
+    const again = event.detail > 1 && !DOUBLE_CLICKABLE.includes(button.id);
     if (!again) actions[button.id]?.();
   };
 }

@@ -3,6 +3,7 @@
 export const $ = (id) => document.getElementById(id);
 export const number = (value) => Math.round(value).toLocaleString("en");
 export const percent = (share) => `${number(100 * share)}%`;
+export const phrased = (...facts) => facts.filter(Boolean).join(" · ");
 
 export function element(tag, text, className = "") {
   return Object.assign(document.createElement(tag), { textContent: text, className });

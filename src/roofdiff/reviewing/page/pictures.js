@@ -8,7 +8,9 @@ const THUMBNAIL = 256;
 
 function closeUp(shape, size, metres) {
   const [left, top, right, bottom] = bounds(shape);
-  const ground = Math.max(1.7 * Math.max(right - left, bottom - top), metres / run.pixel_size_m);
+  // Only the rest of its building shows whether a part is an addition or relief displacement.
+  const span = (shape.scope === "part" ? 3 : 1.7) * Math.max(right - left, bottom - top);
+  const ground = Math.max(span, metres / run.pixel_size_m);
   const zoom = Math.min(Math.max(Math.floor(Math.log2(size / ground)), run.zooms[0]), run.zooms[1]);
   const scale = 2 ** zoom;
   const side = Math.min(Math.round(ground * scale), 768);
@@ -71,7 +73,7 @@ export class Viewer {
     const [pair, strip] = [element("div", "", "pair"), element("div", "", "strip")];
     const view = closeUp(shape, THUMBNAIL, 40);
     pair.append(...made);
-    strip.append(...run.flights.map((title, index) => figure(shape, view, `flight${index}`, title)));
+    strip.append(...run.flights.map((title, n) => figure(shape, view, `flight${n}`, title)));
     container.replaceChildren(pair, strip);
     [this.isReady, container.ariaBusy] = [true, false];
   }

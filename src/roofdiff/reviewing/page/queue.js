@@ -68,18 +68,23 @@ export function update(changed) {
   buildings = buildings.filter((b) => !isGone(b)).map((b) => changed[b.id] ?? b);
 }
 
-// Moves buildings to the current place in the list, or to the place of the first if it is listed.
+// Moves buildings to the reviewer's place in the list.
 function gather(chosen) {
   const isOther = ({ id }) => !ids(chosen).includes(id);
-  const index = ids(buildings).indexOf(chosen[0].id);
-  position = buildings.slice(0, index < 0 ? position : index).filter(isOther).length;
+  position = buildings.slice(0, position).filter(isOther).length;
   buildings = buildings.filter(isOther).toSpliced(position, 0, ...chosen);
   for (const { id } of chosen) passed.add(id);
 }
 
-// Shows the first of some buildings, and lets the others follow it.
+// Moves the reviewer's place to a building, if it is listed.
+export function jumpTo(building) {
+  const index = ids(buildings).indexOf(building?.id);
+  if (index >= 0) position = index;
+}
+
+// Shows the first of some buildings. The others follow it, and then the one that was current.
 export function present(chosen, travel = true) {
-  if (chosen.length) gather(chosen);
+  gather(chosen);
   return current() ? show(travel) : reread(travel);
 }
 
@@ -92,6 +97,7 @@ export async function nextUndecided(wanted) {
 }
 
 export function passOver(chosen) {
+  jumpTo(chosen[0]);
   gather(chosen);
   return advance(chosen.length);
 }
