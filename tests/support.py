@@ -21,7 +21,7 @@ from rasterio.warp import Resampling, calculate_default_transform, reproject
 
 from roofdiff.geo import gpkg, grid
 from roofdiff.geo.layout import PixelSizes
-from roofdiff.inference.description import GRAPH_OUTPUTS, TASK_KEYS, Description
+from roofdiff.inference.description import GRAPH_OUTPUTS, PRESCREEN_KEY, TASK_KEYS, Description
 from roofdiff.runs.folder import SavedRun
 
 UTM = "EPSG:32614"
@@ -154,6 +154,14 @@ def dates(shape=(256, 320)):
 
 def classes(shape=(256, 320)):
     return built(built(np.zeros(shape, np.uint8), NEW, 1), DEMOLISHED, 2)
+
+
+def with_prescreen(toy, folder, blind=False):
+    look = toy_model(folder / "look.onnx", blind=blind, pixel_sizes=PixelSizes(1, 1.5, 2))
+    model = onnx.load(toy)
+    model.metadata_props.add(key=PRESCREEN_KEY, value=base64.b64encode(look.read_bytes()))
+    onnx.save(model, path := folder / "both.onnx")
+    return path
 
 
 def save(path, image, transform=ORIGIN, crs=UTM, driver=None, then=None, **profile):

@@ -1,17 +1,23 @@
-import base64
 from dataclasses import dataclass
 
 import numpy as np
-import onnx
 import pytest
 from affine import Affine
 from hypothesis import given
 from hypothesis import strategies as st
-from support import ORIGIN, built, classes, dates, ground, save, save_plain, toy_model
+from support import (
+    ORIGIN,
+    built,
+    classes,
+    dates,
+    ground,
+    save,
+    save_plain,
+    toy_model,
+    with_prescreen,
+)
 
 from roofdiff.geo.box import PixelBox
-from roofdiff.geo.layout import PixelSizes
-from roofdiff.inference.description import PRESCREEN_KEY
 from roofdiff.inference.maps import in_percent
 from roofdiff.inference.model import Model
 from roofdiff.inference.prescreening import add_second_pass, examined, screened
@@ -20,14 +26,6 @@ from roofdiff.inference.rectangles import CELL, CONTEXT, cover
 
 def all_of(image):
     return np.ones(image.shape[:2], bool)
-
-
-def with_prescreen(toy, folder, blind):
-    look = toy_model(folder / "look.onnx", blind=blind, pixel_sizes=PixelSizes(1, 1.5, 2))
-    model = onnx.load(toy)
-    model.metadata_props.add(key=PRESCREEN_KEY, value=base64.b64encode(look.read_bytes()))
-    onnx.save(model, path := folder / "both.onnx")
-    return path
 
 
 @dataclass

@@ -16,6 +16,7 @@ from roofdiff.buildings.regularisation import squared
 from roofdiff.errors import require_range
 from roofdiff.geo.box import PixelBox
 from roofdiff.geo.layout import Layout
+from roofdiff.imagery.pixels import islands
 from roofdiff.inference.description import Description
 from roofdiff.inference.maps import NOT_ASSESSED, Percent
 from roofdiff.kinds import DEFAULT_MIN_AREA
@@ -128,7 +129,10 @@ def _in_block(read: Reader, block: PixelBox, layout: Layout, rules: Rules) -> St
     valid = percent.change[0][block.within(context)] != NOT_ASSESSED
     if not valid.any():
         return Strip([], [], 0)
-    assessed = [shapely.box(*block)] if valid.all() else outlines(valid, block)
+    assessed = []
+    for island in (box.moved(*block[:2]) for box in islands(valid, 0)):
+        own = np.ascontiguousarray(valid[island.within(block)])
+        assessed += [shapely.box(*island)] if own.all() else outlines(own, island)
     pieces = patches(percent, context, block, rules.threshold, pixel_area, rules.min_area)
     return Strip(pieces, assessed, np.count_nonzero(valid) * pixel_area)
 

@@ -73,10 +73,15 @@ class Bands:
         return {0: 0, np.iinfo(kind).max: 255}.get(int(self.nodata))
 
     def read(
-        self, dataset: DatasetReader, window: PixelBox
+        self, dataset: DatasetReader, window: PixelBox, reduction: int = 1
     ) -> tuple[NDArray[Any], NDArray[np.bool_]]:
-        """Return a window's unstretched values (height, width, RGB) and its valid-pixel mask."""
-        planes = dataset.read(self.rgb, window=window.ranges)
+        """Return a window's unstretched values (height, width, RGB) and its valid-pixel mask.
+
+        With a `reduction`, the window is in pixels that are that many times as wide as the file's.
+        GDAL then picks pixels unless it can decode a JPEG at that size; see `Tile.max_reduction`.
+        """
+        where = {"window": window.scaled(reduction).ranges, "out_shape": window.shape}
+        planes = dataset.read(self.rgb, **where)
         # Both are faster than letting GDAL interleave the bands.
         values = cv2.merge(list(planes)) if planes.dtype == np.uint8 else np.dstack(planes)
         valid = np.ones(window.shape, bool)
@@ -85,9 +90,9 @@ class Bands:
         if values.dtype.kind != "u":
             valid &= np.logical_or.reduce([plane > MAX_FILL_VALUE for plane in planes])
         if self.alpha:
-            valid &= dataset.read(self.alpha, window=window.ranges) > 0
+            valid &= dataset.read(self.alpha, **where) > 0
         if self.has_mask:
-            valid &= dataset.read_masks(self.rgb[0], window=window.ranges) > 0
+            valid &= dataset.read_masks(self.rgb[0], **where) > 0
         if self.palette:
             table = np.frombuffer(self.palette, np.uint8).reshape(-1, 4)
             colours = table.take(planes[0], axis=0, mode="clip")

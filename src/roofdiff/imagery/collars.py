@@ -16,7 +16,7 @@ from roofdiff.imagery.scene import View
 
 CONTEXT_PX = 416  # margin read around a window; exceeds every limit of a `Fill`
 FRINGE_PX = 2  # detected fill is dilated by this much
-SAMPLE_STEP_PX = 4  # subsampling step when searching for other uniform colours
+SAMPLE_STEP_PX = 4  # subsampling step when searching for wide regions of one colour
 
 
 class Fill(NamedTuple):
@@ -42,13 +42,8 @@ DECLARED_NODATA = {
 
 def without_collars(view: View, window: PixelBox) -> Pixels:
     """Read a window, and mark its uniform fill as invalid."""
-    pixels, declared = view.read(window), view.scene.fill_levels
-    fills = [
-        DECLARED_NODATA[fill.colour[0]] if fill.colour[0] in declared else fill
-        for fill in (BLACK, WHITE)
-    ]
-    suspects = [fill for fill in fills + _other_uniform_colours(pixels) if _may_fill(pixels, fill)]
-    if not suspects:
+    pixels = view.read(window)
+    if not (suspects := _suspects(view, pixels)):
         return pixels
     first = suspects[0]
     if min(window.shape) > 2 * first.solid_radius and pixels.near(first.colour, first.noise).all():
@@ -60,14 +55,42 @@ def without_collars(view: View, window: PixelBox) -> Pixels:
     return Pixels(pixels.rgb, valid)
 
 
+def may_have_fill(view: View, pixels: Pixels, reduction: int) -> bool:
+    """Return whether pixels, read at a fraction of the resolution, may hold any fill."""
+    return bool(_suspects(view, pixels, reduction))
+
+
+def _suspects(view: View, pixels: Pixels, reduction: int = 1) -> list[Fill]:
+    """Return the colours that may be fill: they touch an edge or nodata, or are widespread."""
+    declared, step = view.scene.fill_levels, SAMPLE_STEP_PX // reduction
+    fills = [
+        DECLARED_NODATA[fill.colour[0]] if fill.colour[0] in declared else fill
+        for fill in (BLACK, WHITE)
+    ]
+    beside_edge = dilated(~pixels.valid, 1)
+    beside_edge[[0, -1]] = beside_edge[:, [0, -1]] = True
+    places = np.flatnonzero(beside_edge & pixels.valid)
+    if not len(places):
+        return []
+    edge = Pixels(
+        pixels.rgb[np.divmod(places, beside_edge.shape[1])][None], np.ones((1, len(places)), bool)
+    )
+    sample = Pixels(*(np.ascontiguousarray(array[::step, ::step]) for array in pixels))
+
+    def may_fill(fill: Fill) -> bool:
+        along, inside = (np.count_nonzero(p.near(fill.colour, fill.noise)) for p in (edge, sample))
+        return bool(
+            along * reduction >= min(16, fill.edge_contact)
+            or inside >= (2 * fill.solid_radius // SAMPLE_STEP_PX) ** 2
+        )
+
+    return list(filter(may_fill, fills + _other_uniform_colours(sample)))
+
+
 def _other_uniform_colours(pixels: Pixels) -> list[Fill]:
     """Return up to two of the commonest colours of uniform regions, except black and white."""
-    red, green, blue = np.moveaxis(
-        pixels.rgb[::SAMPLE_STEP_PX, ::SAMPLE_STEP_PX].astype(np.int32), -1, 0
-    )
-    codes = np.where(
-        pixels.valid[::SAMPLE_STEP_PX, ::SAMPLE_STEP_PX], red << 16 | green << 8 | blue, 0
-    )
+    red, green, blue = np.moveaxis(pixels.rgb.astype(np.int32), -1, 0)
+    codes = np.where(pixels.valid, red << 16 | green << 8 | blue, 0)
     inner = codes[1:, 1:]
     flat = inner[(inner == codes[:-1, 1:]) & (inner == codes[1:, :-1]) & (inner == codes[:-1, :-1])]
     found, counts = np.unique(flat[(flat > 0) & (flat < 0xFFFFFF)], return_counts=True)
@@ -75,18 +98,6 @@ def _other_uniform_colours(pixels: Pixels) -> list[Fill]:
     colours = [(code >> 16, code >> 8 & 255, code & 255) for code in commonest]
     fills = (WHITE._replace(colour=c) if min(c) > 240 else Fill(c, 128, 80) for c in colours)
     return [fill._replace(noise=0, halo=2) for fill in fills]
-
-
-def _may_fill(pixels: Pixels, fill: Fill) -> bool:
-    """Return whether the colour may be fill: it touches an edge or nodata, or is widespread."""
-    pure, least = pixels.near(fill.colour, fill.noise), min(16, fill.edge_contact)
-    if (count := np.count_nonzero(pure)) < least:
-        return False
-    beside_edge = dilated(~pixels.valid, 1)
-    beside_edge[[0, -1]] = beside_edge[:, [0, -1]] = True
-    return bool(
-        count > (2 * fill.solid_radius) ** 2 or np.count_nonzero(pure & beside_edge) >= least
-    )
 
 
 def _fill_mask(pixels: Pixels, fill: Fill) -> Mask:

@@ -41,8 +41,9 @@ class Resampler:
             (f, level) for level, f in enumerate(self.tile.overviews) if f < self.ratio * 1.01
         ]
         factor, level = max(usable, default=(1, None))
-        side = max(int(math.sqrt(MAX_READ_PIXELS) * factor / self.ratio), 1)
-        warped = partial(self._warped, level=level)
+        reduction = min(2 ** int(math.log2(max(self.ratio * 1.01, 1))), self.tile.max_reduction)
+        side = max(int(math.sqrt(MAX_READ_PIXELS) * factor * reduction / self.ratio), 1)
+        warped = partial(self._warped, level=level, reduction=reduction)
         return mosaic(window, [(part, warped) for part in window.blocks(side)])
 
     def _aligned(self, window: PixelBox) -> PixelBox | None:
@@ -55,15 +56,17 @@ class Resampler:
         x, y = offsets[0].round().astype(int).tolist()
         return window.moved(x, y)
 
-    def _native(self, window: PixelBox, level: int | None = None) -> Pixels:
-        reader = partial(self.tile.bands.read, window=window)
+    def _native(self, window: PixelBox, level: int | None = None, reduction: int = 1) -> Pixels:
+        reader = partial(self.tile.bands.read, window=window, reduction=reduction)
         values, valid = self.handles.read(self.tile.location, reader, level)
         if self.tile.stretch:
             values = self.tile.stretch(values)
         return Pixels(values, valid)
 
-    def _warped(self, window: PixelBox, level: int | None) -> Pixels:
+    def _warped(self, window: PixelBox, level: int | None, reduction: int) -> Pixels:
+        """Read from an overview `level`, or decode with a `reduction`, and resample the rest."""
         whole = self.handles.read(self.tile.location, extent, level)
+        whole = PixelBox(*(edge // reduction for edge in whole))
         scale = np.divide(whole[2:], self.tile.grid.window[2:])
         ratio = self.ratio * scale[0]
         step = max(int(ratio * 1.01), 1)  # average by this integer factor; interpolate the rest
@@ -74,7 +77,7 @@ class Resampler:
         cells = PixelBox.around(*bounds).grown(4).clipped(PixelBox.around(0, 0, *limit))
         if not cells.area:
             return Pixels.missing(window)
-        native = self._native(cells.scaled(step).clipped(whole), level)
+        native = self._native(cells.scaled(step).clipped(whole), level, reduction)
         source = averaged(native, step)
 
         low, high = -origin - SEAM_PX, limit - origin + SEAM_PX

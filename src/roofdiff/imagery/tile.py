@@ -11,7 +11,7 @@ from affine import Affine
 from numpy.typing import NDArray
 from pyproj import CRS
 from pyproj.exceptions import CRSError
-from rasterio.enums import MaskFlags
+from rasterio.enums import Compression, MaskFlags
 from rasterio.io import DatasetReader
 
 from roofdiff.errors import FormatError, RoofdiffError
@@ -35,6 +35,9 @@ class Tile:
     unit: float = 1  # metres per coordinate unit, if it has a local engineering CRS
     sidecars: tuple[str, ...] = ()  # such as its overviews and its mask
     sources: tuple[str, ...] = ()  # the files that it refers to, if it is a VRT
+    max_reduction: int = (
+        1  # the largest factor by which it can be decoded smaller, with no overview
+    )
     stretch: Stretch | None = None  # for data that is not 8-bit; set by `Scene.open`
 
     @classmethod
@@ -53,7 +56,10 @@ class Tile:
             files: dict[str, Any] = {
                 "sources" if dataset.driver == "VRT" else "sidecars": tuple(dataset.files[1:])
             }
-            return cls(location, grid, roles, overviews, version, _site_unit(dataset), **files)
+            unit, reduction = _site_unit(dataset), 1 if overviews else _jpeg_reduction(dataset)
+            return cls(
+                location, grid, roles, overviews, version, unit, max_reduction=reduction, **files
+            )
 
         tile = read_file(location, describe)
         if tile.bands.has_mask and tile.overviews:
@@ -97,6 +103,14 @@ def _check(dataset: DatasetReader) -> None:
     if dataset.transform.is_degenerate or not all(map(math.isfinite, dataset.transform)):
         cause = "has a georeference with no usable pixel size"
         raise RoofdiffError(name, cause, "Correct it with gdal_edit.")
+
+
+def _jpeg_reduction(dataset: DatasetReader) -> int:
+    """GDAL decodes JPEG in TIFF at up to an eighth of its size, if that leaves 128 pixels."""
+    if dataset.driver != "GTiff" or dataset.compression != Compression.jpeg:
+        return 1
+    factors = (f for f in (8, 4, 2) if max(dataset.shape) >= 128 * f)
+    return math.gcd(next(factors, 1), *dataset.shape)  # an inexact factor would shift the pixels
 
 
 def _site_unit(dataset: DatasetReader) -> float:

@@ -1,6 +1,5 @@
 """Computing a block of probabilities, as a pure function of a plan and a window."""
 
-from collections.abc import Callable
 from dataclasses import dataclass
 from typing import cast
 
@@ -17,6 +16,7 @@ from roofdiff.imagery.extremes import Extremes
 from roofdiff.imagery.pixels import Image, Mask, warped
 from roofdiff.imagery.single import Imagery
 from roofdiff.inference.clouds import under_cloud, under_trees
+from roofdiff.inference.deferred import Adjustment, Source, deferred
 from roofdiff.inference.description import STRIDE, Description, Task
 from roofdiff.inference.layer_check import Footprints, check_layer, drawn, for_layers
 from roofdiff.inference.maps import NOT_ASSESSED, Maps, Percent, in_percent
@@ -35,7 +35,7 @@ class Plan:
     imagery: Imagery
     model: Predictor
     block_size: int
-    adjustments: tuple[Callable[[Image], Image], ...] = ()  # contrast stretch for each image
+    adjustments: tuple[Adjustment, ...] = ()  # contrast stretch for each image
     layer: Footprints | None = None  # takes the place of an earlier image
 
     @classmethod
@@ -95,13 +95,9 @@ def _predicted(plan: Plan, block: PixelBox) -> tuple[Percent | None, Image]:
     imagery, description = plan.imagery, plan.description
     context = block.grown(description.margin).clipped(imagery.layout.working.window)
     window = imagery.output_window(block)
-    before, after, valid = imagery.read(context)
-    later, seen = after[block.within(context)], valid[block.within(context)]
-    if not window.area or not seen.any():
+    before, after, valid, later = _read(plan, block, context)
+    if not window.area or not valid[block.within(context)].any():
         return None, later
-
-    if plan.adjustments:
-        before, after = plan.adjustments[0](before), plan.adjustments[-1](after)
     if plan.layer is not None:
         before = drawn(plan.layer, context, imagery.to_output)
     resampled = imagery.layout.working != imagery.layout.output
@@ -131,10 +127,21 @@ def _predicted(plan: Plan, block: PixelBox) -> tuple[Percent | None, Image]:
                 maps.roofs[0], NOT_ASSESSED, where=~(visible if plan.layer is None else valid)
             )
             np.copyto(maps.roofs[1], NOT_ASSESSED, where=~visible)
-    return maps if visible.any() else None, later if seen.all() else later * seen[..., None]
+    return maps if visible.any() else None, later
 
 
-def _run(plan: Plan, before: Image, after: Image, valid: Mask, part: PixelBox) -> Percent:
+def _read(plan: Plan, block: PixelBox, context: PixelBox) -> tuple[Source, Source, Mask, Image]:
+    """Return both images, adjusted, where they are valid, and a picture of the block itself."""
+    adjustments = plan.adjustments or (np.asarray,) * len(plan.imagery.scenes)
+    if plan.model.prescreen and (images := deferred(plan.imagery, context, adjustments)):
+        return images[0], images[-1], np.ones(context.shape, bool), images[-1].picture(block)
+    before, after, valid = plan.imagery.read(context)
+    later, seen = after[block.within(context)], valid[block.within(context)]
+    later = later if seen.all() else later * seen[..., None]
+    return adjustments[0](before), adjustments[-1](after), valid, later
+
+
+def _run(plan: Plan, before: Source, after: Source, valid: Mask, part: PixelBox) -> Percent:
     """Return percentages over the images. Prescreening examines only valid pixels in `part`."""
     (height, width), model = before.shape[:2], plan.model
     unit = model.description.input_size or STRIDE
@@ -143,18 +150,18 @@ def _run(plan: Plan, before: Image, after: Image, valid: Mask, part: PixelBox) -
     inside = part.clipped(whole).within(whole)
     wanted[inside] = valid[inside]
     if plan.layer is not None:
-        maps = in_percent(check_layer(model, *images))
+        maps = in_percent(check_layer(model, *(image[:, :] for image in images)))
     elif model.prescreen:
         maps = screened(model, model.prescreen, *images, wanted)
     else:
-        maps = in_percent(model(*images))
+        maps = in_percent(model(*(image[:, :] for image in images)))
     if model.description.second_pass:
         add_second_pass(model, maps, *images, wanted)
     return maps.part((slice(height), slice(width)))
 
 
 def _run_in_tiles(
-    plan: Plan, before: Image, after: Image, valid: Mask, block: PixelBox, context: PixelBox
+    plan: Plan, before: Source, after: Source, valid: Mask, block: PixelBox, context: PixelBox
 ) -> Percent:
     """Return percentages over the context, running the model on one fixed tile at a time."""
     description = plan.description
@@ -168,8 +175,9 @@ def _run_in_tiles(
     return maps.map(lambda bands: np.pad(bands, [(0, 0), (top, bottom), (left, right)], "edge"))
 
 
-def _padded(image: Image, unit: int) -> Image:
+def _padded(image: Source, unit: int) -> Source:
     below, beside = (-side % unit for side in image.shape[:2])
     if not (below or beside):
         return image
-    return np.asarray(cv2.copyMakeBorder(image, 0, below, 0, beside, cv2.BORDER_REFLECT), np.uint8)
+    padded = cv2.copyMakeBorder(image[:, :], 0, below, 0, beside, cv2.BORDER_REFLECT)
+    return np.asarray(padded, np.uint8)

@@ -11,7 +11,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from roofdiff.geo.box import PixelBox
-from roofdiff.imagery.pixels import Image, Mask, dilated, shrunk
+from roofdiff.imagery.pixels import Mask, dilated
+from roofdiff.inference.deferred import Source, reduced
 from roofdiff.inference.maps import Percent, Probabilities, in_percent
 from roofdiff.inference.model import Predictor
 from roofdiff.inference.rectangles import CELL, CONTEXT, cover
@@ -22,7 +23,7 @@ FOLLOW_THRESHOLD = 0.1  # from this probability, neighbouring cells are examined
 
 
 def screened(
-    model: Predictor, prescreen: Predictor, before: Image, after: Image, wanted: Mask
+    model: Predictor, prescreen: Predictor, before: Source, after: Source, wanted: Mask
 ) -> Percent:
     """Return the model's percentages around the candidates in `wanted`, and zero elsewhere."""
     fine, coarse = (one.description.pixel_sizes.preferred for one in (model, prescreen))
@@ -30,20 +31,20 @@ def screened(
     return examined(model, found, before, after, _cells(wanted))
 
 
-def _candidates(prescreen: Predictor, scale: float, before: Image, after: Image) -> Mask:
+def _candidates(prescreen: Predictor, scale: float, before: Source, after: Source) -> Mask:
     """Return the cells that the prescreening model flags, on images resized by `scale`."""
     shape = before.shape[1::-1]
     # Round to the stride, with a bias upwards: too low a resolution would miss more.
     stride = prescreen.description.stride
     small = [max(round(side * scale / stride + 0.25), 1) * stride for side in shape]
-    seen = prescreen(shrunk(before, small), shrunk(after, small))
+    seen = prescreen(reduced(before, small), reduced(after, small))
     flagged = (_candidate_score(seen) >= prescreen.description.candidate).astype(np.float32)
     found = cv2.resize(flagged, [side // CELL for side in shape], interpolation=cv2.INTER_AREA) > 0
     # The network needs more context to judge a large roof, so wide candidates grow by a cell.
     return np.asarray(found | dilated(~dilated(~found, 1), 2))
 
 
-def examined(model: Predictor, wanted: Mask, before: Image, after: Image, limit: Mask) -> Percent:
+def examined(model: Predictor, wanted: Mask, before: Source, after: Source, limit: Mask) -> Percent:
     """Return percentages for the wanted cells in `limit`, and cells their detections reach."""
     whole, done = _extent(wanted), ~limit
     percent = model.description.blank(before.shape[:2])
@@ -59,7 +60,7 @@ def examined(model: Predictor, wanted: Mask, before: Image, after: Image, limit:
 
 
 def add_second_pass(
-    model: Predictor, percent: Percent, before: Image, after: Image, wanted: Mask
+    model: Predictor, percent: Percent, before: Source, after: Source, wanted: Mask
 ) -> None:
     """Where change is doubtful, average `percent` in place with a run on images rotated by 180°.
 
@@ -80,7 +81,7 @@ def add_second_pass(
 
 
 def _in_rectangles(
-    model: Predictor, wanted: Mask, before: Image, after: Image, step: int = 1
+    model: Predictor, wanted: Mask, before: Source, after: Source, step: int = 1
 ) -> Iterator[tuple[PixelBox, Probabilities]]:
     """Yield boxes that cover the wanted cells, each with the model's maps of it.
 
