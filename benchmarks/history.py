@@ -61,7 +61,7 @@ def added_share(data: Path, folder: Path) -> float:
     seconds: dict[bool, list[float]] = {False: [], True: []}
     for with_history in [False, True] * REPEATS:
         history, started = {BETWEEN: before} if with_history else None, time.process_time()
-        run = roofdiff.detect(before, after, dates=DATES, history=history)
+        run = roofdiff.detect(before, after, dates=DATES, history=history, threads=1)
         seconds[with_history].append(time.process_time() - started)
     alone, dated = map(statistics.median, seconds.values())
     changes = sum(run.counts.values())

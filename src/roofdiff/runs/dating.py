@@ -123,7 +123,7 @@ def _stand(
     pair, description = flight.pair, model.change.description
     outlines = shapely.transform([c.outline for c in changes], partial(apply, ~pair.to_output))
     window = PixelBox.around(*shapely.total_bounds(outlines)).grown(CONTEXT_PX)
-    window = window.snapped(max(description.stride, model.layer.description.stride))
+    window = window.snapped(description.stride)
     then, now, valid = pair.read(window)
     if not valid.any():
         return [None] * len(changes)
@@ -140,7 +140,9 @@ def _stand(
         """The pixels at which trees or shade could hide these roofs."""
         listed = np.zeros(window.shape, bool)
         listed[*np.hstack(roofs)] = True
-        return under_trees(in_percent(check_layer(model.layer, layer_picture(listed), then)))
+        padding = [(0, -side % model.layer.description.stride) for side in window.shape]
+        images = (np.pad(one, [*padding, (0, 0)], "edge") for one in (layer_picture(listed), then))
+        return under_trees(in_percent(check_layer(model.layer, *images)))
 
     def stands(change: Feature, roof: NDArray[np.intp]) -> bool | None:
         if not roof.size or visible[*roof].mean() < MIN_VISIBLE_SHARE:
