@@ -4,7 +4,18 @@ import csv
 
 import pytest
 import shapely
-from support import DEMOLISHED, NEW, Run, box_on_map, command, decide, save_layer
+from support import (
+    DEMOLISHED,
+    NEW,
+    Run,
+    box_on_map,
+    command,
+    decide,
+    gis,
+    ground,
+    save_layer,
+    save_plain,
+)
 from town import exported, query
 
 import roofdiff
@@ -118,3 +129,30 @@ def test_permits_need_parcels_with_the_same_numbers(run_with):
         run_with(MIXED, parcels=None)
     with pytest.raises(roofdiff.RoofdiffError, match="has no parcel of the layer"):
         run_with(MIXED, numbers="5678")
+
+
+def test_plain_images_with_no_change_take_every_record(detect, tmp_path):
+    image = save_plain(tmp_path / "a.png", ground())
+    lots = save_layer(tmp_path / "a.gpkg", [shapely.box(0, -99, 99, 0)], {"id": ["7"]})
+    (table := tmp_path / "permits.csv").write_text("parcel\n007\n")
+    run = detect(image, image, parcels=lots, permits=table, zones=lots, history={2020: image})
+    out = exported(run, tmp_path / "out", unpermitted=True)
+    assert (list(out.layer("zones")["assessed_share"]), results(out)) == ([1], {})
+
+
+def test_a_released_run_keeps_the_users_own_column_named_permitted(run_with, tmp_path):
+    run = run_with(MIXED, permits=None)
+    with gis(run.folder) as database:  # as format 2 had it
+        for name in ("footprint_keys", "located_on", "permitted", "permit_ids"):
+            database.execute(f"ALTER TABLE buildings DROP {name}")
+        database.execute("ALTER TABLE buildings ADD Permitted INTEGER DEFAULT 5")
+        database.execute("ALTER TABLE buildings DROP parcel_share")
+    out = exported(run, tmp_path / "out", permits=tmp_path / "permits.csv")
+    again = run_with(MIXED, output=run.folder, overwrite=True)
+    for result in (out, again):
+        rows = query(
+            result.folder / "buildings.gpkg", "SELECT permitted, permit_ids FROM buildings"
+        )
+        assert set(rows) == {(5, "A"), (5, "B"), (5, None)}
+    with pytest.raises(roofdiff.RoofdiffError, match="your own values"):
+        exported(again, tmp_path / "out", unpermitted=True)

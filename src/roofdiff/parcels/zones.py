@@ -16,16 +16,16 @@ from roofdiff.geo.identifiers import IdentifiedLayer
 from roofdiff.geo.polygons import Layer, Shapes, valid
 from roofdiff.kinds import Finding
 from roofdiff.parcels.assignment import copy_features
-from roofdiff.parcels.totals import DETAILS, TOTALS, add_totals_columns, sum_changes
+from roofdiff.parcels.totals import COUNTS, DETAILS, TOTALS, add_totals_columns, sum_changes
 
 LAYER = "zones"
 FINDINGS = {finding.replace(" ", "_"): finding for finding in get_args(Finding)}
 COLUMNS = {"zone": "TEXT", "assessed_share": "REAL"} | {
     name: kind
     for name, kind in (TOTALS | DETAILS).items()
-    if name not in ("parcel", "stacked_with")
+    if name not in ("parcel", "building_ids", "stacked_with")
 }
-FIRST_COLUMNS = "zone", "assessed_share", *TOTALS, *FINDINGS  # these precede the user's own
+FIRST_COLUMNS = "zone", "assessed_share", *COUNTS, "net_m2", *FINDINGS  # before the user's own
 KINDS = "zone|ward|district|tract|neighbou?rhood|precinct|municipality|borough|parish|commune"
 
 
@@ -107,6 +107,7 @@ def total_zones(path: Path, grid: Grid, where: str, foot_m: float | None) -> lis
             analysed = shapely.union_all(tree.geometries[tree.query(outline)] & outline)
             share = round(analysed.area / outline.area, 4) if outline else None
             fields = {"zone": name, "assessed_share": share} | totals.get(key, nothing)
+            del fields["building_ids"]  # a zone has too many for one cell
             if has_findings:
                 fields |= {column: findings[key, finding] for column, finding in FINDINGS.items()}
             table.update(row, fields)
