@@ -17,6 +17,7 @@ import rasterio
 from affine import Affine
 
 from roofdiff.datasets.dataset import Dataset
+from roofdiff.datasets.pairs import LabelledPair
 from roofdiff.geo.box import PixelBox
 
 SCENE = 1024
@@ -30,6 +31,7 @@ class Measured:
     seconds: float
     peak_gb: float
     record: dict[str, Any]
+    cpu_seconds: float
 
 
 def arguments(description: str | None) -> argparse.ArgumentParser:
@@ -43,16 +45,19 @@ def read(path: Path) -> np.ndarray:
         return file.read()
 
 
-def tiled_pair(data: Path, side: int, folder: Path, quiet: bool = False) -> list[Path]:
-    """Two JPEG-compressed GeoTIFFs, filled in turn with the scenes that no model trained on.
-
-    With `quiet`, only those in which nothing changed.
-    """
+def scenes(data: Path, quiet: bool = False) -> list[LabelledPair]:
+    """The scenes that no model trained on. With `quiet`, only those in which nothing changed."""
     dataset = Dataset.open(data)
     pairs = [
         p for split in ("val", "test") if split in dataset.splits for p in dataset.pairs(split)
     ]
-    pairs = [pair for pair in pairs if not (quiet and pair.read_label().changed.any())]
+    return [pair for pair in pairs if not (quiet and pair.read_label().changed.any())]
+
+
+def tiled_pair(data: Path, side: int, folder: Path, quiet: bool = False) -> list[Path]:
+    """Two JPEG-compressed GeoTIFFs, filled in turn with the `scenes`."""
+    folder.mkdir(exist_ok=True)
+    pairs = scenes(data, quiet)
     return [
         tiled([getattr(pair, date) for pair in pairs], side, folder / f"{date}.tif")
         for date in ("before", "after")
@@ -64,14 +69,14 @@ def tiled_dataset(data: Path, side: int, folder: Path) -> Path:
     dataset = Dataset.open(data)
     for split, role in product(dataset.splits, ("before", "after", "label")):
         (folder / split / role).mkdir(parents=True)
-        scenes = [getattr(pair, role) for pair in dataset.pairs(split)]
-        tiled(scenes, side, folder / split / role / f"{split}.tif")
+        images = [getattr(pair, role) for pair in dataset.pairs(split)]
+        tiled(images, side, folder / split / role / f"{split}.tif")
     return folder
 
 
-def tiled(scenes: list[Path], side: int, path: Path) -> Path:
+def tiled(images: list[Path], side: int, path: Path) -> Path:
     """A GeoTIFF that repeats the scenes: in JPEG for pictures, and in deflate for masks."""
-    bands = len(read(scenes[0]))
+    bands = len(read(images[0]))
     options = {"tiled": True} | (JPEG if bands == 3 else {"compress": "deflate"})
     with (
         rasterio.Env(GDAL_CACHEMAX=2**25),  # a child's peak memory starts from its parent's
@@ -79,7 +84,7 @@ def tiled(scenes: list[Path], side: int, path: Path) -> Path:
             path, "w", "GTiff", side, side, bands, CRS, ORIGIN, "uint8", **options
         ) as file,
     ):
-        for window, scene in zip(PixelBox(0, 0, side, side).blocks(SCENE), cycle(scenes)):
+        for window, scene in zip(PixelBox(0, 0, side, side).blocks(SCENE), cycle(images)):
             file.write(read(scene), window=window.ranges)
     return path
 
@@ -98,7 +103,12 @@ def measure(*arguments: object, checkout: Path | None = None) -> Measured:
     _, status, usage = os.wait4(process.pid, 0)
     if status and not serves:
         sys.exit(f"failed: {arguments}")
-    return Measured(time.perf_counter() - started, usage.ru_maxrss * 1024 / 1e9, {})
+    return Measured(
+        time.perf_counter() - started,
+        usage.ru_maxrss * 1024 / 1e9,
+        {},
+        usage.ru_utime + usage.ru_stime,
+    )
 
 
 def measure_detect(before: Path, after: Path, output: Path, *options: str) -> Measured:

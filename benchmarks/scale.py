@@ -1,6 +1,7 @@
 """Time and peak memory of `detect` as the area grows, on VRTs that repeat one 5120 px pair."""
 
 import tempfile
+from collections.abc import Sequence
 from pathlib import Path
 
 from common import CRS, ORIGIN, arguments, conclude, measure_detect, tiled_pair
@@ -8,6 +9,7 @@ from common import CRS, ORIGIN, arguments, conclude, measure_detect, tiled_pair
 from roofdiff.geo.box import PixelBox
 
 SIDE = 5120
+SIDES = SIDE, 4 * SIDE
 
 
 def repeated(image: Path, side: int) -> Path:
@@ -34,14 +36,12 @@ def repeated(image: Path, side: int) -> Path:
     return path
 
 
-def main() -> None:
-    parser = arguments(__doc__)
-    parser.add_argument("--sides", type=int, nargs="+", default=[5120, 20480], help="in pixels")
-    options = parser.parse_args()
+def measured(data: Path, sides: Sequence[int] = SIDES) -> dict[str, bool]:
+    """Print the time and memory at each size, and return whether each target is met."""
     peaks, rates = [], []
     with tempfile.TemporaryDirectory() as folder:
-        images = tiled_pair(options.data, SIDE, Path(folder))
-        for side in options.sides:
+        images = tiled_pair(data, SIDE, Path(folder))
+        for side in sides:
             output = Path(folder, f"out-{side}")
             run = measure_detect(*(repeated(image, side) for image in images), output)
             megapixels = side**2 / 1e6
@@ -54,11 +54,18 @@ def main() -> None:
                 run.record["timings_s"],
                 flush=True,
             )
-    targets = {"under 1.5 GB": max(peaks) < 1.5}
+    targets = {f"peak memory {max(peaks):.2f} GB, under 1": max(peaks) < 1}
     if len(peaks) > 1:
         targets["memory at most 1.5 times that of the smallest"] = max(peaks) <= 1.5 * peaks[0]
         targets["time linear: no rate under 0.9 of the smallest's"] = min(rates) >= 0.9 * rates[0]
-    conclude(targets)
+    return targets
+
+
+def main() -> None:
+    parser = arguments(__doc__)
+    parser.add_argument("--sides", type=int, nargs="+", default=SIDES, help="in pixels")
+    options = parser.parse_args()
+    conclude(measured(options.data, options.sides))
 
 
 if __name__ == "__main__":

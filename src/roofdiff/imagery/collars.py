@@ -75,7 +75,7 @@ def _suspects(view: View, pixels: Pixels, reduction: int = 1) -> list[Fill]:
     edge = Pixels(
         pixels.rgb[np.divmod(places, beside_edge.shape[1])][None], np.ones((1, len(places)), bool)
     )
-    sample = Pixels(*(np.ascontiguousarray(array[::step, ::step]) for array in pixels))
+    sample = Pixels(pixels.rgb[::step, ::step].copy(), pixels.valid[::step, ::step])
 
     def may_fill(fill: Fill) -> bool:
         along, inside = (np.count_nonzero(p.near(fill.colour, fill.noise)) for p in (edge, sample))
