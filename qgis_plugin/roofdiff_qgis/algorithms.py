@@ -5,11 +5,11 @@ from typing import Any, ClassVar
 
 from qgis import core
 
-from . import command
+from . import command, services
 
 Values = dict[str, Any]
-POLYGONS = [core.QgsProcessing.TypeVectorPolygon]
-DECIMAL = core.QgsProcessingParameterNumber.Double
+POLYGONS = [core.QgsProcessing.SourceType.TypeVectorPolygon]
+DECIMAL = core.QgsProcessingParameterNumber.Type.Double
 
 
 def polygons(name: str, title: str) -> core.QgsProcessingParameterDefinition:
@@ -60,7 +60,7 @@ class Algorithm(core.QgsProcessingAlgorithm):
         for parameter in self.inputs():
             self.addParameter(parameter)
         self.addParameter(
-            core.QgsProcessingParameterBoolean("OVERWRITE", "Replace earlier results")
+            core.QgsProcessingParameterBoolean("OVERWRITE", "Replace earlier results", False)
         )
         self.addParameter(core.QgsProcessingParameterFolderDestination("OUTPUT", "Output folder"))
         self.addOutput(core.QgsProcessingOutputVectorLayer("BUILDINGS", "Buildings"))
@@ -76,6 +76,7 @@ class Algorithm(core.QgsProcessingAlgorithm):
             for parameter in self.inputs()
             if values.get(parameter.name()) not in (None, "", core.NULL)
         }
+        given = {name: value for name, value in given.items() if value}  # such as an empty CRS
         folder = Path(self.parameterAsString(values, "OUTPUT", context))
         options, positional = self.arguments(given)
         options += [f"--{name.lower().replace('_', '-')}={value}" for name, value in given.items()]
@@ -92,7 +93,7 @@ class Algorithm(core.QgsProcessingAlgorithm):
                     details.forceName = True
                     context.addLayerToLoadOnCompletion(source, details)
                     found[name] = source
-        return {"OUTPUT": str(folder), "BUILDINGS": next(iter(found.values()))}
+        return {"OUTPUT": str(folder), "BUILDINGS": next(iter(found.values()), None)}
 
     def _as_text(
         self,
@@ -104,10 +105,9 @@ class Algorithm(core.QgsProcessingAlgorithm):
         name = parameter.name()
         if parameter.type() == "raster":
             layer = self.parameterAsRasterLayer(values, name, context)
-            if layer.providerType() != "gdal":
-                cause = f"{layer.name()} is a map service, and not a file. Export it as a GeoTIFF."
-                raise core.QgsProcessingException(cause)
-            return layer.source()
+            if layer is None:
+                raise core.QgsProcessingException(self.invalidRasterError(values, name))
+            return layer.source() if layer.providerType() == "gdal" else services.address(layer)
         if parameter.type() == "source":  # QGIS saves a selection or a scratch layer as a file
             path, layer = self.parameterAsCompatibleSourceLayerPathAndLayerName(
                 values, name, context, ["gpkg", "shp", "geojson", "fgb"], "gpkg", feedback

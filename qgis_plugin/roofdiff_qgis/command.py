@@ -21,6 +21,7 @@ MISSING = (
 )
 # QGIS sets these for its own Python, GDAL and PROJ, so they are not passed to the subprocess.
 QGIS_ENV_VARS = "PYTHONHOME", "PYTHONPATH", "PROJ_LIB", "PROJ_DATA", "GDAL_DATA", "GDAL_DRIVER_PATH"
+QGIS_ENV_VARS += ("PROJ_NETWORK",)  # offline, it would make every datum shift fail
 
 
 def run(arguments: list[str], feedback: QgsProcessingFeedback) -> None:
