@@ -65,6 +65,8 @@ class Handler(BaseHTTPRequestHandler):
             z, x, y = map(int, tile.groups())
             x, y = (y, x) if "/tile/" in url.path else (x, y)
             return self.tile(z, x, 2**z - 1 - y if "/tms/" in url.path else y)
+        if "years" in url.path and "bbox" in query and query.get("layers") != "show:7":
+            return self.reply(400, b"")
         if "bbox" in query:
             size = query.get("size") or f"{query['width']},{query['height']}"
             bounds, crs = map(float, query["bbox"].split(",")), query.get("srs", "EPSG:3857")

@@ -1,5 +1,6 @@
 """Imagery from map services, on this test's own server."""
 
+import cv2
 import numpy as np
 import pytest
 from map_server import KEY, png, serving
@@ -19,6 +20,8 @@ ADDRESSES = [
     "URL/wms?service=WMS&request=GetCapabilities",
     "URL/rest/services/cached/MapServer",
     "URL/rest/services/dynamic/MapServer?f=json",
+    "URL/rest/services/years/MapServer/7",
+    "URL/rest/services/years/MapServer|layername=7",
     f"URL/private/ImageServer?token={KEY}",
 ]
 
@@ -78,7 +81,11 @@ def with_roof(reply):
     return lambda tile: reply if (tile[..., :3] == ROOF).all(axis=2).any() else None
 
 
-@pytest.mark.parametrize("reply", [(404, b""), (200, png(np.full((256, 256, 4), 255, np.uint8)))])
+WHITE = np.full((256, 256, 4), 255, np.uint8)
+NOTICE = cv2.putText(np.full_like(WHITE, 204), "No data", (60, 130), 0, 1, (250, 250, 250, 204))
+
+
+@pytest.mark.parametrize("reply", [(404, b""), (200, png(WHITE)), (200, png(NOTICE))])
 def test_a_missing_or_blank_tile_is_not_analysed(check, server, tmp_path, reply):
     land = built(ground((700, 700)), STANDING)
     with serving(land.transpose(2, 0, 1), ORIGIN, UTM) as other:
@@ -107,6 +114,8 @@ def test_a_tile_that_fails_is_an_error_and_the_run_continues(check, server, tmp_
     ("address", "options", "cause"),
     [
         (XYZ, {"aoi": None}, "needs an area.*`aoi`"),
+        (f"{XYZ}|layername=2019", {}, "lists no layers"),
+        ("URL/years/MapServer|layername=Aerial", {}, "Give its number"),
         ("WMTS:URL/wmts", {}, "ortho, other.*layername="),
         ("URL/private/wrong-k3y-in-path/{z}/{x}/{y}?key=wrong-k3y", {}, "HTTP status 403"),
     ],

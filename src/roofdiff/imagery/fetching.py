@@ -36,7 +36,7 @@ FILE_SIDE_PX = 1024
 MARGIN_M = 30  # around the area, for co-registration and for the model's context
 PROBES = 12  # places at which a zoom level is tried
 MAX_AGE = timedelta(days=7)  # after that, the service may have published other imagery
-BLANK_SHARE = 0.8  # a tile with this share of one colour is a blank, or a "no data" notice
+BLANK_SHARE = 0.8  # of a blank tile, the least share that has its background colour
 COMPLETE = ".complete"  # marks a finished download, and holds its note
 
 
@@ -140,15 +140,18 @@ def _read(
     colours = bands[:3] if len(bands) > 2 else bands[:1]
     valid = bands[-1] > 127 if len(bands) in (2, 4) else np.ones(whole.shape, bool)
     for cell in (block.within(whole) for block in whole.blocks(min(width, 256))):
-        if _is_blank(colours[:, *cell][:, ::4, ::4][:, valid[cell][::4, ::4]]):
+        if valid[cell].all() and _is_blank(colours[:, *cell]):
             valid[cell] = False
     return colours[:, *window.within(whole)], valid[window.within(whole)]
 
 
-def _is_blank(pixels: NDArray[np.uint8]) -> bool:
-    """Return whether a tile's pixels, one in each column, are nearly all of one colour."""
-    usual = np.median(pixels, axis=1, keepdims=True) if pixels.size else 0
-    return bool((pixels == usual).all(axis=0).sum() > BLANK_SHARE * pixels.shape[1])
+def _is_blank(tile: NDArray[np.uint8]) -> bool:
+    """Return whether a tile is one colour, apart from any "no data" notice in its middle.
+
+    Where the imagery ends inside a tile, it crosses the tile's border.
+    """
+    plain = (tile == tile[:, :1, :1]).all(axis=0)
+    return bool(plain[[0, -1]].all() and plain[:, [0, -1]].all() and plain.mean() > BLANK_SHARE)
 
 
 def _write(bands: NDArray[np.uint8], valid: NDArray[np.bool_], grid: Grid, path: Path) -> None:

@@ -11,7 +11,7 @@ from xml.sax.saxutils import escape
 import rasterio
 from rasterio.io import DatasetReader
 
-from roofdiff.errors import RoofdiffError, raise_if_disk_is_full
+from roofdiff.errors import RoofdiffError
 from roofdiff.geo.locations import LAYER, is_url, split_options
 from roofdiff.imagery.access import GDAL_ERRORS, gdal_settings, open_with
 
@@ -24,9 +24,10 @@ WEB_MERCATOR = f"""<DataWindow><UpperLeftX>{-EDGE}</UpperLeftX><UpperLeftY>{EDGE
 <Projection>EPSG:3857</Projection><BlockSizeX>256</BlockSizeX><BlockSizeY>256</BlockSizeY>
 <BandsCount>4</BandsCount><ZeroBlockHttpCodes>204,404</ZeroBlockHttpCodes>"""
 ARCGIS_EXPORT = """<BBoxOrder>xyXY</BBoxOrder><SRS>3857</SRS><ImageFormat>png32</ImageFormat>
-<Transparent>true</Transparent>"""
-XYZ, ARCGIS = r"(?i)\{z\}|%7Bz%7D", r"(?i)/(Map|Image)Server/?(\?|$)"
+<Transparent>true</Transparent><Layers>{layers}</Layers>"""
+XYZ, ARCGIS = r"(?i)\{z\}|%7Bz%7D", r"(?i)^(.*?/(Map|Image)Server)/?(\d*)/?(?:\?(.*))?$"
 WMS, WMTS = r"(?i)^WMS:|[?&]service=wms\b", r"(?i)^WMTS:|[?&]service=wmts\b|WMTSCapabilities\.xml"
+PLACEHOLDER = r"(?i)\$?(?:\{|%7B)-?([xyz])(?:\}|%7D)"  # in an XYZ template
 DESCRIPTION = r"\s*(<\?xml[^>]*>\s*)?(<!--[\s\S]*?-->\s*)*<GDAL_WMT?S"  # GDAL's XML for a service
 
 
@@ -42,24 +43,15 @@ class Service:
     @classmethod
     def of(cls, source: str) -> "Service | None":
         """Return the service that a source names, or None if it is something else."""
-        with (
-            suppress(OSError, ValueError),
-            Path(source).expanduser().open(encoding="utf-8-sig") as file,
-        ):
-            return (
-                cls(start + file.read())
-                if re.match(DESCRIPTION, start := file.read(1024))
-                else None
-            )
-        address = source.partition("|")[0]
-        if re.match(DESCRIPTION, source):
-            return cls(source)
-        is_service = any(re.search(kind, address) for kind in (XYZ, ARCGIS, WMS, WMTS))
-        if not (is_service and is_url(re.sub("(?i)^WMT?S:", "", address))):
+        address, bar, options = source.partition("|")
+        with suppress(OSError, ValueError), Path(address).expanduser().open("rb") as file:
+            if re.match(DESCRIPTION, file.read(1024).decode("utf-8-sig", "replace")):
+                address = Path(file.name).read_text("utf-8-sig")
+        is_online = is_url(re.sub("(?i)^WMT?S:", "", address))
+        is_service = is_online and any(re.search(one, address) for one in (XYZ, ARCGIS, WMS, WMTS))
+        if not (is_service or re.match(DESCRIPTION, address)):
             return None
-        layer = split_options(f"service://{source[len(address) :]}", ["layername"])[1].get(
-            "layername"
-        )
+        layer = split_options(f"map://service{bar}{options}", ["layername"])[1].get("layername")
         return cls(address, layer)
 
     @property
@@ -79,50 +71,51 @@ class Service:
             with gdal_settings(), settings, self._open() as dataset:
                 yield dataset
         except GDAL_ERRORS as error:
-            raise_if_disk_is_full(error)
             fix = "Check its address, any key and the connection; the same command then continues."
             # Drop the original exception, whose text may contain the key.
             raise ServerError(self.name, f"cannot be read ({self._redacted(error)})", fix) from None
 
     def _open(self) -> DatasetReader:
-        address = self.address
+        address, url = self.address, re.sub("(?i)^WMT?S:", "", self.address)
         if re.match(DESCRIPTION, address):
-            return self._chosen(_open(address))
+            return self._chosen(address)
         if re.search(XYZ, address):
-            template = re.sub(
-                r"(?i)\$?(?:\{|%7B)-?([xyz])(?:\}|%7D)", lambda m: f"${{{m[1].lower()}}}", address
-            )
-            origin = "bottom" if re.search(r"(?i)(\{|%7B)-y", address) else "top"
-            return _open(_description("TMS", template.replace("{s}", "a"), origin))
-        url = re.sub("(?i)^WMT?S:", "", address)
+            origin = "bottom" if re.search(r"(?i)(\{|%7B)-y", url) else "top"
+            url = re.sub(PLACEHOLDER, lambda found: f"${{{found[1].lower()}}}", url)
+            return self._chosen(_description("TMS", url.replace("{s}", "a"), origin))
         if re.search(WMTS, address):
-            return self._chosen(
-                _open(f"WMTS:{url}" + (f",layer={self.layer}" if self.layer else ""))
-            )
-        if re.search(WMS, address):
-            return self._chosen(_open(f"WMS:{url}"))
-        root, _, query = address.partition("?")
-        root, query = root.rstrip("/"), re.sub(r"(^|&)(f|pretty)=\w*", "", query).lstrip("&")
-        if not query:  # GDAL finds a cache of tiles by itself, but would not send a token to it
+            return self._chosen(f"WMTS:{url}")
+        if re.search(WMS, address) or not (arcgis := re.match(ARCGIS, address)):
+            return self._chosen(f"WMS:{url}")
+        root, kind, number, query = arcgis.groups("")
+        if not (query := re.sub(r"(^|&)(f|pretty)=\w*", "", query).lstrip("&")):
+            # GDAL finds a cache of tiles by itself, but would not send a token to it.
             with suppress(*GDAL_ERRORS):
                 return _open(f"{root}?f=json")
-        operation = "exportImage" if root.lower().endswith("imageserver") else "export"
-        return _open(_description("AGS", f"{root}/{operation}?{query}", settings=ARCGIS_EXPORT))
+        if not re.fullmatch(r"\d*", number := self.layer or number):
+            fix = f'Give its number, as in "ADDRESS{LAYER}3".'
+            raise RoofdiffError(self.name, "takes no layer's name", fix)
+        operation = "exportImage" if kind.lower() == "image" else "export"
+        settings = ARCGIS_EXPORT.format(layers=number and f"show:{number}")
+        return _open(_description("AGS", f"{root}/{operation}?{query}", settings=settings))
 
-    def _chosen(self, dataset: DatasetReader) -> DatasetReader:
-        """Return the dataset, or the layer to use if the address lists a server's layers."""
-        names = [v for k, v in dataset.tags(ns="SUBDATASETS").items() if k.endswith("_NAME")]
-        if dataset.count and not (self.layer and names):
+    def _chosen(self, name: str) -> DatasetReader:
+        """Open a dataset, or the layer to use if it lists a server's layers."""
+        if (dataset := _open(name)).count and not self.layer:
             return dataset
-        dataset.close()
+        with dataset:
+            listed = [v for k, v in dataset.tags(ns="SUBDATASETS").items() if k.endswith("_NAME")]
         layers = {
-            unquote(m[1]): name
-            for name in names[::-1]
-            if (m := re.search(r"(?i)[?&,]layers?=([^&,]*)", name))
+            unquote(found[1]).strip('"'): one
+            for one in listed[::-1]
+            if (found := re.search(r"(?i)[?&,]layers?=([^&,]*)", one))
         }
         if self.layer in layers or (len(layers) == 1 and not self.layer):
             return _open(layers[self.layer or next(iter(layers))])
-        cause = f"has these layers: {', '.join(sorted(layers)) or 'none'}"
+        if not layers:
+            fix = f"Check its address, and remove any {LAYER}."
+            raise RoofdiffError(self.name, "lists no layers to choose from", fix)
+        cause = f"has these layers: {', '.join(sorted(layers))}"
         raise RoofdiffError(self.name, cause, f'Choose one, as in "ADDRESS{LAYER}NAME".')
 
     def _redacted(self, error: BaseException) -> str:
