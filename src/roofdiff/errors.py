@@ -1,6 +1,5 @@
 """The errors that users can fix."""
 
-import errno
 import re
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -60,12 +59,6 @@ def needs_extra(extra: str, feature: str) -> Iterator[None]:
             f"needs the package {error.name}, which is not installed",
             f'In the roofdiff folder, run: pip install ".[{extra}]"',
         ) from error
-
-
-def raise_if_disk_is_full(error: Exception) -> None:
-    """Raise an OSError if a library's error says that a write failed, so no input is blamed."""
-    if cause := re.search("disk is full|disk I/O error|No space left|File too large", str(error)):
-        raise OSError(errno.ENOSPC, cause[0]) from error
 
 
 def require_range(keyword: str, value: float | None, low: float, high: float) -> None:

@@ -109,3 +109,12 @@ def test_a_shapefile_gets_short_field_names_without_a_warning(pair, detect, tmp_
     fields = dict(zip(meta["fields"], columns, strict=True))
     assert {"reviewed_a", "footprint", "footprint_", "already_li"} <= fields.keys()
     assert (list(fields["Reviewed_1"]), meta["crs"]) == ([7] * 4, "EPSG:32614")
+
+
+def test_text_that_a_shapefile_cuts_is_named(pair, detect, tmp_path, recwarn):
+    run = detect(*pair)
+    decide(run.folder, {1: {"note": "ü" * 200}})
+    result = roofdiff.export(run.folder, tmp_path / "out")
+    assert not [warning for warning in recwarn if warning.category is RuntimeWarning]
+    assert "only the first 254 bytes of note" in str(result.notes)
+    assert pyogrio.raw.read(result.folder / "buildings.shp", columns=["note"])[3][0][0] == "ü" * 127

@@ -132,7 +132,7 @@ def test_json_quiet_events_and_logging(pair, toy, detect, tmp_path, caplog):
     assert {"text": "Comparing", "done": 6, "total": 6} in events
     with caplog.at_level(logging.INFO, "roofdiff"):
         detect(*pair)
-    assert "Tracing" in caplog.text
+    assert "Writing the files" in caplog.text
 
 
 def cube(*days):

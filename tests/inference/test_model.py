@@ -60,3 +60,19 @@ def test_auto_says_why_a_gpu_that_was_expected_is_not_used(detect, pair, monkeyp
     assert "CPU" not in str(detect(*pair).record["notes"])
     monkeypatch.setattr("roofdiff.inference.model.distributions", lambda name: [name])
     assert "The CPU was used: the ONNX Runtime that" in detect(*pair).record["notes"][0]
+
+
+def test_a_cuda_provider_that_fails_at_its_first_run_is_noticed(toy, monkeypatch):
+    class Failing(onnxruntime.InferenceSession):
+        def __init__(self, graph, options, providers, **_):
+            super().__init__(graph, options, [CPU])
+            self.get_providers = lambda: providers
+
+        def run(self, *_):
+            raise onnxruntime.capi.onnxruntime_pybind11_state.Fail("CUDNN failure")
+
+    monkeypatch.setattr(onnxruntime, "get_available_providers", lambda: [CUDA, CPU])
+    monkeypatch.setattr(onnxruntime, "InferenceSession", Failing)
+    assert Model.load(toy, "auto").device == "cpu"
+    with pytest.raises(RoofdiffError, match="CUDNN failure"):
+        Model.load(toy, "cuda")

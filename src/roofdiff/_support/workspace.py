@@ -1,5 +1,6 @@
 """An output folder that one run locks at a time, and that only receives complete files."""
 
+import errno
 import json
 import os
 import shutil
@@ -8,6 +9,7 @@ from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextlib import ExitStack, closing, contextmanager, suppress
 from dataclasses import dataclass
 from pathlib import Path
+from tempfile import TemporaryFile
 
 from filelock import FileLock, Timeout
 
@@ -18,6 +20,7 @@ SIDECARS = (".aux.xml", ".ovr", "-wal", "-shm", "-journal")  # stale ones mislea
 SCRATCH = ".unfinished"
 PUBLISHING = "publishing"  # lists the files that are being replaced
 SETTING_ASIDE, REPLACED = "setting-aside", "replaced"  # hold old results during/after the move
+NO_ROOM = errno.ENOSPC, errno.EDQUOT, errno.EFBIG, errno.EROFS
 RECORD_FILES = "run.json", "export.json", "footprints.json"  # of commands that write images
 
 
@@ -154,9 +157,23 @@ def claim(folder: StrPath, results: Results, overwrite: bool) -> Iterator[Worksp
             for stale in (space.staging, space.scratch / REPLACED):
                 shutil.rmtree(stale, ignore_errors=True)
             space.staging.mkdir(parents=True)
-            yield space
+            try:
+                yield space
+            except Exception:
+                _require_room(space.staging)  # libraries report a full disk as all sorts of faults
+                raise
     except OSError as error:
-        raise cannot_write(space.folder, error.strerror or error) from error
+        place, folder = Path(error.filename or "").absolute(), space.folder.absolute()
+        is_ours = place.is_relative_to(folder) or folder.is_relative_to(place)
+        if is_ours if error.filename else error.errno in NO_ROOM:
+            raise cannot_write(space.folder, error.strerror) from error
+        raise  # another file's, or the caller's own
+
+
+def _require_room(folder: Path) -> None:
+    """Raise the system's own error if a few megabytes cannot be written into a folder."""
+    with suppress(FileNotFoundError), TemporaryFile(dir=folder) as probe:
+        probe.write(bytes(2**22))
 
 
 @contextmanager

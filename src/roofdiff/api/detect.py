@@ -60,7 +60,7 @@ def detect(
         after: The after image: a file, a folder or glob of tiles, a URL, a map service, a STAC
             item, a rasterio dataset, a NumPy or xarray array, or a list of these.
         output: The folder to write into. Without one, the result is in memory alone.
-        model: A bundled model's name, a `model.onnx`, or the folder that holds one.
+        model: A bundled model's name, a `model.onnx`, the folder that holds one, or its address.
         threshold: The probability that counts as change. By default, the model's.
         min_area: Buildings under this many square metres are dropped.
         pixel_size: The resolution (GSD) in m/pixel, for images with no CRS.

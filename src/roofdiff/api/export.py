@@ -160,7 +160,7 @@ def export(
             if target:
                 _reproject(staged, target)
             gpkg.vacuum(copy)
-            layers.write_copy(copy, staged / SHAPEFILE[0])
+            notes += layers.write_shapefile(copy, staged / SHAPEFILE[0])
         record.files = [*space.staged, RECORD]
         facts = record.model_dump(mode="json", include=RECORDED)
         notes = [*summary.findings(facts), *notes, summary.licence(facts)]

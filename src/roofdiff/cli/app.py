@@ -102,5 +102,8 @@ def main() -> None:
     except roofdiff.RoofdiffError as error:
         print(f"error: {error.for_command_line()}", file=sys.stderr)
         sys.exit(2)
+    except OSError as error:
+        print(f"error: {error}", file=sys.stderr)
+        sys.exit(2)
     finally:
         gc.freeze()  # saves the 0.1 s in which Python would search for cycles as it exits

@@ -12,7 +12,7 @@ import shapely
 from numpy.typing import NDArray
 from pyogrio.errors import DataLayerError, DataSourceError, GeometryError
 
-from roofdiff.errors import FormatError, RoofdiffError, raise_if_disk_is_full
+from roofdiff.errors import FormatError, RoofdiffError
 from roofdiff.geo.grid import Grid, Points, parsed
 from roofdiff.geo.locations import public, short_name
 from roofdiff.geo.wkb import from_wkb
@@ -148,7 +148,6 @@ def explained(path: str) -> Iterator[None]:
         raise RoofdiffError(path, cause, "Convert it with ogr2ogr -nlt MULTIPOLYGON.") from error
     except (DataSourceError, DataLayerError) as error:
         detail = public(str(error)).partition("; It might help")[0]  # advice on pyogrio's drivers
-        raise_if_disk_is_full(error)
         unknown = "not recognized as" in detail or "No such file" in detail
         fix = "Give a file of polygons that QGIS opens, or convert it to a GeoPackage with ogr2ogr."
         kind = FormatError if unknown else RoofdiffError

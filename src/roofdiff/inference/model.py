@@ -118,7 +118,8 @@ class Model:
         if device == "cpu":
             return loaded
         try:  # no prescreening: its many small calls would leave a GPU idle
-            return replace(loaded, device="cuda", graph=_for_cuda(loaded.graph), prescreen=None)
+            graph = _for_cuda(loaded.graph, loaded.description.input_size or 256)
+            return replace(loaded, device="cuda", graph=graph, prescreen=None)
         except RoofdiffError as error:
             if device == "cuda":
                 raise
@@ -182,7 +183,7 @@ class Model:
         return {**vars(self), "_session": []}  # another process builds its own
 
 
-def _for_cuda(graph: bytes) -> bytes:
+def _for_cuda(graph: bytes, side: int) -> bytes:
     # Both packages write the same files, so whichever was installed last is the one that runs.
     cause = "the ONNX Runtime that was installed last is the one without CUDA"
     fix = "Uninstall onnxruntime, and install onnxruntime-gpu again"
@@ -191,8 +192,12 @@ def _for_cuda(graph: bytes) -> bytes:
         from roofdiff.inference.float16 import as_float16
     graph = as_float16(graph)
     try:
-        _session(graph, CUDA, 1)
-    except RuntimeError as error:
+        # Some faults, such as a missing cuDNN, appear only at the first run.
+        image = as_batch(np.zeros((side, side, 3), np.uint8))
+        _session(graph, CUDA, 1).run(None, {"before": image, "after": image})
+    except RoofdiffError:
+        raise
+    except Exception as error:  # ONNX Runtime's errors share no narrower base
         fix = "Update the driver and CUDA, or give `device='cpu'`."
         raise RoofdiffError("`device='cuda'`", f"{NO_GPU} ({error})", fix) from error
     return graph

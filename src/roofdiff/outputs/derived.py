@@ -58,7 +58,8 @@ def write_summaries(
             totals.total_parcels(package, where, foot_m)
             header, cursor = totals.table_rows(package, totals.LAYER, totals.TOTALS)
             write_csv(folder / names.PARCELS, header, rows := [row[1:] for row in cursor])
-            write_workbook(folder / names.WORKBOOK, header, rows)
+            cuts = write_workbook(folder / names.WORKBOOK, header, rows)
+            record.notes += [note for note in cuts if note not in record.notes]
         if by_zone:
             header, cursor = totals.table_rows(package, zones.LAYER, zones.FIRST_COLUMNS)
             write_csv(folder / names.ZONES, header, (row[1:] for row in cursor))

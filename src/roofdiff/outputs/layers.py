@@ -1,6 +1,7 @@
 """buildings.gpkg and its copies in other formats, written in batches of bounded size."""
 
 import itertools
+import warnings
 from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
 from typing import Any
@@ -20,7 +21,7 @@ from roofdiff.geo.layer_files import write_layer
 from roofdiff.outputs.style import qgis_styles
 
 BATCH_VERTICES = 200_000
-MAX_NAME_BYTES = 10  # of a field in a Shapefile
+MAX_NAME_BYTES, MAX_TEXT_BYTES = 10, 254  # of a field in a Shapefile
 DTYPES = {"TEXT": object, "REAL": float, "BOOLEAN": bool, "INTEGER": np.int64}
 COPY_OPTIONS = {
     ".geojson": {"RFC7946": "YES", "COORDINATE_PRECISION": 8},
@@ -57,9 +58,9 @@ def batches(strips: Iterable[Strip]) -> Iterator[list[Strip]]:
     yield batch
 
 
-def write_copy(layers: Path, path: Path, layer: str = "buildings") -> None:
-    """Copy a layer to GeoJSON or a Shapefile, according to the suffix of `path`."""
-    query = {"sql": _for_shapefile(layers, layer)} if path.suffix == ".shp" else {"layer": layer}
+def write_copy(layers: Path, path: Path, layer: str = "buildings", sql: str = "") -> None:
+    """Copy a layer, or the result of `sql`, to the format that the suffix of `path` names."""
+    query = {"sql": sql} if sql else {"layer": layer}
     with pyogrio.raw.open_arrow(layers, batch_size=4096, **query) as (meta, stream):
         pyogrio.raw.write_arrow(
             stream,
@@ -71,11 +72,13 @@ def write_copy(layers: Path, path: Path, layer: str = "buildings") -> None:
         )
 
 
-def _for_shapefile(layers: Path, layer: str) -> str:
-    """Return a query of a layer whose field names fit a Shapefile, so that GDAL need not warn."""
+def write_shapefile(layers: Path, path: Path) -> list[str]:
+    """Copy the buildings under field names that fit. Returns a note on any text that was cut."""
     with connected(layers) as database:
-        table = Table(database, layer)
+        table = Table(database, "buildings")
         names = [name for name in table.columns() if name not in (table.key, table.geometry)]
+        too_long = f"SELECT 1 FROM buildings WHERE length(CAST({{}} AS BLOB)) > {MAX_TEXT_BYTES}"
+        long = [n for n in names if database.execute(too_long.format(quoted(n))).fetchone()]
     taken, columns = set[str](), [quoted(table.geometry)]
     for name in names:
         endings = itertools.chain([""], (f"_{number}" for number in itertools.count(1)))
@@ -85,7 +88,11 @@ def _for_shapefile(layers: Path, layer: str) -> str:
         short = next(one for one in cut if one.lower() not in taken)
         taken.add(short.lower())
         columns.append(f"{quoted(name)} AS {quoted(short)}")
-    return f"SELECT {', '.join(columns)} FROM {layer}"
+    if long:
+        warnings.filterwarnings("ignore", "(?s)Value .* has been truncated", RuntimeWarning)
+    write_copy(layers, path, sql=f"SELECT {', '.join(columns)} FROM buildings")
+    limit = f"the first {MAX_TEXT_BYTES} bytes of {', '.join(long)}, a Shapefile's limit"
+    return [f"{path.name} has only {limit}. {layers.name} has all."] if long else []
 
 
 def write_table(layers: GeoPackage, path: Path) -> None:

@@ -37,7 +37,11 @@ class Cache:
             partial = self.folder / f"{os.getpid()}.npy"
             for path, array in zip(paths, self._decode(pair), strict=True):
                 np.save(partial, array)
-                partial.replace(path)
+                # Another worker may have been first. On Windows, its mapped file must stay.
+                try:
+                    partial.rename(path)
+                except FileExistsError:
+                    partial.unlink()
         return Decoded(*(np.asarray(np.load(path, mmap_mode="r")) for path in paths))
 
     def _decode(self, pair: SurveyedPair) -> Decoded:
