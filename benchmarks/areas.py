@@ -17,8 +17,8 @@ import roofdiff
 from roofdiff.buildings.outlines import outlines
 from roofdiff.datasets.dataset import Dataset
 from roofdiff.geo.box import PixelBox
-from roofdiff.inference.model import bundled_names
-from roofdiff.parcels.areas import COVERAGE, TOLERANCES, tolerance_m2
+from roofdiff.inference.model import Model, bundled_names
+from roofdiff.parcels.areas import COVERAGE, TOLERANCES, measured_tolerances, tolerance_m2
 from roofdiff.runs.folder import SavedRun
 
 PIXEL_SIZE = 0.5
@@ -48,25 +48,27 @@ def main() -> None:
     given, tests, factors = parser.parse_args(), {}, {}
     for model in bundled_names():
         found, true, _ = matched_areas(given.data, "val", model)
+        sha256 = Model.load(model).sha256
         bias = np.median(found / true)
         print(f"{model}: on val, the median of {len(found)} areas is off by {bias - 1:+.1%}")
-        found, true, count = tests[model] = matched_areas(given.data, "test", model)
+        found, true, count = tests[model, sha256] = matched_areas(given.data, "test", model)
         print(f"  on test, {len(found)} of {count} detections match a building")
         # The sheets state the outline's own area, so its tolerance is the one that is kept.
         for name, areas in {"without val's bias": found / bias, "as stated": found}.items():
             relative = areas / true - 1
             factor = np.quantile(np.abs(areas - true) / np.sqrt(areas), COVERAGE, method="higher")
-            factors[model] = math.ceil(10 * factor) / 10
+            factors[sha256] = math.ceil(10 * factor) / 10
             print(
                 f"  {name:18} bias {np.median(relative):+.1%};",
                 f"median error {np.median(np.abs(relative)):.1%};",
-                f"{COVERAGE:.0%} within {factors[model]} m × √area",
+                f"{COVERAGE:.0%} within {factors[sha256]} m × √area",
             )
     if given.write:
-        TOLERANCES.write_text(json.dumps(factors) + "\n", "utf-8")
+        TOLERANCES.write_text(json.dumps(factors, indent=2) + "\n", "utf-8")
     targets = {}
-    for model, (found, true, _) in tests.items():
-        share = np.mean(np.abs(found - true) <= [tolerance_m2(area, model) for area in found])
+    for (model, sha256), (found, true, _) in tests.items():
+        share = np.mean(np.abs(found - true) <= [tolerance_m2(area, sha256) for area in found])
+        targets[f"{model}: its tolerance is stored"] = sha256 in measured_tolerances()
         targets[f"{model}: the stored tolerance holds for {share:.1%}"] = share >= COVERAGE
     conclude(targets)
 

@@ -11,7 +11,10 @@ from roofdiff.parcels.numbers import ParcelNumbers
 from roofdiff.parcels.permit_table import PermitTable
 
 CLEAN = "Parcel,Permit,Issued,Type,Area (m²)\n12-1,A,2021-03-04,Café,1234.5\n12-2,B,2022-11-25,,\n"
-ROWS = [("12-1", "A", "2021-03-04", "Café", 1234.5), ("12-2", "B", "2022-11-25", None, None)]
+ROWS = [
+    ("12-1", "A", "2021-03-04", "Café", 1234.5, None),
+    ("12-2", "B", "2022-11-25", None, None, None),
+]
 
 
 @pytest.fixture
@@ -93,4 +96,4 @@ def test_what_is_ambiguous_stops_with_the_choices(read, text, message, answer):
 
 def test_columns_can_be_named_or_switched_off(read):
     text = CLEAN.replace("Parcel", "Key").replace("Issued", "When")
-    assert read(text, field="key", date="When", area="") == [(*row[:4], None) for row in ROWS]
+    assert read(text, field="key", date="When", area="") == [(*r[:4], None, None) for r in ROWS]

@@ -57,7 +57,7 @@ def test_each_change_is_permitted_larger_or_not_permitted(run_with):
     assert run.record["permitted"] == {"yes": 2, "exceeds": 1, "no": 1}
 
 
-def test_a_permit_counts_only_within_its_dates_and_for_its_type(run_with):
+def test_a_permit_counts_only_within_its_dates_and_by_its_type_and_status(run_with):
     cases = [
         ("2014-01-01,New", True),
         ("2013-12-31,New", False),
@@ -66,9 +66,14 @@ def test_a_permit_counts_only_within_its_dates_and_for_its_type(run_with):
         (",New", False),
         ("2020-01-01,Demolish garage", False),
         ("2020-01-01,Demolish and rebuild", True),
+        ("2020-01-01,Demolish shed and construct garage", True),
         ("2020-01-01,Plumbing", False),
+        ("2020-01-01,Detached garage with electrical", True),
+        ("2020-01-01,New,Withdrawn", False),
+        ("2020-01-01,New,Expired", True),
     ]
-    run = run_with([f"01-1,P{n},{cells}," for n, (cells, _) in enumerate(cases)])
+    rows = [f"01-1,P{n},{cells}" for n, (cells, _) in enumerate(cases)]
+    run = run_with(rows, header="APN,Permit No,Issued,Type,Status\n")
     counted = {f"P{n}" for n, (_, counts) in enumerate(cases) if counts}
     assert set(results(run)["01-1"][1].split(", ")) == counted
 

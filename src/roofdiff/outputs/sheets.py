@@ -72,7 +72,7 @@ def write_sheets(
             omitted=max(count - SHEETS_PER_FILE * MAX_FILES, 0),
             unit=unit,
             coverage=COVERAGE,
-            is_measured=record.model.name in measured_tolerances(),
+            is_measured=record.model.sha256 in measured_tolerances(),
             checked=totals.is_checked_for_permits(layers),
         )
     if count > SHEETS_PER_FILE * MAX_FILES:
@@ -145,7 +145,7 @@ def _text(
             "change": change,
             "note": layout.note(change.note or ""),
             "sides": _sides(change, unit),
-            "tolerance": unit.area(tolerance_m2(change.area_m2, record.model.name)),
+            "tolerance": unit.area(tolerance_m2(change.area_m2, record.model.sha256)),
         }
         for change in changes[: layout.rows]
     ]

@@ -10,7 +10,7 @@ from roofdiff.geo.grid import parsed
 
 M2_PER_FT2 = 0.3048**2
 # An outline errs along its edge, so the error of its area grows with the square root of that area.
-# This file has each bundled model's factor, in metres, which `benchmarks/areas.py` measures.
+# This file has that factor in metres, by the model file's SHA-256. `benchmarks/areas.py` writes it.
 TOLERANCES = Path(__file__).with_name("tolerances.json")
 COVERAGE = 0.9  # the share of detected areas that lie within the tolerance
 
@@ -45,7 +45,7 @@ def measured_tolerances() -> dict[str, float]:
     return dict(json.loads(TOLERANCES.read_bytes()))
 
 
-def tolerance_m2(area_m2: float, model: str) -> float:
-    """Return how far a detected area may be from the roof's. A user's model gets the widest."""
+def tolerance_m2(area_m2: float, model_sha256: str) -> float:
+    """Return how far a detected area may be from the roof's. Unmeasured models get the widest."""
     factors = measured_tolerances()
-    return factors.get(model, max(factors.values())) * math.sqrt(area_m2)
+    return factors.get(model_sha256, max(factors.values())) * math.sqrt(area_m2)

@@ -3,7 +3,7 @@
 import re
 import unicodedata
 from collections import Counter
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass
 from functools import cache
 from pathlib import Path
@@ -40,12 +40,25 @@ HEADINGS = {
         r"(?!.*(lot|land|parcel|site|plan|code|name|exist|fee$))"
         r".*(area|size|sq(uare)?(f|m)|footage|fla?e?che|surface|m2|ft2).*|(total|new|gross)?g?sf",
     ),
+    "status": (r"(permit|record|application|current)?status(current)?",),
 }
 CHOICES = {
     "unit": ("m2", "ft2"),
     "order": ("day-first", "month-first"),
     "decimal": ("point", "comma"),
 }
+
+
+class Cells(NamedTuple):
+    """A row's number in its sheet, and its text for each role of HEADINGS."""
+
+    line: int
+    parcel: str
+    number: str
+    date: str
+    type: str
+    area: str
+    status: str
 
 
 class Row(NamedTuple):
@@ -56,6 +69,7 @@ class Row(NamedTuple):
     date: str | None
     type: str | None
     area_m2: float | None
+    status: str | None
 
 
 @dataclass(frozen=True)
@@ -96,11 +110,9 @@ class PermitTable:
         if not rows and not missed:
             raise RoofdiffError(path, "lists no permit below its header", "Export it again.")
         if not rows:
-            example = next(row[1] for row in reversed(cells) if _is_permit(row))
+            example = next(row.parcel for row in reversed(cells) if _is_permit(row))
             cause = f'has no parcel of the layer in its column "{columns["parcel"]}" ({example})'
-            fix = (
-                "Give the columns that hold the same numbers as `permit_field` and `parcel_field`."
-            )
+            fix = "Give the columns with the same numbers as `permit_field` and `parcel_field`."
             raise RoofdiffError(path, cause, fix)
         used = ", ".join(f'{role} "{name}"' for role, name in columns.items())
         notes = [
@@ -108,9 +120,7 @@ class PermitTable:
             f"Permits that match no parcel: {missed['none']:,} of {len(rows) + missed.total():,}.",
         ]
         if count := missed["several"]:
-            notes.append(
-                f"Permits that fit the numbers of several parcels, and so none: {count:,}."
-            )
+            notes.append(f"Permits that fit several parcels, and so none: {count:,}.")
         return cls(path.resolve(), named, rows, any(row.date for row in rows), notes)
 
 
@@ -118,9 +128,7 @@ def _check(options: Mapping[str, str]) -> None:
     for key, value in options.items():
         if key not in HEADINGS and value not in CHOICES.get(key, ()):
             choices = [f"{name}={'|'.join(values)}" for name, values in CHOICES.items()]
-            fix = (
-                f"Give any of number, date, type or area as a column's name; {'; '.join(choices)}."
-            )
+            fix = f"Give a column's name for {', '.join(HEADINGS)}; or {'; '.join(choices)}."
             raise RoofdiffError("`permit_format`", f"{key}={value} is unknown", fix)
 
 
@@ -154,11 +162,10 @@ def _columns(path: Path, header: list[str], named: Mapping[str, str]) -> dict[st
     return columns
 
 
-def _cells(sheet: Sheet, columns: Mapping[str, str]) -> Iterator[tuple[str, ...]]:
-    """Yield each row's number, and its text for every role of HEADINGS."""
+def _cells(sheet: Sheet, columns: Mapping[str, str]) -> Iterator[Cells]:
     places = [sheet.header.index(columns[role]) if role in columns else -1 for role in HEADINGS]
-    for number, row in sheet.rows:
-        yield str(number), *[_text(row[p]) if 0 <= p < len(row) else "" for p in places]
+    for line, row in sheet.rows:
+        yield Cells(line, *[_text(row[p]) if 0 <= p < len(row) else "" for p in places])
 
 
 def _text(cell: object) -> str:
@@ -167,41 +174,39 @@ def _text(cell: object) -> str:
     return unicodedata.normalize("NFKC", str(cell)).strip()
 
 
-def _is_permit(cells: Sequence[str]) -> bool:
+def _is_permit(cells: Cells) -> bool:
     """Return False for an empty row, a row of units or totals, or a repeated header."""
-    return bool(DIGIT.search("".join(cells[1:4])))
+    return bool(DIGIT.search(cells.parcel + cells.number + cells.date))
 
 
 def _permits(
     path: Path,
-    cells: list[tuple[str, ...]],
+    cells: list[Cells],
     columns: Mapping[str, str],
     options: Mapping[str, str],
     parcels: ParcelNumbers,
 ) -> tuple[list[Row], Counter[str]]:
     """Return the permits that match one parcel, and count those that match "none" or "several"."""
-    subject = {role: f'{path}, column "{name}"' for role, name in columns.items()}
-    as_date = date_reader({c[3] for c in cells}, options.get("order"), subject.get("date", ""))
+    subject = {role: f'{path}, column "{columns.get(role)}"' for role in HEADINGS}
+    as_date = date_reader({c.date for c in cells}, options.get("order"), subject["date"])
     unit, decimal, heading = options.get("unit"), options.get("decimal"), columns.get("area", "")
-    as_area = area_reader({c[5] for c in cells}, unit, decimal, heading, subject.get("area", ""))
-    known: dict[str, dict[str, object]] = {"date": {}, "area": {}}
+    as_area = cache(area_reader({c.area for c in cells}, unit, decimal, heading, subject["area"]))
 
-    def read(reader: Callable[[str], T], role: str, cell: str, line: str) -> T | None:
-        if cell not in known[role]:
-            try:
-                known[role][cell] = None if BLANK.fullmatch(cell) else reader(cell)
-            except ValueError as error:
-                cause = f'has "{cell}" in row {line}, which cannot be read as the permit\'s {role}'
-                fix = f"Correct it, or give `permit_format={{'{role}': ''}}` to ignore the column."
-                raise RoofdiffError(subject[role], cause, fix) from error
-        return known[role][cell]  # type: ignore[return-value]
+    def read(reader: Callable[[str], T], role: str, cell: str, line: int) -> T | None:
+        try:
+            return None if BLANK.fullmatch(cell) else reader(cell)
+        except ValueError as error:
+            cause = f'has "{cell}" in row {line}, which cannot be read as the permit\'s {role}'
+            fix = f"Correct it, or give `permit_format={{'{role}': ''}}` to ignore the column."
+            raise RoofdiffError(subject[role], cause, fix) from error
 
     rows, missed, find = [], Counter[str](), cache(parcels.find)
-    for line, parcel, number, day, kind, area in filter(_is_permit, cells):
+    for line, parcel, number, day, kind, area, status in filter(_is_permit, cells):
         found = find(parcel)
         if len(found) != 1 or not is_number(found[0]):
             missed["several" if found[1:] else "none"] += 1
             continue
         issued, area_m2 = read(as_date, "date", day, line), read(as_area, "area", area, line)
-        rows.append(Row(found[0], number or f"row {line}", issued, kind or None, area_m2 or None))
+        number = number or f"row {line}"
+        rows.append(Row(found[0], number, issued, kind or None, area_m2 or None, status or None))
     return list(dict.fromkeys(rows)), missed

@@ -1,7 +1,7 @@
 """The run's `permits` table, and whether each change is permitted."""
 
 import re
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from functools import cache
 from typing import NamedTuple
 
@@ -21,7 +21,12 @@ EXCESS_FACTOR, EXCESS_M2 = 1.5, 10
 # Words in a permit's type. One that also BUILDS is for construction, whatever else it is for.
 DEMOLISHES = r"demol|\bdemo?\b|\braz(e|ing)|wreck|tear.?down|abbruch|abriss|sloop"
 TRADES = r"electri|plumb|mechanical|hvac|re-?roof|^roof(ing)?$|fence|\bsigns?\b|solar|water heater"
-BUILDS = r"re-?build|reconstruct|addition|carport|neubau|new (house|home|dwell|build|constr|sf)"
+BUILDS = (
+    r"re-?build|reconstruct|addition|carport|neubau|(and|&|,) (build|construct|erect)\b"
+    r"|new (house|home|dwell|build|constr|garage|sf)"
+)
+INCLUDED_WORK = r"\b(with\b|w/|incl).*"  # "garage with electrical" is no permit for a trade
+VOID = r"(?i)denied|reject|refused|withdr|void|cancel|revoked|abgelehnt"  # words in its status
 
 
 class Permit(NamedTuple):
@@ -30,6 +35,7 @@ class Permit(NamedTuple):
     date: str | None
     type: str | None
     area_m2: float | None
+    status: str | None
     covers: str  # "any" change, or only a "demolition"
     excluded: str | None  # why it covers no change of this run
 
@@ -40,32 +46,26 @@ def store_permits(layers: GeoPackage, table: PermitTable, dates: Sequence[str | 
     start = f"{int(earlier[:4]) - YEARS_VALID:04}{first_day(earlier)[4:]}" if earlier else ""
 
     @cache
-    def scope(day: str | None, kind: str | None) -> tuple[str, str | None]:
-        kind = (kind or "").casefold()
-        builds = re.search(BUILDS, kind)
-        excluded: str | None
-        if re.search(TRADES, kind) and not builds and not re.search(DEMOLISHES, kind):
-            excluded = "not for building work"
-        elif not day:
-            excluded = "no date of issue" if table.is_dated else None
-        elif last_day(day) < start:
-            excluded = "issued too early"
-        else:
-            excluded = (
-                "issued after the image" if later and first_day(day) > last_day(later) else None
-            )
-        return "demolition" if re.search(DEMOLISHES, kind) and not builds else "any", excluded
+    def untimely(day: str | None) -> str | None:
+        if not day:
+            return "no date of issue" if table.is_dated else None
+        if last_day(day) < start:
+            return "issued too early"
+        return "issued after the image" if later and first_day(day) > last_day(later) else None
+
+    def permits() -> Iterator[tuple[object, ...]]:
+        scope = cache(_scope)
+        for row in table.rows:
+            covers, excluded = scope(row.type or "", row.status or "")
+            yield *row, covers, excluded or untimely(row.date)
 
     database = layers.database
     database.execute(f"DROP TABLE IF EXISTS {TABLE}")
     database.execute(
         f"""CREATE TABLE {TABLE} (id INTEGER PRIMARY KEY NOT NULL, parcel TEXT, number TEXT,
-        date TEXT, type TEXT, area_m2 REAL, covers TEXT, excluded TEXT)"""
+        date TEXT, type TEXT, area_m2 REAL, status TEXT, covers TEXT, excluded TEXT)"""
     )
-    database.executemany(
-        f"INSERT INTO {TABLE} VALUES (NULL, ?, ?, ?, ?, ?, ?, ?)",
-        ((*row, *scope(row.date, row.type)) for row in table.rows),
-    )
+    database.executemany(f"INSERT INTO {TABLE} VALUES (NULL, ?, ?, ?, ?, ?, ?, ?, ?)", permits())
     database.execute(f"CREATE INDEX {totals.PERMITS_INDEX} ON {TABLE} (parcel)")
     query = "INSERT OR IGNORE INTO gpkg_contents (table_name, data_type) VALUES (?, 'attributes')"
     database.execute(query, [TABLE])
@@ -78,6 +78,17 @@ def store_permits(layers: GeoPackage, table: PermitTable, dates: Sequence[str | 
     if table.is_dated and not later:
         notes.append("Permits of any date count, because the images have no stated dates.")
     return notes
+
+
+def _scope(kind: str, status: str) -> tuple[str, str | None]:
+    """Return a permit's `covers` and `excluded`, as far as its type and status decide them."""
+    kind = kind.casefold()
+    builds, demolishes = re.search(BUILDS, kind), re.search(DEMOLISHES, kind)
+    covers = "demolition" if demolishes and not builds else "any"
+    if re.search(VOID, status):
+        return covers, "denied, withdrawn or void"
+    is_trade = re.search(TRADES, re.sub(INCLUDED_WORK, "", kind)) and not (builds or demolishes)
+    return covers, "not for building work" if is_trade else None
 
 
 def has_permits(layers: GeoPackage) -> bool:
