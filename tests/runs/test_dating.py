@@ -81,6 +81,11 @@ def test_a_house_that_the_layer_lacks_can_be_older_than_the_layer(layer, later, 
     assert (found[300], found[302]) == ((None, "2018"), ("2024", "2018"))
 
 
+def test_a_flight_can_have_the_date_of_the_layer(layer, later, detect, tmp_path):
+    history = {2019: save(tmp_path / "a.tif", town.image(town.GONE))}
+    assert dated(detect(layer, later, dates=(2019, 2024), history=history))[300] == ("2019", "2024")
+
+
 def test_export_dates_what_was_drawn_and_works_without_the_flight(pair, detect, tmp_path):
     drawn = 10, 250, 20, 20
     before, after = (

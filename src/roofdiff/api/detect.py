@@ -13,6 +13,7 @@ from roofdiff.imagery.single import ImageryOptions
 from roofdiff.kinds import DEFAULT_MIN_AREA
 from roofdiff.outputs.deliver import deliver
 from roofdiff.parcels.joins import Joins
+from roofdiff.runs.baseline import EarlierImage
 from roofdiff.runs.names import RESULTS
 
 
@@ -73,8 +74,9 @@ def detect(
         parcel_field: The field that identifies a parcel. By default, one with a usual name.
         permits: A CSV or Excel table of building permits by parcel. It needs `parcels`.
         permit_field: Its column of parcel numbers. By default, one with a usual name.
-        permit_format: How to read an ambiguous table: the `number`, `date`, `type` or `area`
-            column; `unit` m2 or ft2; `order` day-first or month-first; `decimal` point or comma.
+        permit_format: How to read an ambiguous table: the `number`, `date`, `type`, `area` or
+            `status` column; `unit` m2 or ft2; `order` day-first or month-first; `decimal` point
+            or comma.
         zones: A polygon layer of wards or districts, by which the changes are totalled.
         zone_field: The field that names a zone. By default, one with a usual name.
         history: Further images by date, each in any of the forms of `after`, in which to look
@@ -110,9 +112,10 @@ def detect(
         joins = Joins.open(
             lots, parcel_field, permits, permit_field, permit_format, wards, zone_field
         )
+        image_days = days if isinstance(baseline, EarlierImage) else days[1:]
         flights = {
             day: files.imagery(image, f"history-{day}", day)
-            for day, image in further_dates(history or {}, days).items()
+            for day, image in further_dates(history or {}, image_days).items()
         }
         options = pipeline.Options(
             model,

@@ -90,8 +90,9 @@ def export(
         parcel_field: The field that identifies a parcel. By default, one with a usual name.
         permits: A CSV or Excel table of building permits by parcel. It needs `parcels`.
         permit_field: Its column of parcel numbers. By default, one with a usual name.
-        permit_format: How to read an ambiguous table: the `number`, `date`, `type` or `area`
-            column; `unit` m2 or ft2; `order` day-first or month-first; `decimal` point or comma.
+        permit_format: How to read an ambiguous table: the `number`, `date`, `type`, `area` or
+            `status` column; `unit` m2 or ft2; `order` day-first or month-first; `decimal` point
+            or comma.
         zones: A polygon layer of wards or districts, by which the changes are totalled.
         zone_field: The field that names a zone. By default, one with a usual name.
         unpermitted: Whether to write only the changes that have no permit, or exceed it.
