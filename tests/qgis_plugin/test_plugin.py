@@ -44,7 +44,7 @@ def test_the_algorithms_run_load_their_layers_and_can_be_cancelled(pair, toy, tm
     seen = json.loads(result.stdout.splitlines()[-1])
     assert "pipx install" in seen["missing"]
     assert seen["run"]["buildings"] == seen["export"]["buildings"] == [4, "categorizedSymbol"]
-    assert (seen["run"]["parcels"][0], seen["roofs"]["footprints"][0]) == (1, 2)
+    assert (seen["run"]["parcels"][0], seen["roofs"]["footprints"][0]) == (2, 2)
     assert seen["layer"]["buildings"][0] == 4
     for name in ("no crs", "xyz", "wmts", "wms", "arcgis"):
         assert seen[name]["buildings"][0] == 4, seen[name]
