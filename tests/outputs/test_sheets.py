@@ -81,6 +81,16 @@ def test_a_sheet_has_the_facts_in_the_parcels_unit_and_prints_alone(page, pair, 
     assert "50 ft" in text and bar == pytest.approx(100 * 50 * 0.3048 / 48, abs=0.1)
 
 
+def test_a_footprint_that_is_gone_has_the_layers_area_and_no_tolerance(
+    layer, later, detect, tmp_path
+):
+    lots = save_layer(tmp_path / "a.gpkg", [box_on_map((280, 0, 140, 420))], {"apn": ["1"]})
+    out = exported(detect(layer, later, parcels=lots), tmp_path / "out").folder
+    text = (out / "parcels.html").read_text("utf-8")
+    rows = re.findall(r'(?s)<tr class="(new|demolished)">.*?m²</b>\s*(±|in the layer)', text)
+    assert sorted(rows) == [("demolished", "in the layer"), ("new", "±")]
+
+
 def test_many_sheets_are_split_into_files_up_to_a_limit(pair, detect, tmp_path, monkeypatch):
     monkeypatch.setattr(sheets, "SHEETS_PER_FILE", 1)
     monkeypatch.setattr(sheets, "MAX_FILES", 2)

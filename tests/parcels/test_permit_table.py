@@ -94,6 +94,13 @@ def test_what_is_ambiguous_stops_with_the_choices(read, text, message, answer):
         assert read(text, **answer) == ROWS
 
 
+def test_a_row_of_totals_is_no_permit(tmp_path):
+    (path := tmp_path / "permits.csv").write_text("Parcel,Permit\n7,5001.0\n8,5002.0\nTotal,2\n")
+    table = PermitTable.read(path, ParcelNumbers(["7"]), None, {})
+    assert [row.number for row in table.rows] == ["5001"]
+    assert "Permits that match no parcel: 1 of 2." in table.notes
+
+
 def test_columns_can_be_named_or_switched_off(read):
     text = CLEAN.replace("Parcel", "Key").replace("Issued", "When")
     assert read(text, field="key", date="When", area="") == [(*r[:4], None, None) for r in ROWS]

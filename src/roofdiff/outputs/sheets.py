@@ -16,7 +16,7 @@ from roofdiff.outputs.report import ChangedParcel, changed_parcels, place_of, wr
 from roofdiff.outputs.sheet_layout import fitting_layout
 from roofdiff.parcels import totals
 from roofdiff.parcels.areas import COVERAGE, Unit, measured_tolerances, tolerance_m2
-from roofdiff.parcels.permits import Permit, permits_of
+from roofdiff.parcels.permits import EXCESS_FACTOR, EXCESS_M2, Permit, permits_of
 from roofdiff.runs.baseline import Comparison
 from roofdiff.runs.names import LAYERS
 from roofdiff.runs.record import Record
@@ -72,6 +72,8 @@ def write_sheets(
             omitted=max(count - SHEETS_PER_FILE * MAX_FILES, 0),
             unit=unit,
             coverage=COVERAGE,
+            excess_factor=EXCESS_FACTOR,
+            excess_m2=EXCESS_M2,
             is_measured=record.model.sha256 in measured_tolerances(),
             checked=totals.is_checked_for_permits(layers),
         )
@@ -145,7 +147,7 @@ def _text(
             "change": change,
             "note": layout.note(change.note or ""),
             "sides": _sides(change, unit),
-            "tolerance": unit.area(tolerance_m2(change.area_m2, record.model.sha256)),
+            "tolerance": _tolerance(change, unit, record),
         }
         for change in changes[: layout.rows]
     ]
@@ -164,6 +166,14 @@ def _text(
         "font_pt": layout.font_pt,
         "strip_mm": 45 if layout.text_mm(notes, len(permits), columns) < 70 else 24,
     }
+
+
+def _tolerance(change: Feature, unit: Unit, record: Record) -> int | None:
+    """Return the ± of an area, or None where the outline is a footprint of the user's layer."""
+    is_whole_footprint = change.change == "demolished" and change.scope == "whole" and change.named
+    if is_whole_footprint and change.source == "model":
+        return None
+    return unit.area(tolerance_m2(change.area_m2, record.model.sha256))
 
 
 def _sides(change: Feature, unit: Unit) -> list[float]:

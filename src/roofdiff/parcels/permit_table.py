@@ -17,7 +17,7 @@ from roofdiff.parcels.permit_cells import BLANK, area_reader, date_reader
 
 T = TypeVar("T")
 
-DIGIT = re.compile(r"\d")
+DIGIT, TOTAL = re.compile(r"\d"), re.compile(r"(?i)(grand |sub)?total\b|summe\b")
 NO = "(id|no|nr|num|number|numb|nbr|ref|reference)"
 # The usual headings of each column, best first, in lower case with only their letters and digits.
 HEADINGS = {
@@ -176,7 +176,8 @@ def _text(cell: object) -> str:
 
 def _is_permit(cells: Cells) -> bool:
     """Return False for an empty row, a row of units or totals, or a repeated header."""
-    return bool(DIGIT.search(cells.parcel + cells.number + cells.date))
+    is_total = TOTAL.match(cells.parcel) or TOTAL.match(cells.number)
+    return not is_total and bool(DIGIT.search(cells.parcel + cells.number + cells.date))
 
 
 def _permits(
@@ -207,6 +208,6 @@ def _permits(
             missed["several" if found[1:] else "none"] += 1
             continue
         issued, area_m2 = read(as_date, "date", day, line), read(as_area, "area", area, line)
-        number = number or f"row {line}"
+        number = number.removesuffix(".0") or f"row {line}"  # it may have been saved as a float
         rows.append(Row(found[0], number, issued, kind or None, area_m2 or None, status or None))
     return list(dict.fromkeys(rows)), missed
