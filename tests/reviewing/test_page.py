@@ -259,7 +259,7 @@ def test_bulk_verdicts_spare_decided_buildings_and_are_undone_whole(detect, open
 
     def grid():
         tab.page.keyboard.press("g")
-        expect(tab["glance-dialog"]).to_be_visible()
+        expect(tab["grid-dialog"]).to_be_visible()
         return [int(text.split()[0]) for text in tab["sheet .badge"].all_inner_texts()]
 
     def having(status):

@@ -59,7 +59,7 @@ def test_other_sites_and_other_files_are_refused(pair, detect, serve):
     ):
         assert server.request(f"{server.root}run", **headers)[0] == 403
         assert server.request(f"{server.base}/decide", accept, **headers)[0] == 403
-    for path in ("../routes.py", "%2e%2e/routes.py", "runs/x/../../run.json", str(pair[0])):
+    for path in ("../server.py", "%2e%2e/server.py", "runs/x/../../run.json", str(pair[0])):
         assert server.request(server.root + path)[0] == 404
     assert server.request(f"{server.root}runs/replaced/decide", accept)[0] == 410
     for name, message in [

@@ -1,6 +1,7 @@
 """`review`: serving a run on loopback."""
 
 import threading
+import time
 import webbrowser
 from collections.abc import Callable
 from contextlib import closing, suppress
@@ -36,11 +37,10 @@ def review(
         after: Where the later imagery is now, if it has moved.
         on_ready: Called with the page's address once it is served.
     """
-    import uvicorn  # slow to import, and no other command needs it
-
+    # The server is slow to import, and no other command needs it.
     from roofdiff.reviewing.address import Bookmark, listen
     from roofdiff.reviewing.exporting import Exporter
-    from roofdiff.reviewing.routes import application
+    from roofdiff.reviewing.server import application, serving
     from roofdiff.reviewing.session import Session
 
     require_range("port", port, 0, 65535)
@@ -53,12 +53,12 @@ def review(
         exporter = Exporter(export, saved.folder, {"before": before, "after": after})
         session = Session(saved, comparison, reviewer, exporter)
         listener, address = listen(port, bookmark.read())
-        with listener, closing(session.ranking):
-            app, is_bookmarked = application(session, address.token), bookmark.write(address)
+        app, is_bookmarked = application(session, address.token), bookmark.write(address)
+        with listener, closing(session.ranking), serving(app, listener) as server:
             on_ready(str(address))
             if browser and is_bookmarked:
                 opening = partial(webbrowser.open, bookmark.path.as_uri())
                 threading.Thread(target=opening, daemon=True).start()
-            config = uvicorn.Config(app, log_level="warning", proxy_headers=False, ws="none")
             with suppress(KeyboardInterrupt):
-                uvicorn.Server(config).run([listener])
+                while server.is_alive():
+                    time.sleep(0.2)  # on Windows, Ctrl-C does not interrupt a join

@@ -18,7 +18,7 @@ EAVES_M = 2  # how far a roof may extend past its footprint, including residual 
 MIN_WHOLE_SHARE = 0.75  # of a footprint that a demolition must cover to remove all of it
 MIN_PART_SHARE = 0.25  # of a footprint that a demolition must cover to remove part of it
 MIN_NEIGHBOUR_M2 = 40  # smallest demolished area outside the footprints that is a building
-MIN_ADDITION_M2 = 5  # smallest area beyond a footprint's eaves that a drawn outline adds to it
+MIN_ADDITION_M2 = 5  # smallest area beyond a footprint that a drawn outline adds to it
 
 
 class Footprint(NamedTuple):
@@ -62,10 +62,11 @@ def link(change: Feature, near: Sequence[Footprint], pixel_size: float) -> dict[
         replaces = change.change == "changed" and covers
         listed = not replaces and sum(map(shared, standing)) >= outline.area / 2
         extends = scope == "part" and any(shared(f, eaves) for f in named)
-        # A person's outline is exact, so what it has beyond the footprints' eaves is an addition.
+        # A person's outline is exact, so what it has beyond the footprints is an addition. Only a
+        # tracing of a footprint's own roof has eaves to allow for.
         if change.change == "new" and change.source in ("drawn", "edited") and (listed or covers):
             known = shapely.union_all([f.outline for f in standing])
-            beyond = outline - known.buffer(eaves, join_style="mitre")
+            beyond = outline - known.buffer(eaves if covers else 0, join_style="mitre")
             if beyond.area * pixel_size**2 >= MIN_ADDITION_M2:
                 scope, listed, extends = "whole" if covers else "part", False, True
         extends = extends and change.change == "new"

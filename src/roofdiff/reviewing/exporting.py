@@ -15,7 +15,7 @@ from roofdiff.geo.locations import public
 from roofdiff.kinds import Status
 
 
-class Delivery(BaseModel):
+class ExportOptions(BaseModel):
     status: Annotated[list[Status], Field(min_length=1)]
     unpermitted: bool = False
 
@@ -38,7 +38,7 @@ class Exporter:
         join = subprocess.list2cmdline if os.name == "nt" else shlex.join
         return join([*words, "--overwrite"])
 
-    def write(self, delivery: Delivery) -> list[str]:
+    def write(self, wanted: ExportOptions) -> list[str]:
         """Export into `folder`, and return all notes and warnings."""
-        options = {**delivery.model_dump(exclude_defaults=True), **self.moved}
+        options = {**wanted.model_dump(exclude_defaults=True), **self.moved}
         return list(self.export(self.run, self.folder, overwrite=True, **options).notes)

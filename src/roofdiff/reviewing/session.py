@@ -129,12 +129,10 @@ class Session:
             return view.lines(layers, box, self.run.layout, parcels)
 
     def search(self, wanted: Key) -> dict[str, Any]:
-        matches, remark = (
-            list[search.Match](),
-            NO_PARCELS if self.run.record.settings.parcels else "",
-        )
         if self._parcels:  # outside a transaction, as the first search reads the whole layer
             matches, remark = search.parcels_by_text(self._parcels, wanted.key)
+        else:
+            matches, remark = [], NO_PARCELS if self.run.record.settings.parcels else ""
         with self.run.layers() as layers:
             matches += search.others_by_text(layers, self._inventory(layers), wanted.key)
         return {"matches": matches, "remark": remark}

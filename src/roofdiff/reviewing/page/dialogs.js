@@ -1,5 +1,6 @@
 // The dialogs for deciding many buildings at once, and for exporting.
 
+import { everywhere } from "./modes.js";
 import { $, asShown, element, number, phrased, say } from "./page.js";
 import { figures } from "./pictures.js";
 import { filters, nextUndecided, passOver, restartQueue } from "./queue.js";
@@ -20,9 +21,8 @@ export async function decideAll() {
   const { count, seen } = await ask("selection", filter);
   const { status = "unreviewed", change = "", below } = filter;
   if (!count) return say(`No ${status} buildings match these filters.`);
-  const spelled = (label) => `${label.firstChild.data}: ${label.lastChild.selectedOptions[0].text}`;
   const chosen = ["scope", "listed", "permitted"].filter((name) => filter[name])
-    .map((name) => spelled($(name)).toLowerCase());
+    .map((name) => $(name).selectedOptions[0].text.toLowerCase());
   const which = `${status} ${change} buildings${below ? ` under ${below} m²` : ""}`;
   $("all-which").textContent =
     [`All ${number(count)} ${which}`, ...chosen, "as one step that can be undone."].join(", ");
@@ -32,9 +32,13 @@ export async function decideAll() {
   await restartQueue();
 }
 
-export async function glance() {
+$("invert").onclick = () => $("sheet").querySelectorAll("input").forEach((tick) => tick.click());
+$("grid-outlines").onclick = () => everywhere.outlines();
+
+export async function decideInGrid() {
   const [buildings, kind] = [await nextUndecided(GRID_SIZE), filters().status ?? "unreviewed"];
   if (!buildings.length) return say(`No ${kind} buildings are left in the queue.`);
+  say("Loading the pictures…");
   const cells = await Promise.all(buildings.map(async (building) => {
     const { id, change, status, area_m2 } = building;
     const cell = element("label", "", `pair ${change}`);
@@ -47,10 +51,10 @@ export async function glance() {
     cell.append(...pictures, element("span", caption, `badge ${status}`), tick);
     return cell;
   }));
-  $("glance-which").textContent =
-    `The next ${kind} buildings in the queue. Click a picture to untick it.`;
+  say("");
+  $("grid-which").textContent = `The next ${kind} buildings. Click a picture to untick it.`;
   $("sheet").replaceChildren(...cells);
-  const verdict = await answer($("glance-dialog"));
+  const verdict = await answer($("grid-dialog"));
   if (!verdict) return;
   const [ticked, rest] = [true, false].map((tick) =>
     buildings.filter((_, index) => cells[index].lastChild.checked === tick).map(asShown));
@@ -59,7 +63,7 @@ export async function glance() {
   await passOver(buildings.map((building) => reply.buildings[building.id] ?? building));
 }
 
-export async function deliver() {
+export async function exportRun() {
   await saveNotes();
   $("export-folder").textContent = run.export_folder;
   $("only-unpermitted").hidden = !run.has_permits;

@@ -81,9 +81,9 @@ function remembering(layer, states) {
 export function drawOutline(name) {
   const layer = L.polygon([], STYLE);
   const beside = onScreen() && asShown(onScreen());
-  let [change, mending] = [null, false]; // with no type, it takes that of a building under it
+  let [change, hasHandles] = [null, false]; // with no type, it takes that of a building under it
   const draw = (rings) => {
-    if (mending) return withHandles(layer, rings);
+    if (hasHandles) return withHandles(layer, rings);
     layer.setLatLngs(rings[0].map(place));
   };
   const states = timeline([[]], draw);
@@ -97,16 +97,16 @@ export function drawOutline(name) {
     listeners: {
       click({ latlng, containerPoint }) {
         const gap = (at) => map.latLngToContainerPoint(place(at)).distanceTo(containerPoint);
-        if (mending && corners().length >= 3) return;
+        if (hasHandles && corners().length >= 3) return;
         if (corners().length >= 3 && gap(corners()[0]) < CLOSING_DISTANCE_PX) return save();
         if (corners().length && gap(corners().at(-1)) < 1) return save(); // a double click
         states.add([[...corners(), point(latlng)]]);
       },
-      mousemove: ({ latlng }) => mending || layer.setLatLngs([...corners().map(place), latlng]),
+      mousemove: ({ latlng }) => hasHandles || layer.setLatLngs([...corners().map(place), latlng]),
     },
     message: () => corners().length >= 3 && { rings: states.now(), change, beside },
     onInvalid() {
-      mending = true;
+      hasHandles = true;
       $("hint").textContent = "Drag the corners.";
       draw(states.now());
     },

@@ -62,11 +62,11 @@ async function showParcel(key) {
   const { analysed, label } = parcel;
   const count = parcel.changes.filter((b) => b.status !== "rejected" && b.parcel === label).length;
   const found = count ? `${count} change${count > 1 ? "s" : ""}` : "No change";
-  const rest = analysed < 0.99 ? ` in the ${percent(analysed)} that was analysed` : "";
+  const where = analysed < 0.99 ? ` in the ${percent(analysed)} that was analysed` : "";
   const permits = parcel.permits.map(permitRow);
   open({
     title: `Parcel ${label ?? "with no number"}`,
-    summary: analysed < 0.01 && !count ? "Not analysed." : `${found}${rest}.`,
+    summary: analysed < 0.01 && !count ? "Not analysed." : `${found}${where}.`,
     shape: parcel,
     sections: {
       Changes: parcel.changes.map((change) => changeRow(change, label)),

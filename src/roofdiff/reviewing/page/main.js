@@ -1,7 +1,7 @@
 // What the reviewer can do when nothing is being drawn.
 
 import { onScreen } from "./card.js";
-import { decideAll, deliver, glance } from "./dialogs.js";
+import { decideAll, decideInGrid, exportRun } from "./dialogs.js";
 import { drawOutline, merge, reshape, split, uncheck } from "./drafts.js";
 import { lookAt, lookUp, nextHidden, reverse } from "./lookup.js";
 import { map, point, redrawTiles, refreshMap, showWhole } from "./map.js";
@@ -9,7 +9,7 @@ import { everywhere, isDrafting, isResting, rest } from "./modes.js";
 import { isTyping } from "./notes.js";
 import { $, asShown, say } from "./page.js";
 import { advance, jumpTo, lengthenList, present, reread, restartQueue } from "./queue.js";
-import { connection, run } from "./server.js";
+import { connection, run, tab } from "./server.js";
 import { inBackground, inTurn, isBusy, report, saveNotes, send, steps } from "./steps.js";
 import "./swipe.js";
 import { refreshTotals } from "./totals.js";
@@ -29,7 +29,7 @@ function delayed(action, delay) {
 const redrawMap = delayed(() => refreshMap().catch(report), REFRESH_DELAY_MS);
 const refresh = delayed(() => {
   inBackground(reread);
-  Promise.all([refreshMap(), refreshTotals()]).catch(report);
+  Promise.all([refreshMap(), refreshTotals({ tab })]).catch(report);
 }, REFRESH_DELAY_MS);
 const saveNotesSoon = delayed(() => isTyping() || inBackground(saveNotes), NOTE_DELAY_MS);
 
@@ -70,10 +70,10 @@ rest({
     const message = { building: asShown(building), note: $("note").value };
     inTurn(() => send("delete", message).then(() => present([], false)));
   }),
-  glance: whenIdle(glance),
+  grid: whenIdle(decideInGrid),
   all: whenIdle(decideAll),
   hidden: whenIdle(nextHidden),
-  export: whenIdle(deliver),
+  export: whenIdle(exportRun),
 });
 
 $("note").onblur = saveNotesSoon;

@@ -1,7 +1,7 @@
 // The map: the before and after images, and the buildings in view.
 
 import { $, bounds } from "./page.js";
-import { ask, base, run, tileUrl } from "./server.js";
+import { base, refresher, run, tileUrl } from "./server.js";
 
 const TILE = 256;
 const MARGIN_PX = 30; // lets the imagery be panned out from under the buttons
@@ -95,14 +95,7 @@ function checkedArea(area, areas) {
   return L.layerGroup([wash, edge]);
 }
 
-let latest = 0;
-export async function refreshMap() {
-  const [box, turn] = [map.getBounds().pad(0.1), ++latest];
-  const edges = {
-    left: box.getWest(), top: box.getSouth(), right: box.getEast(), bottom: box.getNorth(),
-  };
-  const view = await ask("view", edges);
-  if (turn !== latest) return;
+const refreshShapes = refresher("view", (view) => {
   shapes.clearLayers();
   for (const area of view.checked) shapes.addLayer(checkedArea(area, view.checked));
   for (const building of view.buildings) shapes.addLayer(outline(building));
@@ -112,12 +105,9 @@ export async function refreshMap() {
   }
   halo.bringToFront();
   spotlight.bringToFront();
-  if (run.has_lines) await refreshLines(edges, turn);
-}
+});
 
-async function refreshLines(edges, turn) {
-  const found = await ask("lines", edges);
-  if (turn !== latest) return;
+const refreshLines = refresher("lines", (found) => {
   lines.clearLayers();
   for (const [name, style] of Object.entries(LINES)) {
     const outlines = (found[name] ?? []).map((rings) => rings.map((ring) => ring.map(place)));
@@ -127,6 +117,15 @@ async function refreshLines(edges, turn) {
     if (outlines.length) layer.addTo(lines).bringToBack();
     $("legend").querySelector(`.${name}`).hidden = !outlines.length;
   }
+});
+
+export async function refreshMap() {
+  const box = map.getBounds().pad(0.1);
+  const edges = {
+    left: box.getWest(), top: box.getSouth(), right: box.getEast(), bottom: box.getNorth(),
+  };
+  await refreshShapes(edges);
+  if (run.has_lines) await refreshLines(edges);
 }
 
 export function showOnMap(building, travel) {

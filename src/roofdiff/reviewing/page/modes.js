@@ -12,6 +12,7 @@ const REPEATING = ["skip", "back"]; // only these repeat, so a held key decides 
 const buttons = [...document.querySelectorAll("button[id]:not(dialog *)")];
 const keyOf = (button) =>
   button.querySelector("kbd")?.textContent.toLowerCase().replace("esc", "escape");
+const withKey = (among, key) => [...among].find((one) => !one.disabled && keyOf(one) === key);
 
 export const everywhere = {}; // the actions of every mode
 export const modes = new EventTarget(); // fires "enter"
@@ -45,14 +46,15 @@ document.onkeydown = (event) => {
   const { target } = event;
   const key = event.key.toLowerCase();
   if (event.repeat && target.tagName === "BUTTON") event.preventDefault();
-  if (document.querySelector("dialog[open]")) return;
+  const control = event.ctrlKey || event.metaKey;
+  const dialog = document.querySelector("dialog[open]");
+  if (dialog) return void (control || withKey(dialog.querySelectorAll("button"), key)?.click());
   if (target.matches("input, select")) {
     if (key === "enter" || key === "escape") target.blur();
     return;
   }
   if (key === "enter" && target.matches("button, a")) return;
-  const control = event.ctrlKey || event.metaKey;
-  const plain = KEYS[key] ?? buttons.find((one) => !one.disabled && keyOf(one) === key)?.id;
+  const plain = KEYS[key] ?? withKey(buttons, key)?.id;
   let name = event.altKey ? null : control ? WITH_CONTROL[key] : plain;
   if (name === "undo" && event.shiftKey) name = "redo";
   if (!actions[name]) return;

@@ -56,6 +56,18 @@ export const given = (query) =>
   Object.fromEntries(Object.entries(query).filter(([, v]) => v !== ""));
 export const ask = (name, query = {}) => request(name, `?${new URLSearchParams(given(query))}`);
 
+// Returns a function that asks, and passes the reply to `show` unless a newer one has been shown.
+export function refresher(name, show) {
+  let [asked, shown] = [0, 0];
+  return async (query) => {
+    const turn = ++asked;
+    const reply = await ask(name, query);
+    if (turn < shown) return;
+    shown = turn;
+    show(reply);
+  };
+}
+
 export function tell(name, message, options = {}) {
   const body = JSON.stringify({ ...message, tab, reviewer: $("reviewer").value });
   const headers = { "Content-Type": "application/json" };

@@ -1,14 +1,9 @@
 // The review's progress counts and precision estimate.
 
 import { $, number, percent } from "./page.js";
-import { ask, run, tab } from "./server.js";
+import { refresher, run } from "./server.js";
 
-let latest = 0;
-
-export async function refreshTotals() {
-  const turn = ++latest;
-  const { rows, estimate, hidden, stacks } = await ask("totals", { tab });
-  if (turn !== latest) return;
+export const refreshTotals = refresher("totals", ({ rows, estimate, hidden, stacks }) => {
   const count = (wanted) => rows.filter(wanted).reduce((sum, row) => sum + row.count, 0);
   const detected = (status) =>
     count((r) => r.source !== "drawn" && (!status || r.status === status));
@@ -36,4 +31,4 @@ export async function refreshTotals() {
     const standing = count((row) => row.change === kind && row.status !== "rejected");
     $("legend").querySelector(`.${kind} b`).textContent = number(standing);
   }
-}
+});

@@ -1,11 +1,15 @@
-"""The server's routes."""
+"""The server and its routes."""
 
 import mimetypes
-from collections.abc import Callable
+import socket
+import threading
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from functools import partial
 from pathlib import Path
 from typing import Annotated, Any, TypeVar
 
+import uvicorn
 from pydantic import BaseModel, Field, ValidationError
 from starlette.applications import Starlette
 from starlette.concurrency import run_in_threadpool
@@ -19,7 +23,7 @@ from starlette.staticfiles import StaticFiles
 from roofdiff.errors import ConflictError, DecisionError, RoofdiffError
 from roofdiff.geo.box import PixelBox
 from roofdiff.reviewing.edits import EDITS
-from roofdiff.reviewing.exporting import Delivery
+from roofdiff.reviewing.exporting import ExportOptions
 from roofdiff.reviewing.guard import Guard
 from roofdiff.reviewing.queries import Filter, Queue
 from roofdiff.reviewing.session import Key, Place, Row, Session, Tab
@@ -85,7 +89,7 @@ def application(session: Session, token: str) -> Starlette:
         route("parcel", Row, session.parcel),
         route("footprint", Key, session.footprint),
         route("hidden", Key, session.next_hidden),
-        route("export", Delivery, session.exporter.write, "POST"),
+        route("export", ExportOptions, session.exporter.write, "POST"),
         *(route(name, form, partial(session.edit, name), "POST") for name, form in EDITS.items()),
         Mount("/", StaticFiles(directory=Path(__file__).with_name("page"), html=True)),
     ]
@@ -94,6 +98,20 @@ def application(session: Session, token: str) -> Starlette:
         middleware=[Middleware(Guard, token=token)],
         exception_handlers={ValidationError: _explained, RoofdiffError: _explained},
     )
+
+
+@contextmanager
+def serving(app: Starlette, listener: socket.socket) -> Iterator[threading.Thread]:
+    """Yield a thread that serves the application. A notebook's own thread has an event loop."""
+    config = uvicorn.Config(app, log_level="warning", proxy_headers=False, ws="none")
+    server = uvicorn.Server(config)
+    thread = threading.Thread(target=server.run, args=([listener],), daemon=True)
+    thread.start()
+    try:
+        yield thread
+    finally:
+        server.should_exit = True
+        thread.join()
 
 
 def _explained(_: Request, error: Exception) -> Response:
