@@ -24,7 +24,8 @@ class Server:
 
     def kill(self):
         self.process.kill()
-        self.process.communicate()
+        self.process.wait()
+        self.process.stdout.close()
 
     def request(self, path, message=None, **headers):
         connection = HTTPConnection("127.0.0.1", self.port, timeout=PATIENCE_S)
@@ -40,13 +41,17 @@ class Server:
         return json.loads(body)
 
 
-@pytest.fixture
-def serve(tmp_path, monkeypatch):
+@pytest.fixture(autouse=True)
+def private_state(tmp_path, monkeypatch):
     monkeypatch.setenv("XDG_STATE_HOME", str(tmp_path / "state"))
+
+
+@pytest.fixture
+def serve():
     servers = []
     yield lambda *arguments: servers.append(Server(*arguments)) or servers[-1]
     for server in servers:
-        server.process.kill()
+        server.kill()
 
 
 @pytest.fixture(scope="module")

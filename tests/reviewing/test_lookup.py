@@ -102,21 +102,27 @@ def test_pieces_are_one_parcel_and_namesakes_are_not(detect, tmp_path):
 
 
 @pytest.mark.parametrize(
-    ("left", "width", "listed", "scope", "area"),
-    [(0, 32, 1, "whole", 165), (0, 48, 0, "whole", 288), (20, 22, 0, "part", 242)],
+    ("left", "size", "listed", "scope", "area"),
+    [
+        (0, (24, 32), 1, "whole", 165),
+        (0, (24, 48), 0, "whole", 288),
+        (20, (24, 22), 0, "part", 242),
+        (15, (24, 32), 0, "whole", 275),  # half on the footprint, and covering half of it
+        (27, (8, 8), 0, "part", 173),  # half on the footprint, and only 2 m beyond it
+    ],
 )
 def test_a_drawing_that_reaches_past_a_footprint_extends_it(
-    layer, detect, tmp_path, left, width, listed, scope, area
+    layer, detect, tmp_path, left, size, listed, scope, area
 ):
     run = detect(layer, save(tmp_path / "a.tif", town.image(GONE)))
-    row, column, height, _ = STANDING[5]
+    row, column, *_ = STANDING[5]
     with reviewing(run) as edit:
-        reply = edit("draw", rings=rings((row, column + left, height, width)))
+        reply = edit("draw", rings=rings((row, column + left, *size)))
     (drawn,) = reply["show"]
     assert (drawn["already_listed"], drawn["scope"], drawn["footprint"]) == (listed, scope, "0005")
     assert "lie on footprint 0005" in reply["message"]
     updated = exported(run, tmp_path / "out").layer("footprints")
-    assert (len(updated["bldg_id"]), updated["area_m2"][5]) == (17, pytest.approx(area, abs=8))
+    assert (len(updated["bldg_id"]), updated["area_m2"][5]) == (17, pytest.approx(area, abs=6))
 
 
 def test_permits_filter_the_queue_and_follow_edits_and_each_flight_has_a_picture(

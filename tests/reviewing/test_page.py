@@ -157,6 +157,19 @@ def test_unanalysed_areas_and_slow_or_failed_tiles_are_marked(pair, detect, open
     expect(tab["swipe .before"]).to_contain_class("failed")
 
 
+def test_the_map_is_drawn_while_a_newer_request_waits(tab):
+    held = []
+    tab.page.route("**/view?*", lambda route: held.append(route))
+    tab.press("r")
+    tab.wait_until(lambda: held)
+    tab.page.evaluate("async () => void (await import('./map.js')).refreshMap()")
+    tab.wait_until(lambda: len(held) > 1)
+    held[0].continue_()
+    dashed = """async () => Object.values((await import('./map.js')).map._layers)
+        .some((layer) => layer.options.dashArray)"""
+    tab.wait_until(lambda: tab.page.evaluate(dashed))  # as a rejected building is drawn
+
+
 def test_the_end_of_the_queue_says_why(tab, pair, detect, open_tab):
     tab.press(*"sssa")
     expect(tab["why"]).to_have_text("3 skipped.")
@@ -191,7 +204,8 @@ def test_working_through_many_on_half_a_monitor(detect, open_tab, tmp_path):
             aoi=box_on_map((0, 0, 999, 999)),
         )
     )
-    tab.page.set_viewport_size({"width": 940, "height": 800})
+    tab.page.set_viewport_size({"width": 940, "height": 500})
+    expect(tab["accept"]).to_be_in_viewport(ratio=1)
     expect(tab["swipe .before"]).to_have_text("Footprint layer · 2019")
     for name in ("parcels", "footprints"):
         expect(tab[f"legend .{name}"]).to_be_visible()
@@ -268,8 +282,11 @@ def test_bulk_verdicts_spare_decided_buildings_and_are_undone_whole(detect, open
     tab.choose("order", "largest")
     tab.press(*"aaa", *["ArrowUp"] * 3)
     assert grid() == list(range(4, 16))
-    for index in range(4):
+    for index in range(4, 12):
         tab["sheet label"].nth(index).click()
+    for key in "io":  # invert the ticks, and hide the outlines
+        tab.page.keyboard.press(key)
+    expect(tab["sheet svg"].first).to_be_hidden()
     tab.tap("Reject the ticked")
     assert grid() == list(range(16, 28))
     open_tab(tab.run).page.evaluate("""async () => {

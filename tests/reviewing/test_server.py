@@ -1,14 +1,20 @@
+import asyncio
+import json
 import socket
 import time
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import suppress
+from urllib.request import ProxyHandler, build_opener
 
 import cv2
 import numpy as np
 import pytest
 from affine import Affine
+from browsing import PATIENCE_S
 from support import ORIGIN, built, command, decide, ground, save
-from town import reviewing
+from town import exported, reviewing
 
+import roofdiff
 from roofdiff import RoofdiffError
 from roofdiff.reviewing.address import Bookmark, listen
 from roofdiff.reviewing.queries import Queue
@@ -47,6 +53,24 @@ def test_only_the_printed_address_answers_and_it_outlasts_a_restart(pair, detect
         listener, moved = listen(0, Bookmark(run.folder).read())
     listener.close()
     assert moved.token.encode() != token
+
+
+def test_python_serves_a_review_from_a_notebook_until_it_is_interrupted(pair, detect):
+    run, seen = detect(*pair), {}
+
+    def visit(address):
+        with build_opener(ProxyHandler({})).open(f"{address}run", timeout=PATIENCE_S) as reply:
+            seen.update(json.load(reply))
+        raise KeyboardInterrupt
+
+    async def cell():
+        with suppress(KeyboardInterrupt):
+            roofdiff.review(run.folder, port=0, browser=False, reviewer="Ann", on_ready=visit)
+
+    with ThreadPoolExecutor(1) as kernel:  # Playwright may have an event loop in this thread
+        kernel.submit(asyncio.run, cell()).result()
+    assert (seen["id"], seen["reviewer"]) == (run.record["id"], "Ann")
+    detect(*pair, run.folder, overwrite=True)  # the folder is free again
 
 
 def test_other_sites_and_other_files_are_refused(pair, detect, serve):
@@ -169,9 +193,13 @@ def test_the_estimate_survives_a_rerun_and_narrows_to_what_is_possible(detect, t
     )
     detect(*images, run.folder, overwrite=True)
     assert estimate() == first
-    detect(
-        *images, run.folder, overwrite=True, min_area=25
-    )  # drops the first, which shifts the IDs
+    report = (exported(run, tmp_path / "out").folder / "report.html").read_text("utf-8")
+    assert "about 80 in every 100" in report
+    # This drops the first detection, unless the sample has it, which shifts the IDs.
+    detect(*images, run.folder, overwrite=True, min_area=25)
     assert estimate() == first
     decide(run.folder, {building["id"]: {"status": "accepted"} for building in order[28:]})
-    assert 48 / 60 <= estimate()["low"] < estimate()["high"] <= 56 / 60
+    statuses, last = run.layer()["status"], estimate()
+    assert (last["low"], last["high"]) == (np.mean(statuses == "accepted"), first["high"])
+    decide(run.folder, {building["id"]: {"status": "rejected"} for building in order[50:]})
+    assert estimate()["high"] == pytest.approx(np.mean(run.layer()["status"] != "rejected"))
