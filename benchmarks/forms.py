@@ -93,7 +93,8 @@ def with_glint(stem: Path, bands: np.ndarray) -> Path:
 def top_of_atmosphere(stem: Path, bands: np.ndarray) -> Path:
     """Floats with haze, in the order blue, green, red, infrared, and with no names."""
     haze = np.array([0.09, 0.06, 0.03, 0.01])[:, None, None]
-    return save(stem, (bands[[2, 1, 0, 1]] / 800 + haze).astype(np.float32))
+    transmitted = 1 - 3 * haze
+    return save(stem, (bands[[2, 1, 0, 1]] / 800 * transmitted + haze).astype(np.float32))
 
 
 def with_collar(level: int) -> Form:

@@ -32,13 +32,16 @@ def classes(
 ) -> np.ndarray:
     with tempfile.TemporaryDirectory() as folder:
         before, after = earlier(Path(folder, "a"), dates[0]), later(Path(folder, "b"), dates[1])
-        run = roofdiff.detect(before, after, Path(folder, "out"), **options)
-        grid = {"crs": CRS, "transform": ORIGIN, "width": SCENE, "height": SCENE}
-        with (
-            rasterio.open(run.folder / "change.tif") as change,
-            WarpedVRT(change, tolerance=1e-6, **grid) as view,
-        ):
-            return view.read(1)
+        return on_scene_grid(roofdiff.detect(before, after, Path(folder, "out"), **options).folder)
+
+
+def on_scene_grid(run: Path) -> np.ndarray:
+    grid = {"crs": CRS, "transform": ORIGIN, "width": SCENE, "height": SCENE}
+    with (
+        rasterio.open(run / "change.tif") as change,
+        WarpedVRT(change, tolerance=1e-6, **grid) as view,
+    ):
+        return view.read(1)
 
 
 def changed(found: np.ndarray) -> np.ndarray:

@@ -77,7 +77,7 @@ def test_each_kind_of_tile_gets_its_own_stretch(detect, pair, tmp_path, other):
 def test_neither_glint_nor_haze_moves_the_stretch(tmp_path):
     values = AFTER * np.uint16(8)
     clean = picture(save(tmp_path / "clean.tif", values))
-    hazy = (values + np.array([100, 300, 900])) / np.float32(1e4)
+    hazy = (values * (1, 0.95, 0.9) + np.array([100, 300, 900])) / np.float32(1e4)
     assert np.abs(picture(save(tmp_path / "hazy.tif", hazy)) - clean).max() <= 1
     glint = np.random.default_rng(0).random(values.shape[:2]) < 0.01
     values[glint] = 30_000

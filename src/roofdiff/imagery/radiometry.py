@@ -34,7 +34,7 @@ def blue_evidence(tiles: list[Tile]) -> float:
     pixels = _samples(tiles)
     if not len(pixels):
         return 0
-    stretch = Stretch.fitted(pixels)
+    stretch = replace(Stretch.fitted(pixels), gains=(1, 1, 1))
     clear = stretch(pixels) - (DARKEST - 1.0)
     brightness = clear.sum(axis=1)
     first, _, third = clear[brightness >= np.percentile(brightness, 75)].mean(axis=0).clip(1)
@@ -47,7 +47,7 @@ def with_band_order(tile: Tile, blue_first: bool) -> Tile:
     rgb, chosen_by = ((3, 2, 1), "pixel values") if blue_first else ((1, 2, 3), "file order")
     if not has_unnamed_bands(tile) or tile.bands.rgb == rgb:
         return tile
-    stretch = tile.stretch and replace(tile.stretch, haze=tile.stretch.haze[::-1])
+    stretch = tile.stretch and tile.stretch.reversed()
     return replace(tile, bands=replace(tile.bands, rgb=rgb, chosen_by=chosen_by), stretch=stretch)
 
 

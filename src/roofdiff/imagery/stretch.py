@@ -9,16 +9,18 @@ from numpy.typing import NDArray
 PERCENTILES = (0.1, 99.9)
 BULK_PERCENTILES = (3, 97)  # robust to sun glint and dead pixels
 OUTLIER_RANGES = 3  # values over this many bulk ranges outside the bulk are outliers
+MAX_BAND_GAIN = 1.6  # in clear imagery, the ranges of the bands differ by about 5%
 DARKEST, BRIGHTEST = 10, 245  # 0 and 255 are reserved for blank pixels
 
 
 @dataclass(frozen=True)
 class Stretch:
-    """A linear stretch with one gain for all bands, which keeps colours, and per-band offsets."""
+    """A linear stretch that undoes haze, which lifts each band and narrows its range."""
 
     low: float
     high: float
     haze: tuple[float, ...] = (0, 0, 0)  # how far each band's darkest value lies above `low`
+    gains: tuple[float, ...] = (1, 1, 1)  # what widens each band's range to `high` - `low`
 
     @classmethod
     def fitted(cls, samples: NDArray[Any]) -> "Stretch":
@@ -37,15 +39,20 @@ class Stretch:
         usual = ((bands >= dark - reach) & (bands <= bright + reach)).all(axis=0)
         bands = bands.compress(usual, axis=1) if usual.any() else bands
         lows, highs = np.percentile(bands, PERCENTILES, axis=1)
-        low, span = float(lows.min()), float((highs - lows).max())
-        return cls(low, low + (span or 1), tuple((lows - low).tolist()))
+        low, span = float(lows.min()), float((highs - lows).max()) or 1
+        gains = span / (highs - lows).clip(span / MAX_BAND_GAIN)
+        return cls(low, low + span, tuple((lows - low).tolist()), tuple(gains.tolist()))
+
+    def reversed(self) -> "Stretch":
+        """Return the stretch for the bands in the opposite order."""
+        return Stretch(self.low, self.high, self.haze[::-1], self.gains[::-1])
 
     def __call__(self, values: NDArray[Any]) -> NDArray[np.uint8]:
         pixels = np.empty(values.shape, np.uint8)
-        for band, haze in enumerate(self.haze):
+        for band, (haze, gain) in enumerate(zip(self.haze, self.gains, strict=True)):
             with np.errstate(over="ignore", invalid="ignore"):
                 above = values[..., band].astype(np.float32) - np.float32(self.low + haze)
-                share = np.fmax(above / (self.high - self.low), 0).clip(max=1)  # NaN becomes 0
+                share = np.fmax(above * (gain / (self.high - self.low)), 0).clip(max=1)  # NaN is 0
             pixels[..., band] = share * (BRIGHTEST - DARKEST) + DARKEST + 0.5
         black, white = blank(values)
         pixels[black], pixels[white] = 0, 255
