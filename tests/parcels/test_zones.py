@@ -6,6 +6,8 @@ import pytest
 import town
 from support import box_on_map, decide, save_layer
 
+from roofdiff import RoofdiffError
+
 WEST, SPARED = box_on_map((0, 0, 256, 160)), box_on_map((0, 160, 100, 320))
 UNSEEN = box_on_map((300, 0, 100, 100))
 
@@ -39,6 +41,18 @@ def test_every_zone_is_listed_and_the_totals_are_those_of_the_run(
     out = town.exported(run, tmp_path / "out", crs=2277)
     assert [row["new"] for row in table(out).values()] == ["1", "0", "0"]
     assert out.layer("zones")["crs"] == "EPSG:2277"
+    assert "No change" in (out.folder / "report.html").read_text("utf-8")
+    out = town.exported(run, tmp_path / "out", status="accepted")
+    assert "No change" not in (out.folder / "report.html").read_text("utf-8")
+
+
+def test_export_takes_other_fields_of_the_runs_own_layers(pair, detect, tmp_path):
+    lots = save_layer(tmp_path / "a.gpkg", [WEST], {"id": ["1"], "code": ["W1"]})
+    run = detect(*pair, parcels=lots, zones=lots)
+    out = town.exported(run, tmp_path / "out", parcel_field="code", zone_field="code")
+    assert "W1" in table(out) and "W1" in out.layer()["parcel"]
+    with pytest.raises(RoofdiffError, match="needs a layer of zones"):
+        detect(*pair, zone_field="code")
 
 
 def test_findings_are_counted_and_pieces_of_a_zone_are_one(layer, later, detect, tmp_path):

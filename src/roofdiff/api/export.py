@@ -111,15 +111,17 @@ def export(
     grid, record, notes = saved.grid, saved.record, list[str]()
     target = _target_crs(crs, grid)
     _protect_input_layer(record, Path(output).expanduser())
-    settings = record.settings
-    # The run holds its permits by parcel number, so other parcels need the table again.
-    if not permits and record.permits and (parcels or permit_field or permit_format):
-        permits, permit_format = (
-            record.permits.location,
-            record.permits.format | {**(permit_format or {})},
-        )
+    # An option for the run's own records reads them again. Its permits are stored by parcel number,
+    # so other parcels need the table again too.
+    rereads_permits = parcels or parcel_field or permit_field or permit_format
+    if not permits and record.permits and rereads_permits:
+        permits = record.permits.location
+        permit_format = {**record.permits.format, **(permit_format or {})}
+    if not zones and record.zones and zone_field:
+        zones = record.zones.location
     if not parcels:
-        parcels, parcel_field = _own_parcels(settings, notes), settings.parcel_field
+        parcels = _own_parcels(record.settings, notes)
+        parcel_field = parcel_field or record.settings.parcel_field
     joins = Joins.open(
         parcels, parcel_field, permits, permit_field, permit_format, zones, zone_field
     )

@@ -80,6 +80,7 @@ def write_report(
 
     has_parcels = has_table(layers.database, totals.LAYER)
     parcels, count = changed_parcels(layers, MAX_ROWS) if has_parcels else ([], 0)
+    is_filtered = bool(record.left_out.keys() - {"rejected"})
     rows = [zone.fields for zone in zones]
     rows.sort(key=lambda z: (z["zone"] is None, -count_changes(z), -(z["assessed_share"] or 0)))
     write_page(
@@ -93,7 +94,7 @@ def write_report(
         off_parcels=_off_parcels(layers) if has_parcels else 0,
         zones=rows[:MAX_ROWS],
         zone_count=len(rows),
-        map=zone_map(zones, layers.grid) if zones else None,
+        map=zone_map(zones, layers.grid, is_filtered) if zones else None,
         notes=list(filter(None, map(_without_advice, record.notes))),
         unit=unit,
     )

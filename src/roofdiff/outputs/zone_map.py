@@ -21,15 +21,18 @@ def count_changes(fields: dict[str, Any]) -> int:
     return sum(fields[kind] for kind in CODES)
 
 
-def zone_map(zones: Sequence[Zone], grid: Grid) -> dict[str, Any]:
-    """Return the map's size, its legend and its zones, shaded by their number of changes."""
+def zone_map(zones: Sequence[Zone], grid: Grid, is_filtered: bool) -> dict[str, Any]:
+    """Return the map's size, its legend and its zones, shaded by their number of changes.
+
+    `is_filtered` says that real changes were left out, so a zone with none may not be spared.
+    """
     zones = sorted((zone for zone in zones if zone.outline), key=lambda zone: -zone.outline.area)
     reach = shapely.box(*grid.window.grown(MAX_MARGIN * max(grid.window)))
     frame = shapely.box(*shapely.total_bounds([zone.outline for zone in zones])) & reach
     low, high = np.reshape(frame.bounds, (2, 2))
     scale, most = SIDE / (high - low).max(), max(count_changes(zone.fields) for zone in zones)
     tops = sorted({-(-most * (n + 1) // len(SHADES)) for n in range(len(SHADES))} - {0})
-    legend = {"No change": SPARED}
+    legend = {"None included here" if is_filtered else "No change": SPARED}
     for below, top, shade in zip([0, *tops], tops, SHADES[-len(tops) :], strict=False):
         legend[f"{top:,}" if top == below + 1 else f"{below + 1:,} to {top:,}"] = shade
 

@@ -36,6 +36,11 @@ class Joins:
         zone_field: str | None,
     ) -> "Joins":
         """Open those that are passed. The arguments are the keywords of `roofdiff.detect`."""
+        if not permits and (permit_field or permit_format):
+            option = "`permit_field`" if permit_field else "`permit_format`"
+            raise RoofdiffError(option, "needs a table of permits", "Give `permits` too.")
+        if not zones and zone_field:
+            raise RoofdiffError("`zone_field`", "needs a layer of zones", "Give `zones` too.")
         layer, table = Parcels.open(parcels, parcel_field) if parcels else None, None
         if permits and not layer:
             raise RoofdiffError("`permits`", "needs a parcel layer", "Give `parcels` too.")
