@@ -85,13 +85,22 @@ WHITE = np.full((256, 256, 4), 255, np.uint8)
 NOTICE = cv2.putText(np.full_like(WHITE, 204), "No data", (60, 130), 0, 1, (250, 250, 250, 204))
 
 
-@pytest.mark.parametrize("reply", [(404, b""), (200, png(WHITE)), (200, png(NOTICE))])
-def test_a_missing_or_blank_tile_is_not_analysed(check, server, tmp_path, reply):
+@pytest.mark.parametrize(
+    ("address", "reply"),
+    [
+        *((XYZ, (200, png(tile))) for tile in (WHITE, NOTICE)),
+        *((one, (404, b"")) for one in (XYZ, "WMTS:URL/wmts,layer=ortho", "URL/cached/MapServer")),
+    ],
+    ids=["white", "notice", "XYZ", "WMTS", "ArcGIS"],
+)
+def test_a_missing_or_blank_tile_is_not_analysed(check, tmp_path, address, reply):
     land = built(ground((700, 700)), STANDING)
     with serving(land.transpose(2, 0, 1), ORIGIN, UTM) as other:
         other.fault = with_roof(reply)
         aoi = save_layer(tmp_path / "wide.gpkg", [box_on_map((0, 0, 700, 700))])
-        run = check(XYZ.replace("URL", other.url), before=save(tmp_path / "a.tif", land), aoi=aoi)
+        run = check(
+            address.replace("URL", other.url), None, save(tmp_path / "a.tif", land), aoi=aoi
+        )
     assert not any(run.record["counts"].values())
     assert run.record["areas_m2"]["not_assessed"] > 2000
 

@@ -21,8 +21,8 @@ EDGE = 20037508.342789244  # of Web Mercator's square, in metres from its centre
 WEB_MERCATOR = f"""<DataWindow><UpperLeftX>{-EDGE}</UpperLeftX><UpperLeftY>{EDGE}</UpperLeftY>
 <LowerRightX>{EDGE}</LowerRightX><LowerRightY>{-EDGE}</LowerRightY><TileLevel>{MAX_ZOOM}</TileLevel>
 <TileCountX>1</TileCountX><TileCountY>1</TileCountY><YOrigin>{{origin}}</YOrigin></DataWindow>
-<Projection>EPSG:3857</Projection><BlockSizeX>256</BlockSizeX><BlockSizeY>256</BlockSizeY>
-<BandsCount>4</BandsCount><ZeroBlockHttpCodes>204,404</ZeroBlockHttpCodes>"""
+<Projection>EPSG:3857</Projection><BlockSizeX>256</BlockSizeX><BlockSizeY>256</BlockSizeY>"""
+WITH_GAPS = "<BandsCount>4</BandsCount><ZeroBlockHttpCodes>204,404</ZeroBlockHttpCodes>"
 ARCGIS_EXPORT = """<BBoxOrder>xyXY</BBoxOrder><SRS>3857</SRS><ImageFormat>png32</ImageFormat>
 <Transparent>true</Transparent><Layers>{layers}</Layers>"""
 XYZ, ARCGIS = r"(?i)\{z\}|%7Bz%7D", r"(?i)^(.*?/(Map|Image)Server)/?(\d*)/?(?:\?(.*))?$"
@@ -90,8 +90,9 @@ class Service:
         root, kind, number, query = arcgis.groups("")
         if not (query := re.sub(r"(^|&)(f|pretty)=\w*", "", query).lstrip("&")):
             # GDAL finds a cache of tiles by itself, but would not send a token to it.
-            with suppress(*GDAL_ERRORS):
-                return _open(f"{root}?f=json")
+            with suppress(*GDAL_ERRORS), _open(f"{root}?f=json") as cache:
+                own = cache.get_tag_item("XML", "WMS")
+                return _open(own.replace("</Service>", f"</Service>{WITH_GAPS}"))
         if not re.fullmatch(r"\d*", number := self.layer or number):
             fix = f'Give its number, as in "ADDRESS{LAYER}3".'
             raise RoofdiffError(self.name, "takes no layer's name", fix)
@@ -141,4 +142,4 @@ def _open(name: str) -> DatasetReader:
 def _description(protocol: str, url: str, origin: str = "top", settings: str = "") -> str:
     """Return GDAL's XML for a service that covers the world in Web Mercator."""
     service = f'<Service name="{protocol}"><ServerUrl>{escape(url)}</ServerUrl>{settings}</Service>'
-    return f"<GDAL_WMS>{service}{WEB_MERCATOR.format(origin=origin)}</GDAL_WMS>"
+    return f"<GDAL_WMS>{service}{WEB_MERCATOR.format(origin=origin)}{WITH_GAPS}</GDAL_WMS>"
