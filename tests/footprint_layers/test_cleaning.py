@@ -93,6 +93,14 @@ def test_a_building_that_the_layer_marks_as_razed_is_not_demolished_again(later,
     assert "1 polygon(s) whose status says" in str(run.record["notes"])
 
 
+def test_an_area_that_openstreetmap_tags_as_no_building_is_left_out(later, detect, tmp_path):
+    car_park = walls((275, 150, 30, 40))
+    tags = {"building": ["yes"] * 16 + ["", ""], "amenity": ["school"] + [""] * 16 + ["parking"]}
+    run = detect(layer_with(tmp_path, car_park, **tags), later)
+    assert (changes(run), len(findings(run))) == (EXPECTED, 17)
+    assert "1 polygon(s) whose tags say" in str(run.record["notes"])
+
+
 VILLAGE = [(20 + 90 * row, 20 + 100 * column, 24, 32) for row in range(6) for column in range(5)]
 
 

@@ -1,5 +1,7 @@
 """Imagery from map services, on this test's own server."""
 
+from datetime import date, timedelta
+
 import cv2
 import numpy as np
 import pytest
@@ -75,6 +77,20 @@ def test_nothing_is_fetched_twice_and_no_key_is_stored(check, server, tmp_path):
     assert server.requests == []
     check(address, moved, overwrite=True, dates=(2019, 2025))  # the service may have changed
     assert server.requests
+
+
+def test_old_imagery_is_fetched_again_and_kept_if_that_fails(check, server, monkeypatch):
+    class Later(date):
+        @classmethod
+        def today(cls):
+            return date.today() + timedelta(8)
+
+    run, server.fault = check(), lambda _: (500, b"")
+    earlier = run.contents()
+    monkeypatch.setattr("roofdiff.imagery.fetching.date", Later)
+    with pytest.raises(RoofdiffError, match="HTTP status 500"):
+        check(XYZ, run.folder, overwrite=True)
+    assert run.contents() == earlier
 
 
 def with_roof(reply):

@@ -25,6 +25,7 @@ from roofdiff.inference.maps import NOT_ASSESSED, ROOF
 
 STATUS_FIELDS = (r"(building|bldg|pand)?(status|state)|lifecycle.*|condition.*|building",)
 RAZED = "demolished", "razed", "removed", "pand gesloopt", "niet gerealiseerd pand", "abgebrochen"
+OSM_AREAS = "amenity", "landuse", "leisure", "natural", "boundary", "place"  # OpenStreetMap's keys
 MIN_INSIDE = 0.7  # share of a footprint that lies in a larger one, which then holds it
 MIN_FILLED = 0.6  # share of an outline that its copies or parts fill
 MIN_SHARED_WALL = 0.2  # share of a smaller part's perimeter that lies on the outline
@@ -40,10 +41,11 @@ def cleaned(
     A footprint lists its copies and parts in `duplicates`. One that lies alone inside another,
     such as a cellar, stays a building of its own. `layer` must be a run's own copy.
     """
-    razed = np.isin(footprints.rows, _razed_rows(layer))
-    if razed.size and razed.all():
-        raise RoofdiffError(public(layer.path), "marks every building as demolished", "Check it.")
-    footprints, layout = footprints.only(~razed), plan.imagery.layout
+    razed, other = (np.isin(footprints.rows, rows) for rows in _marked_rows(layer))
+    if razed.size and (razed | other).all():
+        cause = "marks every polygon as demolished, or as no building"
+        raise RoofdiffError(public(layer.path), cause, "Check that it is the layer of buildings.")
+    footprints, layout = footprints.only(~razed & ~other), plan.imagery.layout
     sites, merged = np.zeros((2, len(footprints)), bool)
     duplicates, wall = footprints.duplicates.copy(), WALL_M / layout.pixel_size
     for holder, held in _nested(footprints, layout):
@@ -60,6 +62,7 @@ def cleaned(
         own = held[(on_wall | filled | several) & ~merged[held]]
         merged[own], duplicates[holder] = True, " ".join(map(footprints.key, own))
     notes = left_out(razed.sum(), "whose status says that they were demolished")
+    notes += left_out((other & ~razed).sum(), "whose tags say that they are no buildings")
     notes += left_out(sites.sum(), "that are sites around other footprints")
     if count := merged.sum():
         notes.append(
@@ -72,11 +75,20 @@ def left_out(count: int, reason: str) -> list[str]:
     return [f"Left out of the footprints: {count:,} polygon(s) {reason}."] if count else []
 
 
-def _razed_rows(layer: FootprintLayer) -> list[int]:
+def _marked_rows(layer: FootprintLayer) -> list[list[int]]:
+    """Return the rows whose attributes say demolished, and those tagged as another kind of area."""
     with connected(Path(layer.layer.location)) as database:
-        names = [n for n in Table(database, LAYER).columns() if is_usual_name(n, STATUS_FIELDS)]
-        where = " OR ".join(f"lower(trim({quoted(name)})) IN {RAZED}" for name in names) or "0"
-        return [row for (row,) in database.execute(f"SELECT rowid FROM {LAYER} WHERE {where}")]
+        names = Table(database, LAYER).columns()
+        statuses = [quoted(name) for name in names if is_usual_name(name, STATUS_FIELDS)]
+        razed = " OR ".join(f"lower(trim({name})) IN {RAZED}" for name in statuses) or "0"
+        tagged = " OR ".join(f"{quoted(name)} <> ''" for name in names if name in OSM_AREAS)
+        # Other layers may have such columns too, but only OpenStreetMap has building=yes.
+        other = f"""coalesce(building, '') IN ('', 'no') AND ({tagged or 0})
+            AND EXISTS (SELECT 1 FROM {LAYER} WHERE building = 'yes')"""
+        return [
+            [row for (row,) in database.execute(f"SELECT rowid FROM {LAYER} WHERE {where}")]
+            for where in (razed, other if "building" in names else "0")
+        ]
 
 
 def _nested(footprints: PlacedFootprints, layout: Layout) -> list[tuple[int, Shapes]]:

@@ -6,7 +6,6 @@ address or key reaches the results.
 
 import hashlib
 import math
-import shutil
 import time
 from collections import Counter
 from collections.abc import Iterator
@@ -35,7 +34,7 @@ from roofdiff.imagery.services import ServerError, Service
 FILE_SIDE_PX = 1024
 MARGIN_M = 30  # around the area, for co-registration and for the model's context
 PROBES = 12  # places at which a zoom level is tried
-MAX_AGE = timedelta(days=7)  # after that, the service may have published other imagery
+MAX_AGE_DAYS = 7  # after that, the service may have published other imagery
 BLANK_SHARE = 0.8  # of a blank tile, the least share that has its background colour
 COMPLETE = ".complete"  # marks a finished download, and holds its note
 
@@ -46,9 +45,10 @@ def fetch(
     """Return the folder of tiles and a note. Downloads with another `label` are kept apart."""
     place = read_area(aoi, Grid(1, 1, Affine.identity(), LONGITUDE_LATITUDE))
     key = hashlib.sha256(repr((service, place.wkb, sizes, label)).encode()).hexdigest()[:12]
-    folder = run / FETCHED / f"{service.host.replace(':', '-')}-{key}"
-    if folder.exists() and date.today() - date.fromtimestamp(folder.stat().st_mtime) > MAX_AGE:
-        shutil.rmtree(folder)
+    # An older download stays, because the folder's earlier results may still need it.
+    days = (date.today() - timedelta(age) for age in range(MAX_AGE_DAYS + 1))
+    recent = [run / FETCHED / f"{service.host.replace(':', '-')}-{day}-{key}" for day in days]
+    folder = next(filter(Path.exists, recent), recent[0])
     failures = Counter[int]()  # by the number of files that had been written
     while not (folder / COMPLETE).exists():
         try:
