@@ -7,10 +7,13 @@ from playwright.sync_api import expect
 NAME = "<img src=x onerror=alert(1)>"
 PATIENCE_S = 120
 # Waits until the page has taken all its steps, and shows the pictures that follow.
-SETTLE = """async () => {
-    do await new Promise((wake) => setTimeout(wake, 10));
-    while (document.querySelector('aside[aria-busy=true], .pictures[aria-busy=true]'));
-}"""
+SETTLE = f"""async () => {{
+    const deadline = performance.now() + {PATIENCE_S * 1000};
+    do {{
+        await new Promise((wake) => setTimeout(wake, 10));
+        if (performance.now() > deadline) throw new Error(document.body.innerText);
+    }} while (document.querySelector('aside[aria-busy=true], .pictures[aria-busy=true]'));
+}}"""
 expect.set_options(timeout=PATIENCE_S * 1000)
 
 

@@ -61,10 +61,10 @@ def test_findings_follow_the_review_and_its_undoing(later, layer, detect):
     with reviewing(run) as edit:
         for label in ("0000", "0015"):
             edit("decide", buildings=[shown(run, number_of(run, label))], status="rejected")
-        step = edit("draw", rings=rings(STANDING[3]), change="demolished")["step"]
+        edit("draw", rings=rings(STANDING[3]), change="demolished")
         reviewed = before | {"0000": "standing", "0015": "standing"}
         assert findings(run) == reviewed | {"0003": "gone"}
-        edit("undo", step=step)
+        edit("undo")
         assert findings(run) == reviewed
 
 

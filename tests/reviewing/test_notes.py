@@ -20,6 +20,9 @@ def test_a_note_is_saved_with_the_step_that_follows(tab):
     type_note(tab, "a barn")
     tab.tap("Accept")
     assert (tab.column("note")[1], tab.column("status")[1]) == ("a barn", "accepted")
+    tab.press("u")  # takes back the verdict alone
+    assert (tab.column("note")[1], tab.column("status")[1]) == ("a barn", "unreviewed")
+    tab.press("r")
 
     tab.view()
     tab.press("d")

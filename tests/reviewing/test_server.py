@@ -1,9 +1,9 @@
 import asyncio
 import json
+import signal
 import socket
 import time
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import suppress
 from urllib.request import ProxyHandler, build_opener
 
 import cv2
@@ -45,7 +45,8 @@ def test_only_the_printed_address_answers_and_it_outlasts_a_restart(pair, detect
     )
 
     address = server.address
-    server.kill()
+    server.process.send_signal(signal.SIGINT)
+    assert server.process.wait(PATIENCE_S) == 0
     server.start()
     assert server.address == address
     server.kill()
@@ -64,8 +65,7 @@ def test_python_serves_a_review_from_a_notebook_until_it_is_interrupted(pair, de
         raise KeyboardInterrupt
 
     async def cell():
-        with suppress(KeyboardInterrupt):
-            roofdiff.review(run.folder, port=0, browser=False, reviewer="Ann", on_ready=visit)
+        roofdiff.review(run.folder, port=0, browser=False, reviewer="Ann", on_ready=visit)
 
     with ThreadPoolExecutor(1) as kernel:  # Playwright may have an event loop in this thread
         kernel.submit(asyncio.run, cell()).result()

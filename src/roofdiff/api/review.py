@@ -1,10 +1,9 @@
 """`review`: serving a run on loopback."""
 
 import threading
-import time
 import webbrowser
 from collections.abc import Callable
-from contextlib import closing, suppress
+from contextlib import closing
 from functools import partial
 
 from roofdiff._support.types import StrPath
@@ -54,11 +53,8 @@ def review(
         session = Session(saved, comparison, reviewer, exporter)
         listener, address = listen(port, bookmark.read())
         app, is_bookmarked = application(session, address.token), bookmark.write(address)
-        with listener, closing(session.ranking), serving(app, listener) as server:
+        with listener, closing(session.ranking), serving(app, listener):
             on_ready(str(address))
             if browser and is_bookmarked:
                 opening = partial(webbrowser.open, bookmark.path.as_uri())
                 threading.Thread(target=opening, daemon=True).start()
-            with suppress(KeyboardInterrupt):
-                while server.is_alive():
-                    time.sleep(0.2)  # on Windows, Ctrl-C does not interrupt a join

@@ -43,7 +43,7 @@ class Note(BaseModel):
 
 
 class Edit(BaseModel):
-    """A step that stores the notes typed since the last one. Subclasses do more."""
+    """A request that stores the notes typed since the last one. Subclasses do more."""
 
     reviewer: Text = ""
     tab: Text = ""

@@ -4,7 +4,7 @@ import mimetypes
 import socket
 import threading
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from functools import partial
 from pathlib import Path
 from typing import Annotated, Any, TypeVar
@@ -101,17 +101,23 @@ def application(session: Session, token: str) -> Starlette:
 
 
 @contextmanager
-def serving(app: Starlette, listener: socket.socket) -> Iterator[threading.Thread]:
-    """Yield a thread that serves the application. A notebook's own thread has an event loop."""
+def serving(app: Starlette, listener: socket.socket) -> Iterator[None]:
+    """Serve the application from the start of the block, and after its end until Ctrl-C.
+
+    The server has a thread of its own, because a notebook's thread already has an event loop.
+    """
     config = uvicorn.Config(app, log_level="warning", proxy_headers=False, ws="none")
     server = uvicorn.Server(config)
     thread = threading.Thread(target=server.run, args=([listener],), daemon=True)
     thread.start()
-    try:
-        yield thread
-    finally:
-        server.should_exit = True
-        thread.join()
+    with suppress(KeyboardInterrupt), server.capture_signals():
+        try:
+            yield
+            while thread.is_alive():
+                thread.join(0.2)  # on Windows, an endless wait would not notice Ctrl-C
+        finally:
+            server.should_exit = True
+            thread.join()
 
 
 def _explained(_: Request, error: Exception) -> Response:

@@ -2,7 +2,8 @@
 
 import getpass
 import time
-from contextlib import suppress
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
 from functools import cached_property
 from typing import Any, get_args
 
@@ -164,27 +165,35 @@ class Session:
             return footprints.next_hidden(layers, after.key) if self._inventory(layers) else None
 
     def edit(self, action: str, edit: Edit) -> dict[str, Any]:
-        """Apply an edit and its notes as one step.
+        """Apply an edit and its notes in one transaction.
 
-        The reply has the changed `buildings` by ID, with None for a deleted one, the buildings to
-        `show` next, and a `message`.
+        The notes are a step of their own, so that undoing a verdict erases no text. The reply has
+        the changed `buildings` by ID, with None for a deleted one, the buildings to `show` next,
+        and a `message`.
         """
-        reviewer, parcels = edit.reviewer.strip() or self.reviewer, self._parcels
+        parcels = self._parcels
         with self.run.layers(writing=True) as layers:  # committed before the reply is sent
-            with history.recorded(layers, self.run.record.id, reviewer, action) as step:
+            with self._step(layers, "note", edit) as noting:
                 for note in edit.notes:
-                    write_note(step, note.id, note.seen, note.text)
+                    write_note(noting, note.id, note.seen, note.text)
+            with self._step(layers, action, edit) as step:
                 reply = edit.apply(step, self.run)
                 self._follow(layers, step, parcels)
-            if step.number:
-                undo.Stacks(layers.database, edit.tab).push(step.number, action)
-            found = queries.by_id(layers, touched := step.touched[:MAX_RETURNED])
+            found = queries.by_id(layers, touched := noting.touched + step.touched[:MAX_RETURNED])
         return reply | {
-            "step": step.number,
             "buildings": {number: found.get(number) for number in touched},
             "show": [found[number] for number in reply.get("show", ()) if number in found],
-            "message": " ".join(step.remarks),
+            "message": " ".join(noting.remarks + step.remarks),
         }
+
+    @contextmanager
+    def _step(self, layers: GeoPackage, action: str, edit: Edit) -> Iterator[history.Step]:
+        """Yield a step, which then enters the history and the undo stack of the edit's tab."""
+        reviewer = edit.reviewer.strip() or self.reviewer
+        with history.recorded(layers, self.run.record.id, reviewer, action) as step:
+            yield step
+        if step.number:
+            undo.Stacks(layers.database, edit.tab).push(step.number, action)
 
     def _follow(self, layers: GeoPackage, step: history.Step, parcels: ParcelLookup | None) -> None:
         """Update what is derived from a step's buildings: footprint links, parcels and permits.

@@ -118,11 +118,16 @@ export function drawOutline(name) {
   if (name === "draw") choose(change);
 }
 
+// An outline that follows the pixels has too many corners to drag.
+function withoutStairs(ring) {
+  const corners = ring.map(([x, y]) => L.point(x, y));
+  const stairs = corners.filter((corner, i) => corner.distanceTo(corners.at(i - 1)) < 1.05);
+  return stairs.length > 4 ? L.LineUtil.simplify(corners, 1).map(({ x, y }) => [x, y]) : ring;
+}
+
 export function reshape(building) {
   const layer = L.polygon([], STYLE).addTo(map);
-  // Outlines that follow pixels have too many corners to drag.
-  const fewer = (ring) => L.LineUtil.simplify(ring.map(L.point), 1).map(({ x, y }) => [x, y]);
-  const rings = building.outline.map((ring) => (ring.length > 40 ? fewer(ring) : ring));
+  const rings = building.outline.map(withoutStairs);
   map.fitBounds(L.latLngBounds(rings[0].map(place)).pad(0.6), { animate: false, maxZoom: 3 });
   const states = timeline(rings, (state) => withHandles(layer, state));
   remembering(layer, states);

@@ -8,7 +8,7 @@ import { $, element, link, number, percent, phrased, say } from "./page.js";
 import { Viewer } from "./pictures.js";
 import { jumpTo, present } from "./queue.js";
 import { ask, run } from "./server.js";
-import { inTurn, isBusy, saveNotes, send } from "./steps.js";
+import { inTurn, isBusy, send } from "./steps.js";
 
 const viewer = new Viewer($("lookup-pictures"));
 const isOpen = () => document.body.dataset.mode === "lookup";
@@ -148,7 +148,6 @@ export const lookUp = ({ kind, key }) => KINDS[kind](key);
 
 // Undoes or redoes this tab's last step, and shows what that changed.
 export async function reverse(name) {
-  await saveNotes();
   const reply = await send(name);
   if (isOpen() && reply.footprint) return showFootprint(reply.footprint);
   rest();

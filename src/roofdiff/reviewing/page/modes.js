@@ -23,6 +23,7 @@ export function enter(name, given) {
   document.body.dataset.mode = name;
   actions = { ...everywhere, ...given };
   for (const button of buttons) button.disabled = !actions[button.id];
+  $("filters").inert = isDrafting(); // the card must stay on the building that is edited
   modes.dispatchEvent(new Event("enter"));
 }
 
