@@ -15,7 +15,9 @@ def detect(
     before: Annotated[
         str, Argument(help="The earlier date, as imagery; or a footprint layer, as polygons.")
     ],
-    after: options.After,
+    after: Annotated[
+        str, Argument(help="The later date: an image, a folder of tiles, a URL or a map service.")
+    ],
     output: options.Output,
     model: options.ModelName = "default",
     threshold: options.Threshold = None,

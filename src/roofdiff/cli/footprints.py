@@ -11,7 +11,7 @@ from roofdiff.runs.summary import licence
 
 
 def footprints(
-    image: Annotated[str, Argument(help="An image, a folder or glob of tiles, or a URL.")],
+    image: Annotated[str, Argument(help="An image, a folder of tiles, a URL or a map service.")],
     output: options.Output,
     model: options.ModelName = "default",
     threshold: Annotated[

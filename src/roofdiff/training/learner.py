@@ -20,7 +20,7 @@ from roofdiff.training.distillation import DistilledBatch, imitation_loss
 from roofdiff.training.export.deployed import TorchPredictor
 from roofdiff.training.hardware import Hardware
 from roofdiff.training.initialisation import custom_loss
-from roofdiff.training.loss import Loss, Reading
+from roofdiff.training.loss import Loss, Reading, in_float32
 from roofdiff.training.optimiser import optimiser_for, set_rate
 from roofdiff.training.validation import Validation, pixel_f1, validation_score
 
@@ -162,7 +162,7 @@ class Learner(Budgeted):
 
     def _against_labels(self, outputs: Outputs, batch: Batch) -> Tensor:
         if custom := custom_loss(self.network, self.recipe):
-            return custom(outputs, batch.changed, batch.weight)
+            return in_float32(custom, outputs, batch.changed, batch.weight)
         reading: Reading = "new" if self.state.steps < DIRECTION_STEPS else "mostly new"
         return self.loss(named(outputs, self.network), batch, "either" if self.tuning else reading)
 

@@ -1,5 +1,6 @@
 """What training minimises."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
 from operator import mul
 from typing import Literal
@@ -8,8 +9,9 @@ import torch
 from torch import Tensor
 from torch.nn.functional import binary_cross_entropy_with_logits as cross_entropy
 from torch.nn.functional import interpolate, max_pool2d, softplus
+from torch.utils._pytree import tree_map_only
 
-from roofdiff.networks.contract import AUXILIARY, weighted_mean
+from roofdiff.networks.contract import AUXILIARY, Outputs, weighted_mean
 from roofdiff.networks.modules import resized
 from roofdiff.training.data.sampling import Batch
 from roofdiff.training.recipe import Recipe
@@ -73,6 +75,12 @@ class Loss:
                 errors = errors + DIRECTION_WEIGHT * unstated * (disappeared - appeared).sigmoid()
         loss = weighted_mean(errors, weight)
         return loss + _dice(change, label, weight) if self.dice else loss
+
+
+def in_float32(loss: Callable[..., Tensor], outputs: Outputs, *labels: Tensor) -> Tensor:
+    """Return a custom loss without autocast, under which losses such as `BCELoss` fail on CUDA."""
+    with torch.autocast(labels[0].device.type, enabled=False):
+        return loss(tree_map_only(Tensor, Tensor.float, outputs), *labels)
 
 
 def _roofs(logits: Tensor, batch: Batch, is_new: Tensor) -> Tensor:
