@@ -82,6 +82,8 @@ FORMS = {
     "GeoParquet": parquet,
     "lines of GeoJSON": lambda f: text(f / "a.geojsonl", LINES),
     "the same, as .csv.gz": lambda f: text(f / "a.csv.gz", LINES),
+    "the same, unpacked": lambda f: text(f / "a.csv", LINES),
+    "gzipped GeoJSON": lambda f: collection(f / "a.geojson.gz", FEATURES),
     "CSV with WKT": lambda f: text(f / "a.csv", table(DEGREES)),
     "gzipped CSV in a stated CRS": lambda f: (
         f"{text(f / 'a.csv.gz', table(footprints()))}|crs={UTM}"
@@ -152,6 +154,7 @@ def test_an_option_that_cannot_be_honoured_stops_the_run(later, layer, detect, o
         (lambda p: text(p, json.dumps({"type": "Point", "coordinates": [1, 2]})), "no polygon"),
         (lambda p: text(p, collection(p, FEATURES).read_text()[:900]), "cannot be read as a layer"),
         (lambda p: text(p.with_suffix(".parquet"), "PAR1 and no more"), "damaged"),
+        (lambda p: p.mkdir() or parquet(p).parent, "folder of GeoParquet"),
     ],
 )
 def test_a_layer_that_cannot_be_read_whole_names_the_cause(later, detect, tmp_path, make, cause):

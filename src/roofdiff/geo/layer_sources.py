@@ -4,6 +4,7 @@ GDAL reads most files directly. The others, and any layer with a filter, are con
 temporary GeoPackage, so that the rest of roofdiff sees a plain layer.
 """
 
+import gzip
 import mmap
 import re
 import shutil
@@ -67,7 +68,8 @@ def polygon_layers(source: StrPath, extent: Extent | None = None) -> list[Layer]
             cause = f"has no layer {wanted or number}"
             raise RoofdiffError(public(path), cause, f"Give one of: {', '.join(names)}.")
     if not (layers := list(filter(_holds_polygons, layers))):
-        raise RoofdiffError(public(path), "holds no polygon", "Give a layer of polygons.")
+        fix = "Give a layer of polygons. A table needs them in a column named WKT or geometry."
+        raise RoofdiffError(public(path), "holds no polygon", fix)
     return layers
 
 
@@ -137,20 +139,24 @@ def sql_name(name: str) -> str:
     return '"' + name.replace("\\", "\\\\").replace('"', '\\"') + '"'
 
 
-def _starts_with(path: str, signature: bytes) -> bool:
-    with suppress(OSError), Path(path).open("rb") as file:
-        return file.read(len(signature)) == signature
+def _starts_with(path: StrPath, signature: bytes, opener: Callable[..., Any] = open) -> bool:
+    with suppress(OSError, EOFError), opener(path, "rb") as file:
+        return bool(file.read(len(signature)) == signature)
     return False
 
 
 def _listed(path: str) -> list[Layer]:
     """Return the layers that GDAL finds in a file, a gzipped file, or the members of a zip."""
-    if _starts_with(path, GZIP):
-        with suppress(RoofdiffError):  # Microsoft publishes lines of GeoJSON as .csv.gz
-            return _layers_at(f"GeoJSONSeq:/vsigzip/{path}", path)
-        return _layers_at(f"/vsigzip/{path}", path)
+    if any(_starts_with(file, PARQUET) for file in Path(path).glob("**/*.*parquet")):
+        fix = "Give the one that covers the imagery, or merge them into one file."
+        raise RoofdiffError(path, "is a folder of GeoParquet files", fix)
     if not (path.lower().endswith(".zip") and _starts_with(path, ZIP)):
-        return _layers_at(path, path)
+        is_gzipped = _starts_with(path, GZIP)
+        location = f"/vsigzip/{path}" if is_gzipped else path
+        # Microsoft publishes lines of GeoJSON as .csv.gz, which GDAL would take for a table.
+        is_json = _starts_with(path, b"{", gzip.open if is_gzipped else open)
+        is_misnamed = is_json and ".csv" in Path(path.lower()).suffixes
+        return _layers_at(f"GeoJSONSeq:{location}" if is_misnamed else location, path)
     found = dict[tuple[Path, str], Layer]()  # each of a Shapefile's files opens the same layer
     for member in archive_members(path):
         with suppress(FormatError):
