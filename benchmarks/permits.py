@@ -25,25 +25,30 @@ PERMITS, COLUMNS, ROWS, CHANGES = 500_000, 500, 400, 5000
 LOT_PX, MAX_SECONDS = 64, 30
 
 
+def write_records(grid: Grid, permits: int, folder: Path) -> tuple[np.ndarray, Path, Path]:
+    """Cover a grid with square lots. Return those, their layer and a table of their permits."""
+    rng, parcels, table = np.random.default_rng(0), folder / "lots.gpkg", folder / "permits.csv"
+    boxes = np.array(grid.window.blocks(LOT_PX))
+    lots = shapely.box(*boxes.T)
+    numbers = np.array([f"{y + 1:04}-{x + 1:04}" for x, y in boxes[:, :2] // LOT_PX], object)
+    write_layer(parcels, "parcels", lots, {"apn": numbers}, grid)
+    times = np.datetime64("2005-01-01") + rng.integers(0, 6e8, permits).astype("m8[s]")
+    with table.open("w", newline="") as file:
+        writer = csv.writer(file)
+        writer.writerow(["Permit", "APN", "Issued", "Type", "Sq Ft", "Owner"])
+        for n, (lot, at) in enumerate(zip(rng.choice(numbers, permits), times, strict=True)):
+            issued, area = at.item().strftime("%m/%d/%Y %H:%M"), f"{200 + n % 4000:,}"
+            writer.writerow([f"B{n}", lot.replace("-", "").lstrip("0"), issued, "New", area, n])
+    return lots, parcels, table
+
+
 def main() -> None:
     rng, grid = np.random.default_rng(0), Grid(COLUMNS * LOT_PX, ROWS * LOT_PX, ORIGIN, CRS)
-    y, x = np.divmod(np.arange(COLUMNS * ROWS), COLUMNS)
-    lots = shapely.box(x * LOT_PX, y * LOT_PX, (x + 1) * LOT_PX, (y + 1) * LOT_PX)
-    numbers = np.array(
-        [f"{row + 1:04}-{lot + 1:04}" for row, lot in zip(y, x, strict=True)], object
-    )
-    roofs = shapely.buffer(rng.choice(lots, CHANGES, replace=False), -18, join_style="mitre")
-    changes = [Building(roof, roof.area / 4, Evidence(1, 1, 1, 0, 90, 8100)) for roof in roofs]
-    times = np.datetime64("2005-01-01") + rng.integers(0, 6e8, PERMITS).astype("m8[s]")
     with tempfile.TemporaryDirectory() as folder:
-        parcels, table, path = (Path(folder, n) for n in ("lots.gpkg", "permits.csv", "run.gpkg"))
-        write_layer(parcels, "parcels", lots, {"apn": numbers}, grid)
-        with table.open("w", newline="") as file:
-            writer = csv.writer(file)
-            writer.writerow(["Permit", "APN", "Issued", "Type", "Sq Ft", "Owner"])
-            for n, (lot, at) in enumerate(zip(rng.choice(numbers, PERMITS), times, strict=True)):
-                issued, area = at.item().strftime("%m/%d/%Y %H:%M"), f"{200 + n % 4000:,}"
-                writer.writerow([f"B{n}", lot.replace("-", "").lstrip("0"), issued, "New", area, n])
+        lots, parcels, table = write_records(grid, PERMITS, Path(folder))
+        roofs = shapely.buffer(rng.choice(lots, CHANGES, replace=False), -18, join_style="mitre")
+        changes = [Building(roof, roof.area / 4, Evidence(1, 1, 1, 0, 90, 8100)) for roof in roofs]
+        path = Path(folder, "run.gpkg")
         seconds, layout = [], Layout(grid, grid, 0.5, shapely.box(*grid.window))
         for permits in None, table:
             path.unlink(missing_ok=True)

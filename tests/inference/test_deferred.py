@@ -1,12 +1,15 @@
+from collections import Counter
+
 import numpy as np
 import pytest
 import rasterio
 from affine import Affine
 from rasterio.enums import Resampling
-from support import ORIGIN, built, classes, dates, ground, save, with_prescreen
+from support import ORIGIN, built, ground, save, with_prescreen
 
 from roofdiff.imagery import contrast
 from roofdiff.imagery.bands import Bands
+from roofdiff.imagery.scene import Scene
 from roofdiff.outputs import tally
 
 
@@ -48,16 +51,30 @@ def test_with_overviews_only_candidates_are_read_in_full(detect, toy, tmp_path, 
     assert hole or in_full < 0.3 * 2 * 1024**2
 
 
-def test_fine_jpeg_is_decoded_at_a_fraction_of_its_size(detect, tmp_path, decoded):
-    jpeg = {"compress": "jpeg", "photometric": "ycbcr", "jpeg_quality": 95, "tiled": True}
+JPEG = {"compress": "jpeg", "photometric": "ycbcr", "jpeg_quality": 95, "tiled": True}
+FINE = ORIGIN @ Affine.scale(0.25)
+
+
+def test_fine_jpeg_is_decoded_at_a_fraction_of_its_size(detect, toy, tmp_path, decoded):
+    before = ground((512, 512))
+    images = before, built(before, [(300, 200, 24, 32)])
     paths = [
-        save(
-            tmp_path / f"{i}.tif",
-            image.repeat(4, 0).repeat(4, 1),
-            ORIGIN @ Affine.scale(0.25),
-            **jpeg,
-        )
-        for i, image in enumerate(dates())
+        save(tmp_path / f"{i}.tif", image.repeat(4, 0).repeat(4, 1), FINE, **JPEG)
+        for i, image in enumerate(images)
     ]
-    assert np.array_equal(detect(*paths).raster(), classes())
-    assert max(decoded, key=lambda read: read[1])[0] == classes().shape[1]
+    found = detect(*paths, model=with_prescreen(toy, tmp_path), register=False).raster()
+    assert (found == 1).sum() == 24 * 32
+    areas = Counter()
+    for width, area in decoded:
+        areas[width] += area
+    assert areas[256] >= 2 * 256**2 and areas[512] < 0.3 * 2 * 512**2 and not areas[1024]
+
+
+def test_scaled_jpeg_is_averaged_while_the_caller_has_a_dataset_open(tmp_path):
+    stripes = np.full((512, 512, 3), 40, np.uint8)
+    stripes[:, ::2] = 200
+    with rasterio.open(path := save(tmp_path / "stripes.tif", stripes, FINE, **JPEG)):
+        scene = Scene.open(path)
+        grid = scene.grid.resized(1 / 4)
+        picture = scene.on(grid).read(grid.window).rgb
+    assert np.abs(picture - 120.0).max() < 20  # picked pixels would be 80 levels off

@@ -10,13 +10,15 @@ from numpy.typing import NDArray
 from rasterio import features
 
 from roofdiff.geo.box import PixelBox
-from roofdiff.imagery.pixels import Colour, Components, Image, Mask
+from roofdiff.imagery.pixels import Colour, Components, Image, Mask, dilated, label_components
 
 
 def outlines(mask: Mask, window: PixelBox) -> list[shapely.Polygon]:
     """Return the outline of each 4-connected component of a mask."""
-    patches = Components.of(mask)
-    return outlines_of(patches, range(1, patches.total), window)
+    labels, count = label_components(mask)
+    # The pixels on the rim give the same boxes, and a nearly full mask has far fewer of them.
+    rim = np.flatnonzero(mask & dilated(np.pad(~mask, 1, constant_values=True), 1)[1:-1, 1:-1])
+    return outlines_of(Components(labels, count, rim, labels.take(rim)), range(1, count), window)
 
 
 def outlines_of(

@@ -17,7 +17,7 @@ from roofdiff.errors import require_range
 from roofdiff.geo.box import PixelBox
 from roofdiff.geo.layout import Layout
 from roofdiff.imagery.pixels import islands
-from roofdiff.inference.description import Description
+from roofdiff.inference.description import PART_SHARE, Description
 from roofdiff.inference.maps import NOT_ASSESSED, Percent
 from roofdiff.kinds import DEFAULT_MIN_AREA
 
@@ -37,7 +37,7 @@ class Rules:
     calibration: Calibration | None = None
     min_confidence: float = 0
     gone_calibration: Calibration | None = None
-    part_share: float = 1  # scales `min_confidence` for additions
+    part_share: float = PART_SHARE  # scales `min_confidence` for additions
 
     @classmethod
     def of(

@@ -48,7 +48,7 @@ def gdal_settings(location: str = "") -> rasterio.Env:
     return rasterio.Env(
         GDAL_CACHEMAX=128 * 2**20,
         VRT_SHARED_SOURCE=0,
-        COG_TMP_COMPRESSION="PACKBITS",  # for overviews: fast, and suits mostly zero rasters
+        GTIFF_IMPLICIT_JPEG_OVR="YES",  # scaled decoding, which a caller's open dataset turns off
         GDAL_MAX_DATASET_POOL_SIZE=24 + 4 * usable_cores(),  # open VRT sources; each has buffers
         GDAL_PNG_WHOLE_IMAGE_OPTIM="NO",  # that fast path does not detect a truncated file
         GDAL_DISABLE_READDIR_ON_OPEN="EMPTY_DIR" if is_remote(location) else "FALSE",

@@ -8,7 +8,6 @@ import numpy as np
 import rasterio
 import rasterio.shutil
 from numpy.typing import NDArray
-from PIL import Image, ImageOps
 from rasterio.enums import ColorInterp
 from rasterio.io import DatasetReader, DatasetWriter
 from rasterio.vrt import WarpedVRT
@@ -48,6 +47,8 @@ def as_file(image: Any, path: Path, keyword: str) -> str | Path:
     `image` is a rasterio dataset, a Pillow image, or a NumPy or xarray array. Errors name it as
     `keyword`.
     """
+    from PIL import Image, ImageOps  # commands never need it, and start sooner without
+
     allow_missing_georeference()
     if isinstance(image, DatasetReader) and not (image.name.startswith("/vsi") or image.options):
         return str(image.name)

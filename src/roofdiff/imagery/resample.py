@@ -37,14 +37,26 @@ class Resampler:
     def read(self, window: PixelBox) -> Pixels:
         if (source := self._aligned(window)) is not None:
             return mosaic(source, [(source.clipped(self.tile.grid.window), self._native)])
-        usable = [
-            (f, level) for level, f in enumerate(self.tile.overviews) if f < self.ratio * 1.01
-        ]
-        factor, level = max(usable, default=(1, None))
-        reduction = min(2 ** int(math.log2(max(self.ratio * 1.01, 1))), self.tile.max_reduction)
-        side = max(int(math.sqrt(MAX_READ_PIXELS) * factor * reduction / self.ratio), 1)
-        warped = partial(self._warped, level=level, reduction=reduction)
-        return mosaic(window, [(part, warped) for part in window.blocks(side)])
+        factor = self._overview[0] * self._reduction
+        side = max(int(math.sqrt(MAX_READ_PIXELS) * factor / self.ratio), 1)
+        return mosaic(window, [(part, self._warped) for part in window.blocks(side)])
+
+    @property
+    def decoding_cost(self) -> float:
+        """The approximate time to decode an area, as a share of that at full resolution."""
+        # All of a JPEG's bytes are parsed at any scale, so halving its size saves no time.
+        return min(2 / self._reduction, 1) / self._overview[0] ** 2
+
+    @property
+    def _overview(self) -> tuple[int, int | None]:
+        """The factor and the level of the smallest overview that loses no detail."""
+        levels = enumerate(self.tile.overviews)
+        return max(((f, level) for level, f in levels if f < self.ratio * 1.01), default=(1, None))
+
+    @property
+    def _reduction(self) -> int:
+        """The largest factor by which a JPEG can be decoded smaller, and lose no detail."""
+        return int(min(2 ** int(math.log2(max(self.ratio * 1.01, 1))), self.tile.max_reduction))
 
     def _aligned(self, window: PixelBox) -> PixelBox | None:
         """Return the window in the file's pixels if the grids differ only by an integer shift."""
@@ -63,8 +75,9 @@ class Resampler:
             values = self.tile.stretch(values)
         return Pixels(values, valid)
 
-    def _warped(self, window: PixelBox, level: int | None, reduction: int) -> Pixels:
-        """Read from an overview `level`, or decode with a `reduction`, and resample the rest."""
+    def _warped(self, window: PixelBox) -> Pixels:
+        """Read from an overview, or decode at a smaller size, and resample the rest."""
+        level, reduction = self._overview[1], self._reduction
         whole = self.handles.read(self.tile.location, extent, level)
         whole = PixelBox(*(edge // reduction for edge in whole))
         scale = np.divide(whole[2:], self.tile.grid.window[2:])

@@ -137,6 +137,10 @@ class View:
     def read(self, window: PixelBox) -> Pixels:
         return mosaic(window, [(part, tile.read) for part, tile in self._parts(window)])
 
+    def decoding_cost(self, window: PixelBox) -> float:
+        """Return the highest `Resampler.decoding_cost` of the tiles in a window."""
+        return max((tile.decoding_cost for _, tile in self._parts(window)), default=0)
+
     def _parts(self, window: PixelBox) -> Iterator[tuple[PixelBox, Resampler]]:
         """Yield the part of the window that each tile may cover and its resampler, best first."""
         corners = np.reshape(window, (2, 2)).astype(float)

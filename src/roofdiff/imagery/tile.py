@@ -35,9 +35,7 @@ class Tile:
     unit: float = 1  # metres per coordinate unit, if it has a local engineering CRS
     sidecars: tuple[str, ...] = ()  # such as its overviews and its mask
     sources: tuple[str, ...] = ()  # the files that it refers to, if it is a VRT
-    max_reduction: int = (
-        1  # the largest factor by which it can be decoded smaller, with no overview
-    )
+    max_reduction: int = 1  # the factor by which it can be decoded smaller, with no overview
     stretch: Stretch | None = None  # for data that is not 8-bit; set by `Scene.open`
 
     @classmethod

@@ -1,4 +1,4 @@
-"""Prescreening from overviews, so that full resolution is decoded only around candidates."""
+"""Prescreening from overviews or scaled JPEG, to decode full resolution only around candidates."""
 
 from collections.abc import Callable, Sequence
 
@@ -58,14 +58,17 @@ def deferred(
 ) -> list[DeferredImage] | None:
     """Return a window of each image, or None if it is to be read whole.
 
-    That is so without overviews, and near nodata, whose edge only full resolution shows.
+    That is so if a lower resolution is no cheaper to decode, and near nodata, whose edge only full
+    resolution shows.
     """
-    has_overviews = all(scene.main.overviews for scene in imagery.scenes)
-    if not has_overviews or any(side % STRIDE for side in window.shape):
-        return None
     working = imagery.layout.working
     grid, images = working.cropped(window).resized(1 / REDUCTION), []
-    for view, small, adjust in zip(imagery.on(working), imagery.on(grid), adjustments, strict=True):
+    views = list(zip(imagery.on(working), imagery.on(grid), strict=True))
+    if any(side % STRIDE for side in window.shape) or any(
+        small.decoding_cost(grid.window) >= view.decoding_cost(window) for view, small in views
+    ):
+        return None
+    for (view, small), adjust in zip(views, adjustments, strict=True):
         pixels = small.read(grid.window)
         if not pixels.valid.all() or may_have_fill(small, pixels, REDUCTION):
             return None

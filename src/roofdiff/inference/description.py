@@ -16,6 +16,7 @@ from roofdiff.kinds import Kind
 METADATA_KEY = "roofdiff"
 FORMAT_VERSION = 3
 STRIDE = 32  # networks take sides that are multiples of this
+PART_SHARE = 0.6  # by default, an addition needs this share of a whole building's confidence
 
 Output = Literal["change", "roofs", "hidden", "obscured"]  # the fields of `Maps`
 GRAPH_OUTPUTS = {name: name for name in get_args(Output)} | {"change": "probabilities"}
@@ -58,7 +59,7 @@ class Description(BaseModel):
     calibration: dict[str, float] | None = None  # weights; see `roofdiff.buildings.confidence`
     gone_calibration: dict[str, float] | None = None  # the same, for footprints with no building
     min_confidence: float = Field(default=0, ge=0, le=1)  # buildings below this are dropped
-    part_share: float = Field(default=0.6, gt=0)  # scales that for additions
+    part_share: float = Field(default=PART_SHARE, gt=0)  # scales that for additions
     candidate: float = Field(default=0.05, gt=0, le=1)  # its threshold when it prescreens
     tile: int = Field(default=1024, ge=32, le=8192)
     margin: int = Field(default=32, ge=0, le=1024)

@@ -9,6 +9,7 @@ from pydantic import AfterValidator, BaseModel, ConfigDict, Field, ValidationErr
 from roofdiff._support.types import SplitBy, StrPath
 from roofdiff.errors import RoofdiffError
 from roofdiff.geo.layout import PixelSizes
+from roofdiff.inference.description import PART_SHARE
 
 RECIPES = Path(__file__).with_name("recipes")
 DESCRIPTIVE = {"terms", "known_failures"}  # settings that describe a model, and do not shape it
@@ -136,7 +137,7 @@ class Recipe(Strict):
     # A tie goes to the earlier.
     thresholds: Annotated[tuple[Threshold, ...], Field(min_length=1)] = THRESHOLDS
     min_confidences: Annotated[tuple[Share, ...], Field(min_length=1)] = 0.5, 0.4, 0.6, 0.3, 0.7
-    part_share: Positive = 0.6  # scales the minimum confidence for additions
+    part_share: Positive = PART_SHARE  # scales the minimum confidence for additions
     validation_megapixels: Positive = 24  # about this much of each folder
     layer_threshold: Threshold = 0.5  # the rules of the network for footprint layers
     layer_confidence: Share = 0.5
