@@ -84,8 +84,9 @@ def tiled(images: list[Path], side: int, path: Path) -> Path:
             path, "w", "GTiff", side, side, bands, CRS, ORIGIN, "uint8", **options
         ) as file,
     ):
-        for window, scene in zip(PixelBox(0, 0, side, side).blocks(SCENE), cycle(images)):
-            file.write(read(scene), window=window.ranges)
+        pixels = cycle(map(read, images))  # reads each scene once
+        for window, scene in zip(PixelBox(0, 0, side, side).blocks(SCENE), pixels, strict=False):
+            file.write(scene, window=window.ranges)
     return path
 
 

@@ -36,11 +36,10 @@ def repeated(image: Path, side: int) -> Path:
     return path
 
 
-def measured(data: Path, sides: Sequence[int] = SIDES) -> dict[str, bool]:
+def measured(images: list[Path], sides: Sequence[int] = SIDES) -> dict[str, bool]:
     """Print the time and memory at each size, and return whether each target is met."""
     peaks, rates = [], []
     with tempfile.TemporaryDirectory() as folder:
-        images = tiled_pair(data, SIDE, Path(folder))
         for side in sides:
             output = Path(folder, f"out-{side}")
             run = measure_detect(*(repeated(image, side) for image in images), output)
@@ -65,7 +64,8 @@ def main() -> None:
     parser = arguments(__doc__)
     parser.add_argument("--sides", type=int, nargs="+", default=SIDES, help="in pixels")
     options = parser.parse_args()
-    conclude(measured(options.data, options.sides))
+    with tempfile.TemporaryDirectory() as folder:
+        conclude(measured(tiled_pair(options.data, SIDE, Path(folder)), options.sides))
 
 
 if __name__ == "__main__":

@@ -19,11 +19,11 @@ from speed import SIDE
 
 from roofdiff.api import detect as detection
 from roofdiff.imagery.pair import Pair
-from roofdiff.inference import model
+from roofdiff.inference import model, schedule
 from roofdiff.networks.registry import cost
-from roofdiff.runs import predictions
 
 MATRIX = 1024
+BLOCKS = "reading, shrinking and compressing blocks"
 seconds, pixels = Counter(), Counter()
 
 
@@ -43,7 +43,7 @@ def timed(
 
 
 def which_network(loaded: model.Model, before: np.ndarray, _: object) -> str:
-    name = "network" if loaded.prescreen else "first look"
+    name = "network" if loaded.prescreen else "prescreening"
     pixels[name] += before[..., 0].size
     return name
 
@@ -70,12 +70,13 @@ def main() -> None:
     seconds["start"] = sum(resource.getrusage(resource.RUSAGE_CHILDREN)[:2])
     timed(Pair, "registered", "registration", time.process_time)
     timed(model.Model, "__call__", which_network, time.thread_time)
-    timed(predictions, "fill", "reading, shrinking and storing blocks", time.process_time)
-    timed(detection, "deliver", "polygons, layers, COGs and the report", time.process_time)
+    timed(schedule, "encoded_block", BLOCKS, time.thread_time)
     with tempfile.TemporaryDirectory() as folder:
-        pair = tiled_pair(data, SIDE, Path(folder))
+        pair, started = tiled_pair(data, SIDE, Path(folder)), time.process_time()
         detection.detect(*pair, Path(folder, "out"), device="cpu", threads=2)
-    seconds["reading, shrinking and storing blocks"] -= seconds["network"] + seconds["first look"]
+    rest = time.process_time() - started - seconds["registration"] - seconds[BLOCKS]
+    seconds["polygons, layers, COGs and the report"] = rest
+    seconds[BLOCKS] -= seconds["network"] + seconds["prescreening"]
     for stage, spent in seconds.most_common():
         print(f"{100 * spent / seconds.total():3.0f}%  {spent:5.1f} s  {stage}")
     options = model.Model.load("default").description.options
