@@ -72,6 +72,7 @@ def added_share(data: Path, folder: Path) -> float:
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("data", type=Path, help="a folder that holds naip, xbd and levir")
+    parser.add_argument("--no-timing", action="store_true", help="only check the dates")
     given, targets = parser.parse_args(), {}
     with tempfile.TemporaryDirectory() as folder:
         for model in ("default", "open"):
@@ -81,8 +82,10 @@ def main() -> None:
             share = counts["right"] / counts.total()
             text = f"{model}: the right flight for {share:.0%} ({detected:.0%} of those detected)"
             targets[f"{text}; at least 90%"] = share >= 0.9
-        share = added_share(given.data, Path(folder))
-    conclude(targets | {f"a flight adds {share:.1%}; under 10%": share < 0.1})
+        if not given.no_timing:
+            share = added_share(given.data, Path(folder))
+            targets[f"a flight adds {share:.1%}; under 10%"] = share < 0.1
+    conclude(targets)
 
 
 if __name__ == "__main__":
