@@ -109,9 +109,10 @@ def match_permits(layers: GeoPackage, parcels: Iterable[str | None] | None = Non
     """Set `permitted` and `permit_ids` for the changes on these parcels, or on all."""
     if not has_permits(layers):
         return
-    where, labels = "1", list(dict.fromkeys(parcels or ()))
-    if parcels is not None:
-        where = " OR ".join(["0", *["parcel IS ?"] * len(labels)])
+    where, labels = "1", list({*(parcels or ())} - {None})
+    if parcels is not None:  # changes on no parcel may be many, and do not affect each other
+        unmatched = "parcel IS NULL AND permitted IS NOT 'no'"
+        where = f"parcel IN ({', '.join('?' * len(labels))}) OR {unmatched}"
     by_parcel: dict[str | None, list[Feature]] = {}
     for change in layers.buildings(where, labels):
         by_parcel.setdefault(change.parcel, []).append(change._replace(outline=None))

@@ -13,7 +13,7 @@ from roofdiff.reviewing.ranking import Ranking
 from roofdiff.runs.decisions import digest, state_of
 from roofdiff.runs.precision import random_rank
 
-FILTER_BATCH = 2000  # ranked buildings that are tried against a filter at once
+FIRST_RANKED = 2000  # a filter is tried on these buildings first, which is mostly enough
 ORDERS = {
     "most-confident": "-coalesce(confidence, 1)",
     "least-confident": "coalesce(confidence, 1)",
@@ -69,9 +69,10 @@ class Queue(Filter):
 
 
 def prepare(layers: GeoPackage) -> None:
-    """Create a covering index for the queue and totals queries."""
+    """Create a covering index for the queue and totals queries, and one by parcel."""
     columns = "status, change, source, confidence, area_m2"
     layers.database.execute(f"CREATE INDEX IF NOT EXISTS review_queue ON buildings ({columns})")
+    layers.database.execute("CREATE INDEX IF NOT EXISTS review_parcel ON buildings (parcel)")
 
 
 def among(numbers: Iterable[int]) -> str:
@@ -98,19 +99,17 @@ def queue(layers: GeoPackage, wanted: Queue, run: str, ranking: Ranking) -> dict
     """Return the `held` buildings by ID, and the first others that are `ahead` in the order."""
     skipped = [*wanted.held, *wanted.passed]
     if wanted.order in LEARNED:
-        ranked, numbers = ranking.in_order(layers, LEARNED[wanted.order]), list[int]()
+        ranked = ranking.in_order(layers, LEARNED[wanted.order])
         ranked = ranked[~np.isin(ranked, skipped)]
-        for start in range(0, len(ranked), FILTER_BATCH):
-            batch = ranked[start : start + FILTER_BATCH].tolist()
-            kept = set(wanted.numbers(layers, f"AND {among(batch)}", "buildings NOT INDEXED"))
-            numbers += [number for number in batch if number in kept]
-            if len(numbers) >= wanted.count:
+        for limit in (f"AND {among(ranked[:FIRST_RANKED].tolist())}", ""):
+            if len(kept := wanted.numbers(layers, limit, "buildings NOT INDEXED")) >= wanted.count:
                 break
+        numbers = ranked[np.isin(ranked, kept)][: wanted.count].tolist()
     else:
         rank = ORDERS.get(wanted.order) or random_rank(layers, run)
         rest = f"AND NOT {among(skipped)} ORDER BY {rank}, fid LIMIT {wanted.count}"
         numbers = wanted.numbers(layers, rest)
-    found = by_id(layers, numbers := numbers[: wanted.count])
+    found = by_id(layers, numbers)
     ahead = [found[number] for number in numbers if number in found]
     return {"held": by_id(layers, wanted.held), "ahead": ahead}
 
