@@ -62,6 +62,9 @@ FORMS = {
     "list": lambda image, folder: list(save_tiles(folder, image, 200).iterdir()),
     "item": lambda image, folder: as_item(folder, image, separate=False),
     "item's file": lambda image, folder: as_item(folder, image, separate=False).get_self_href(),
+    "item's file, with no ending": lambda image, folder: (
+        as_item(folder, image, separate=False) and (folder / "item.json").rename(folder / "item")
+    ),
     "item as JSON, by colour": lambda image, folder: [as_item(folder, image, True).to_dict()],
 }
 
@@ -145,6 +148,10 @@ def test_a_time_axis_is_never_read_as_bands(detect):
     years = cube("2019-05-01", "2024-06-01", "2024-06-01")
     for given in (years, years.isel(band=0), years.to_dataset("band")):
         with pytest.raises(roofdiff.RoofdiffError, match="several times: 2019-05-01, 2024-06-01"):
+            detect(years[0], given)
+    grey = years.isel(band=0).drop_vars("time")
+    for given in (grey, grey.rename(time="year").assign_coords(year=[2019, 2022, 2024])):
+        with pytest.raises(roofdiff.RoofdiffError, match="several times"):
             detect(years[0], given)
     assert np.array_equal(detect(years, years, dates=(2019, 2024)).raster(), classes())
     inputs = detect(years[0], years[1:]).record["inputs"]

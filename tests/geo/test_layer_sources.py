@@ -154,12 +154,22 @@ def test_an_option_that_cannot_be_honoured_stops_the_run(later, layer, detect, o
         (lambda p: text(p, json.dumps({"type": "Point", "coordinates": [1, 2]})), "no polygon"),
         (lambda p: text(p, collection(p, FEATURES).read_text()[:900]), "cannot be read as a layer"),
         (lambda p: text(p.with_suffix(".parquet"), "PAR1 and no more"), "damaged"),
-        (lambda p: p.mkdir() or parquet(p).parent, "folder of GeoParquet"),
+        (lambda p: p.mkdir() or parquet(p).parent, "not one local file"),
     ],
 )
 def test_a_layer_that_cannot_be_read_whole_names_the_cause(later, detect, tmp_path, make, cause):
     with pytest.raises(RoofdiffError, match=cause):
         detect(make(tmp_path / "a.geojson"), later)
+
+
+@pytest.mark.parametrize("role", ["footprints", "parcels"])
+def test_text_in_another_encoding_is_named_in_any_column(pair, detect, tmp_path, role):
+    shape = shapely.transform(
+        box_on_map((0, 0, 256, 320)), lambda xy: reproject(xy, UTM, "EPSG:4326")
+    )
+    (path := tmp_path / "a.csv").write_text(f'id,owner,geometry\n1,Müller,"{shape}"\n', "cp1252")
+    with pytest.raises(RoofdiffError, match=r"a\.csv.*not UTF-8"):
+        detect(*pair, **{role: path})
 
 
 def test_geoparquet_names_its_extra(later, detect, tmp_path, monkeypatch):

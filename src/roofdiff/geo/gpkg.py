@@ -122,6 +122,12 @@ class Table:
             shape = shapely.MultiPolygon([shape])
         return shapely.force_3d(shape) if self._has_z == 1 else shape
 
+    def require_utf8(self) -> None:
+        """Raise UnicodeDecodeError if any text is in another encoding."""
+        for name in (name for name, kind in self.columns().items() if kind.startswith("TEXT")):
+            query = f"SELECT CAST(group_concat({quoted(name)}) AS BLOB) FROM {quoted(self.name)}"
+            (self.database.execute(query).fetchone()[0] or b"").decode()
+
     def declare_type(self) -> None:
         """Set the layer's geometry type and z flag to the narrowest that fit all features."""
         column = quoted(self.geometry)

@@ -86,9 +86,11 @@ def copy_layer(
             dataset_options=gpkg.VERSION,
             layer_options={k: f"{v}_1" if layer.has_field(v) else v for k, v in own.items()},
         )
-    if info["geometry_type"] != "Unknown":
-        with gpkg.connected(path, writing=True) as database:
+    with explained(layer.source), gpkg.connected(path, writing=True) as database:
+        if info["geometry_type"] != "Unknown":
             gpkg.Table(database, name).declare_type()
+        if info["driver"] != "GPKG":  # GDAL copies text without checking its encoding
+            gpkg.Table(database, name).require_utf8()
 
 
 def reproject_layers(path: Path, names: set[str], crs: str) -> None:

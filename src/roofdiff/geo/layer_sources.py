@@ -26,7 +26,14 @@ from roofdiff._support.types import StrPath
 from roofdiff.errors import FormatError, RoofdiffError, needs_extra
 from roofdiff.geo.grid import LONGITUDE_LATITUDE, Grid, parsed
 from roofdiff.geo.layer_files import copy_layer
-from roofdiff.geo.locations import LAYER, archive_members, public, short_name, split_options
+from roofdiff.geo.locations import (
+    LAYER,
+    archive_members,
+    is_remote,
+    public,
+    short_name,
+    split_options,
+)
 from roofdiff.geo.polygons import SAMPLED_FEATURES, Layer, Shapes, explained
 
 Extent = Callable[[], Grid]  # returns a grid around the imagery; called only for a large layer
@@ -147,9 +154,9 @@ def _starts_with(path: StrPath, signature: bytes, opener: Callable[..., Any] = o
 
 def _listed(path: str) -> list[Layer]:
     """Return the layers that GDAL finds in a file, a gzipped file, or the members of a zip."""
-    if any(_starts_with(file, PARQUET) for file in Path(path).glob("**/*.*parquet")):
-        fix = "Give the one that covers the imagery, or merge them into one file."
-        raise RoofdiffError(path, "is a folder of GeoParquet files", fix)
+    if (public(path).endswith("parquet") and is_remote(path)) or any(Path(path).rglob("*parquet")):
+        fix = "Save the area that you need as one file, with a tool such as ogr2ogr or DuckDB."
+        raise RoofdiffError(public(path), "is GeoParquet, but not one local file", fix)
     if not (path.lower().endswith(".zip") and _starts_with(path, ZIP)):
         is_gzipped = _starts_with(path, GZIP)
         location = f"/vsigzip/{path}" if is_gzipped else path

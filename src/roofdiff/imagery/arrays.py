@@ -17,27 +17,23 @@ from roofdiff.geo.grid import LONGITUDE_LATITUDE
 from roofdiff.imagery.access import allow_missing_georeference
 
 MAX_BANDS = 16
+TIME_NAMES = "time", "date", "year", "t"  # axes of time, even if they hold numbers or text
 AXIS_NAMES = ("x", "y"), ("lon", "lat"), ("longitude", "latitude")
 
 
 def by_date(image: Any, keyword: str) -> list[tuple[Any, str | None]]:
     """Return an xarray cube's image at each time with its ISO day, or else just the image."""
-    coordinates = getattr(image, "coords", {})
-    axes = [name for name, values in coordinates.items() if values.dtype.kind == "M"]
-    axis = next((n for n in (*getattr(image, "dims", ()), "time") if n in (*axes, "time")), "time")
-    if axis not in coordinates:
-        if getattr(image, "sizes", {}).get(axis, 1) > 1:
-            raise RoofdiffError(
-                f"`{keyword}`", "has several times", "Select one, with .isel(time=0)."
-            )
+    coordinates, dims = getattr(image, "coords", {}), getattr(image, "dims", ())
+    timed = [*TIME_NAMES, *(name for name in coordinates if coordinates[name].dtype.kind == "M")]
+    axis = next((name for name in dims if name in timed), "time")
+    if axis not in (*dims, *coordinates):
         return [(image, None)]
-    cube = image if axis in image.dims else image.expand_dims(axis)
+    cube = image if axis in dims else image.expand_dims(axis)
     days = (re.match(r"\d{4}(-\d\d){0,2}", str(time)) for time in cube[axis].to_numpy())
     dated = [(cube.isel({axis: index}), day and day[0]) for index, day in enumerate(days)]
     if len(dated) > 1 and not all(day for _, day in dated):
-        raise RoofdiffError(
-            f"`{keyword}`", "has several times", f"Select one, with .isel({axis}=0)."
-        )
+        fix = f"Select one, with .isel({axis}=0)."
+        raise RoofdiffError(f"`{keyword}`", "has several times", fix)
     return dated
 
 

@@ -44,7 +44,7 @@ def items_of(given: Any) -> list[Item]:
 def _items_at(location: str) -> list[Item]:
     """Return the items in a JSON file or URL. Relative hrefs then refer to that location."""
     path = urlsplit(location).path if is_url(location) else location
-    if not re.search(r"(?i)json$|/items(/[^/]+)?$|/search$", path):
+    if not re.search(r"(?i)(json|/items/[^/]+|/[^/.]+)$", path):
         return []
     with suppress(OSError, ValueError, TypeError, HTTPException):
         with (
