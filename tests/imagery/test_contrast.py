@@ -1,5 +1,6 @@
 import numpy as np
 import pytest
+from affine import Affine
 from support import ORIGIN, UTM, ground, save
 
 from roofdiff.geo.grid import Grid
@@ -27,3 +28,13 @@ def test_a_dull_date_regains_its_contrast_and_gains_no_colour_cast(tmp_path, dul
 def test_a_clear_date_and_a_small_field_are_left(tmp_path):
     for image in (CLEAR, CLEAR[:256, :256] / 4 + 60):
         assert np.array_equal(restored(image, tmp_path), image.astype(np.uint8))
+
+
+def test_scattered_tiles_are_sampled_where_they_lie(tmp_path):
+    dull = (CLEAR / 2 + 105).astype(np.uint8)
+    for shift in 0, 20_000:
+        save(tmp_path / f"{shift}.tif", dull, ORIGIN @ Affine.translation(shift, shift))
+    alone = Scene.open(tmp_path / "0.tif")
+    scattered = Contrast.of(Scene.open(tmp_path).on(Grid(20_600, 20_600, ORIGIN, UTM)))
+    assert scattered.gain == pytest.approx(Contrast.of(alone.on(alone.grid)).gain, rel=0.05)
+    assert scattered.gain > 1.2

@@ -6,14 +6,16 @@ import numpy as np
 import pytest
 import rasterio
 import tifffile
+from affine import Affine
 from hypothesis import given, settings
 from hypothesis import strategies as st
 from pyproj import CRS
-from support import ORIGIN
+from support import ORIGIN, classes, dates, save
 
-from roofdiff import RoofdiffError
+from roofdiff import RoofdiffError, export
 from roofdiff.geo.box import PixelBox
 from roofdiff.geo.grid import Grid
+from roofdiff.outputs import cogs
 from roofdiff.rasters import cog
 from roofdiff.rasters.store import Block, BlockStore
 from roofdiff.rasters.tiles import NODATA, cut
@@ -93,3 +95,18 @@ def test_a_cog_that_a_full_disk_cut_short_is_not_published(detect, pair, tmp_pat
     with pytest.raises(RoofdiffError, match="No space left"):
         detect(*pair, tmp_path / "out")
     assert [path.name for path in (tmp_path / "out").iterdir()] == [".unfinished"]
+
+
+@pytest.mark.parametrize("crs", [None, "EPSG:2277"])
+def test_an_export_of_scattered_tiles_skips_the_gaps(detect, tmp_path, monkeypatch, crs):
+    for date, image in enumerate(dates()):
+        (tmp_path / str(date)).mkdir()
+        for shift in 0, 6000:
+            save(tmp_path / f"{date}/{shift}.tif", image, ORIGIN @ Affine.translation(shift, shift))
+    run, windows = detect(tmp_path / "0", tmp_path / "1", register=False), []
+    monkeypatch.setattr(cogs, "cut", lambda *given: windows.append(given[1]) or cut(*given))
+    export(run.folder, tmp_path / "export", crs=crs)
+    with rasterio.open(tmp_path / "export/change.tif") as file:
+        counts = np.bincount(file.read(1).ravel())[:3]
+    assert counts == pytest.approx(2 * np.bincount(classes().ravel()), rel=0.05 if crs else 0)
+    assert len(windows) <= 12  # of 49 for each pass over the bounding box

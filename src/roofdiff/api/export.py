@@ -21,13 +21,16 @@ from roofdiff.footprint_layers.update import write_updated
 from roofdiff.geo import gpkg
 from roofdiff.geo.grid import Grid
 from roofdiff.geo.layer_files import reproject_layers
+from roofdiff.geo.layout import Layout
 from roofdiff.geo.locations import split_layer
+from roofdiff.imagery.access import read_file
 from roofdiff.kinds import Status
 from roofdiff.outputs import cogs, derived, layers, sheets
 from roofdiff.outputs.deliver import writing
 from roofdiff.parcels import totals
 from roofdiff.parcels.joins import Joins
 from roofdiff.parcels.permits import NOTE_OPENING, keep_permits_of_changes
+from roofdiff.rasters.cog import stored_area
 from roofdiff.runs import dating, gis_edits, history, names, precision, summary
 from roofdiff.runs.backups import back_up, digest, is_changed
 from roofdiff.runs.baseline import Comparison
@@ -152,8 +155,10 @@ def export(
             with opened(copy, grid, writing=True) as package:
                 notes.append(_select(package, statuses, unpermitted, record))
             record.notes = list(dict.fromkeys(record.notes + notes))
-            with closing(Predictions({"change": saved.folder / names.PROBABILITY})) as maps:
-                derived.write_maps(staged, maps, saved.layout, "1", usable_cores())
+            probability = saved.folder / names.PROBABILITY
+            layout = replace(saved.layout, overlap=read_file(probability, stored_area))
+            with closing(Predictions({"change": probability})) as maps:
+                derived.write_maps(staged, maps, layout, "1", usable_cores())
             derived.write_summaries(staged, record, grid, "1", comparison, target or grid.crs)
             with opened(copy, grid) as package:
                 layers.write_table(package, staged / TABLE)
@@ -161,7 +166,7 @@ def export(
                     unit = derived.unit_of(record, target or grid.crs)
                     notes += sheets.write_sheets(package, record, comparison, unit, staged)
             if target:
-                _reproject(staged, target)
+                _reproject(staged, layout, target)
             gpkg.vacuum(copy)
             notes += layers.write_shapefile(copy, staged / SHAPEFILE[0])
         record.files = [*space.staged, RECORD]
@@ -202,8 +207,8 @@ def _protect_input_layer(record: Record, output: Path) -> None:
         raise RoofdiffError(updated, "is this run's footprint layer", "Give another folder.")
 
 
-def _reproject(folder: Path, crs: str) -> None:
-    cogs.reproject_change(folder / names.CHANGE, crs)
+def _reproject(folder: Path, layout: Layout, crs: str) -> None:
+    cogs.reproject_change(folder / names.CHANGE, layout, crs)
     for path in filter(Path.exists, (folder / name for name in DIGESTS)):
         reproject_layers(path, OUR_LAYERS, crs)
 

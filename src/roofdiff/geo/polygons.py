@@ -13,6 +13,7 @@ from numpy.typing import NDArray
 from pyogrio.errors import DataLayerError, DataSourceError, GeometryError
 
 from roofdiff.errors import FormatError, RoofdiffError
+from roofdiff.geo.box import PixelBox
 from roofdiff.geo.grid import Grid, Points, parsed
 from roofdiff.geo.locations import public, short_name
 from roofdiff.geo.wkb import from_wkb
@@ -20,6 +21,7 @@ from roofdiff.geo.wkb import from_wkb
 Shapes = NDArray[Any]
 
 SAMPLED_FEATURES = 1000  # features read to infer a layer's properties
+MIN_SAMPLED_SHARE = 1e-3  # an area that fills less of its window gets fewer random pixels
 
 
 class Features(NamedTuple):
@@ -129,6 +131,15 @@ def moved(shapes: Shapes, shifts: Points) -> Shapes:
     """Return the shapes, each translated by its own shift."""
     points, owners = shapely.get_coordinates(shapes, return_index=True)
     return np.asarray(shapely.set_coordinates(shapes.copy(), points + shifts[owners]))
+
+
+def random_pixels(area: shapely.Geometry, window: PixelBox, count: int) -> list[list[int]]:
+    """Return x and y of up to `count` pixels of a window that lie in an area. They never vary."""
+    share = (area & shapely.box(*window)).area / window.area
+    tries = round(2 * count / max(share, MIN_SAMPLED_SHARE))
+    points = np.random.default_rng(0).uniform(window[:2], window[2:], (tries, 2))
+    shapely.prepare(area)
+    return list(points[shapely.intersects_xy(area, *points.T)][:count].astype(int).tolist())
 
 
 def without_slivers(shape: shapely.Geometry, radius: float) -> shapely.Geometry:

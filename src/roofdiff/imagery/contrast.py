@@ -6,6 +6,7 @@ import cv2
 import numpy as np
 
 from roofdiff.geo.box import PixelBox
+from roofdiff.geo.polygons import random_pixels
 from roofdiff.imagery.pixels import Image
 from roofdiff.imagery.scene import View
 
@@ -30,8 +31,8 @@ class Contrast:
         whole, counts, sums = view.grid.window, np.zeros(256), np.zeros(3)
         if whole.area < MIN_PIXELS:
             return cls()
-        places = np.random.default_rng(0).random((MAX_SAMPLES, 2)) * whole[2:]
-        for x, y in places.astype(int).tolist():
+        span = 0
+        for x, y in random_pixels(view.scene.footprint(view.grid), whole, MAX_SAMPLES):
             pixels = view.read(PixelBox(x, y, x, y).grown(SAMPLE_SIDE_PX // 2).clipped(whole))
             ground = pixels.valid & ~pixels.near(0) & ~pixels.near(255)
             grey = cv2.cvtColor(pixels.rgb, cv2.COLOR_RGB2GRAY)

@@ -26,6 +26,7 @@ from roofdiff.geo.box import PixelBox
 from roofdiff.geo.grid import LONGITUDE_LATITUDE, Grid
 from roofdiff.geo.layer_sources import read_area
 from roofdiff.geo.layout import PixelSizes
+from roofdiff.geo.polygons import random_pixels
 from roofdiff.imagery.access import RETRY_SECONDS
 from roofdiff.imagery.common_grid import MAX_PIXEL_SIZE_RATIO, MAX_PIXELS
 from roofdiff.imagery.discovery import FETCHED
@@ -119,10 +120,9 @@ def _levels(
 
 def _has_imagery(dataset: DatasetReader, grid: Grid, area: shapely.Geometry) -> bool:
     """Return whether a zoom level has imagery at any of a few points across the area."""
-    points = np.random.default_rng(0).uniform(area.bounds[:2], area.bounds[2:], (50 * PROBES, 2))
-    points = points[shapely.contains_xy(area, *points.T)][:PROBES]
-    points = np.vstack([shapely.get_coordinates(area.point_on_surface()), points]).astype(int)
-    probes = (PixelBox(x, y, x + 1, y + 1) for x, y in points.tolist())
+    points = shapely.get_coordinates(area.point_on_surface()).astype(int).tolist()
+    points += random_pixels(area, PixelBox.around(*area.bounds), PROBES)
+    probes = (PixelBox(x, y, x + 1, y + 1) for x, y in points)
     return any(_read(dataset, grid, probe)[1].any() for probe in probes)
 
 

@@ -1,6 +1,7 @@
 """change.tif: the buildings as a Cloud Optimized GeoTIFF of class codes."""
 
 from collections.abc import Callable
+from dataclasses import replace
 from pathlib import Path
 from xml.etree.ElementTree import Element, ElementTree, SubElement
 
@@ -52,12 +53,13 @@ def write_change(
     _write_colours(path.with_name(CHANGE_COLOURS))
 
 
-def reproject_change(path: Path, crs: str) -> None:
+def reproject_change(path: Path, layout: Layout, crs: str) -> None:
     """Reproject change.tif in place. The original is left with the suffix `.source`."""
     source = path.replace(path.with_suffix(".source"))
     with rasterio.open(source) as file, WarpedVRT(file, crs=crs) as warped:
         grid = Grid(warped.width, warped.height, warped.transform, crs)
-        windows = grid.window.blocks(2 * TILE)
+        area = layout.output.shape_on(grid, layout.overlap.segmentize(TILE).buffer(2))
+        windows = covered_blocks(replace(layout, output=grid, overlap=area))
         _write_classes(lambda window: warped.read(window=window.ranges), windows, grid, path, 1)
 
 

@@ -14,7 +14,10 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
-from rasterio.io import MemoryFile
+import shapely
+from affine import Affine
+from rasterio.io import DatasetReader, MemoryFile
+from rasterio.windows import bounds
 from tifffile import TiffFile, TiffTag, TiffWriter
 
 from roofdiff.geo.grid import Grid
@@ -62,6 +65,16 @@ def write_cog(store: BlockStore, raster: str, header: Header, path: Path) -> Non
             tags = page.aspage().tags
             tags["TileOffsets"].overwrite(offsets[level].ravel().tolist())
             tags["TileByteCounts"].overwrite(sizes[level].ravel().tolist())
+
+
+def stored_area(file: DatasetReader) -> shapely.Geometry:
+    """Return the tiles that a GeoTIFF stores, as a shape in its pixels. The rest is nodata."""
+    tiles = [
+        shapely.box(*bounds(tile, Affine.identity()))
+        for (row, column), tile in file.block_windows(1)
+        if file.get_tag_item(f"BLOCK_OFFSET_{column}_{row}", "TIFF", 1)
+    ]
+    return shapely.coverage_union_all(tiles)
 
 
 def _write_directories(header: Header, path: Path) -> list[tuple[int, int]]:

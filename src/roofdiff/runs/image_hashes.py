@@ -12,6 +12,7 @@ import shapely
 
 from roofdiff.geo.box import PixelBox
 from roofdiff.geo.grid import Grid, apply
+from roofdiff.geo.polygons import random_pixels
 from roofdiff.imagery.scene import Scene
 from roofdiff.imagery.single import Imagery
 from roofdiff.runs.record import ImageHash
@@ -23,9 +24,8 @@ MIN_AGREEMENT = 0.82  # the share of cells on which two copies of one image agre
 
 def hash_images(imagery: Imagery) -> list[ImageHash]:
     layout, found = imagery.layout, list[ImageHash]()
-    places = np.random.default_rng(0).random((MAX_TRIES, 2)) * layout.output.window[2:]
-    places = places[shapely.intersects_xy(layout.overlap, *places.T)]
-    for x, y in apply(~imagery.to_output, places).astype(int).tolist():
+    overlap = shapely.transform(layout.overlap, lambda points: apply(~imagery.to_output, points))
+    for x, y in random_pixels(overlap, layout.working.window, MAX_TRIES):
         before, after = (
             _hash(scene, layout.working, x, y) for scene in (imagery.scenes[0], imagery.later)
         )
