@@ -2,10 +2,14 @@ PYTHON ?= python3
 PLUGIN ?= dist/roofdiff-qgis.zip
 BIN := .venv/bin
 
-.PHONY: demo plugin test
+.PHONY: demo docs plugin test
 
 demo: .venv/installed
 	$(BIN)/roofdiff demo -o demo --overwrite
+
+docs: .venv/installed-dev
+	$(BIN)/python docs/scripts/command_line.py
+	$(BIN)/mkdocs build --strict
 
 plugin:
 	mkdir -p $(dir $(PLUGIN))
@@ -23,7 +27,7 @@ test: .venv/installed-dev
 	touch $@
 
 .venv/installed-dev: pyproject.toml | $(BIN)/pip
-	$(BIN)/pip install --quiet --no-compile --editable ".[train,cluster,dev]"
+	$(BIN)/pip install --quiet --no-compile --editable ".[train,cluster,dev,docs]"
 	command -v chromium || $(BIN)/playwright install chromium
 	touch $@
 
