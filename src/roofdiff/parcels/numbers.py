@@ -2,17 +2,11 @@
 
 import re
 from collections import defaultdict
-from collections.abc import Callable, Iterable
-from functools import cache
+from collections.abc import Iterable
+from functools import cached_property
 
 GROUPS = re.compile(r"[^\W_]+")  # the runs of letters and digits between separators
 NONZERO = re.compile("[1-9]")
-# Spellings of a number's groups, from the strictest to the loosest.
-SPELLINGS: tuple[Callable[[list[str]], set[str]], ...] = (
-    lambda groups: {"-".join(groups)},
-    lambda groups: {"".join(groups)},
-    lambda groups: {"".join(groups).lstrip("0"), "-".join(g.lstrip("0") for g in groups)},
-)
 
 
 def is_number(label: str | None) -> bool:
@@ -25,7 +19,6 @@ class ParcelNumbers:
 
     def __init__(self, labels: Iterable[str | None]) -> None:
         self._labels = {label for label in labels if label}
-        self._index = cache(self._indexed)  # a spelling is only indexed once it is needed
 
     def find(self, text: str) -> list[str]:
         """Return the numbers that `text` can mean, ignoring case, separators and leading zeros.
@@ -36,16 +29,29 @@ class ParcelNumbers:
             return [text]
         if text.endswith(".0") and text[:-2].isdigit():  # it was saved as a float
             return self.find(text[:-2])
-        groups = GROUPS.findall(text.casefold())
-        for spelling in SPELLINGS if groups else ():
-            index = self._index(spelling)
-            if found := {label for key in spelling(groups) for label in index.get(key, ())}:
-                return sorted(found)
-        return []
+        groups = _groups(text)
+        found = {label for key in _loosest(groups) for label in self._index.get(key, ())}
+        for separator in ("-", "") if len(found) > 1 else ():
+            spelled = separator.join(groups)
+            if alike := [label for label in found if separator.join(_groups(label)) == spelled]:
+                return sorted(alike)
+        return sorted(found)
 
-    def _indexed(self, spelling: Callable[[list[str]], set[str]]) -> dict[str, list[str]]:
+    @cached_property
+    def _index(self) -> dict[str, list[str]]:
         index = defaultdict(list)
         for label in self._labels:
-            for key in spelling(GROUPS.findall(label.casefold())):
+            for key in _loosest(_groups(label)):
                 index[key].append(label)
         return index
+
+
+def _groups(number: str) -> list[str]:
+    return GROUPS.findall(number.casefold())
+
+
+def _loosest(groups: list[str]) -> set[str]:
+    """Return a number's spellings without the leading zeros of the whole, and of each group."""
+    if not groups:
+        return set()
+    return {"".join(groups).lstrip("0"), "-".join([group.lstrip("0") for group in groups])}

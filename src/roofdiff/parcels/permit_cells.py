@@ -22,13 +22,12 @@ EXPONENT = re.compile(r"(?i)\d([.,]\d+)?e[-+]?\d\d?")
 THOUSANDS = re.compile(r"[1-9]\d{0,2}[.,]\d{3}")  # 1,234 could also have three decimals
 
 
-def date_reader(cells: Iterable[str], order: str | None, column: str) -> Callable[[str], str]:
-    """Return a function that converts a cell of this column to an ISO date, or raises ValueError.
+def date_reader(days: Iterable[str], order: str | None, column: str) -> Callable[[str], str]:
+    """Return a function that converts a day of this column to an ISO date, or raises ValueError.
 
     Whether the day or the month comes first follows `order`, or else the column's other dates.
     """
-    days = {TIME.sub("", cell) for cell in cells}
-    found = {day: match for day in days if (match := DAY_AND_MONTH.fullmatch(day))}
+    found = {day: match for day in set(days) if (match := DAY_AND_MONTH.fullmatch(day))}
     orders = {"day-first" for m in found.values() if int(m[1]) > 12}
     orders |= {"month-first" for m in found.values() if int(m[3]) > 12}
     orders = orders or {"day-first" for m in found.values() if m[2] == "."}  # as in 01.02.2024
@@ -36,14 +35,8 @@ def date_reader(cells: Iterable[str], order: str | None, column: str) -> Callabl
     if not order and doubtful and len(orders) != 1:
         cause = f"has dates such as {min(doubtful)}, in which the day or the month may be first"
         raise _ambiguous(column, cause, "order", ["day-first", "month-first"])
-    day_first, parsed = "day-first" in ([order] if order else orders), dict[str, str]()
-
-    def read(cell: str) -> str:
-        if (day := TIME.sub("", cell)) not in parsed:
-            parsed[day] = _iso(day, day_first and day in found)
-        return parsed[day]
-
-    return read
+    day_first = "day-first" in ([order] if order else orders)
+    return lambda day: _iso(day, day_first and day in found)
 
 
 def _iso(text: str, day_first: bool) -> str:

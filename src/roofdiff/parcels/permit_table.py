@@ -3,9 +3,10 @@
 import re
 import unicodedata
 from collections import Counter
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from functools import cache
+from operator import itemgetter
 from pathlib import Path
 from typing import NamedTuple, TypeVar
 
@@ -13,9 +14,10 @@ from roofdiff._support.tables import Sheet, read_sheets
 from roofdiff._support.types import StrPath
 from roofdiff.errors import RoofdiffError
 from roofdiff.parcels.numbers import ParcelNumbers, is_number
-from roofdiff.parcels.permit_cells import BLANK, area_reader, date_reader
+from roofdiff.parcels.permit_cells import BLANK, TIME, area_reader, date_reader
 
 T = TypeVar("T")
+Cells = dict[str, list[str]]  # the column of each role of HEADINGS, and the rows' numbers as "line"
 
 DIGIT, TOTAL = re.compile(r"\d"), re.compile(r"(?i)(grand |sub)?total\b|summe\b")
 NO = "(id|no|nr|num|number|numb|nbr|ref|reference)"
@@ -47,18 +49,6 @@ CHOICES = {
     "order": ("day-first", "month-first"),
     "decimal": ("point", "comma"),
 }
-
-
-class Cells(NamedTuple):
-    """A row's number in its sheet, and its text for each role of HEADINGS."""
-
-    line: int
-    parcel: str
-    number: str
-    date: str
-    type: str
-    area: str
-    status: str
 
 
 class Row(NamedTuple):
@@ -104,13 +94,12 @@ class PermitTable:
         sheets = sorted(read_sheets(path, score), key=lambda sheet: -sheet.score)
         columns = _columns(path, sheets[0].header, named)
         # Further sheets with the same columns continue the table, as with one sheet a year.
-        wanted = set(columns.values())
-        cells = [row for s in sheets if wanted <= set(s.header) for row in _cells(s, columns)]
+        cells = _cells([s for s in sheets if set(columns.values()) <= set(s.header)], columns)
         rows, missed = _permits(path, cells, columns, options, parcels)
         if not rows and not missed:
             raise RoofdiffError(path, "lists no permit below its header", "Export it again.")
         if not rows:
-            example = next(row.parcel for row in reversed(cells) if _is_permit(row))
+            example = next(filter(DIGIT.search, cells["parcel"]), "it has no numbers")
             cause = f'has no parcel of the layer in its column "{columns["parcel"]}" ({example})'
             fix = "Give the columns with the same numbers as `permit_field` and `parcel_field`."
             raise RoofdiffError(path, cause, fix)
@@ -162,10 +151,15 @@ def _columns(path: Path, header: list[str], named: Mapping[str, str]) -> dict[st
     return columns
 
 
-def _cells(sheet: Sheet, columns: Mapping[str, str]) -> Iterator[Cells]:
-    places = [sheet.header.index(columns[role]) if role in columns else -1 for role in HEADINGS]
-    for line, row in sheet.rows:
-        yield Cells(line, *[_text(row[p]) if 0 <= p < len(row) else "" for p in places])
+def _cells(sheets: list[Sheet], columns: Mapping[str, str]) -> Cells:
+    rows = list[tuple[object, ...]]()
+    for header, _, numbered in sheets:
+        # The padding fills short rows, and its last cell stands for a column that the table lacks.
+        pick = itemgetter(*[header.index(columns[r]) if r in columns else -1 for r in HEADINGS])
+        padding = [""] * len(header)
+        rows += [(line, *pick([*row, *padding])) for line, row in numbered]
+    roles = enumerate(["line", *HEADINGS])
+    return {role: list(map(_text, map(itemgetter(n), rows))) for n, role in roles}
 
 
 def _text(cell: object) -> str:
@@ -174,40 +168,39 @@ def _text(cell: object) -> str:
     return unicodedata.normalize("NFKC", str(cell)).strip()
 
 
-def _is_permit(cells: Cells) -> bool:
-    """Return False for an empty row, a row of units or totals, or a repeated header."""
-    is_total = TOTAL.match(cells.parcel) or TOTAL.match(cells.number)
-    return not is_total and bool(DIGIT.search(cells.parcel + cells.number + cells.date))
-
-
 def _permits(
     path: Path,
-    cells: list[Cells],
+    cells: Cells,
     columns: Mapping[str, str],
     options: Mapping[str, str],
     parcels: ParcelNumbers,
 ) -> tuple[list[Row], Counter[str]]:
     """Return the permits that match one parcel, and count those that match "none" or "several"."""
     subject = {role: f'{path}, column "{columns.get(role)}"' for role in HEADINGS}
-    as_date = date_reader({c.date for c in cells}, options.get("order"), subject["date"])
+    cells["date"] = [TIME.sub("", cell) for cell in cells["date"]]
+
+    def checked(role: str, reader: Callable[[str], T]) -> Callable[[str], T | None]:
+        def read(cell: str) -> T | None:
+            try:
+                return None if BLANK.fullmatch(cell) else reader(cell)
+            except ValueError as error:
+                line = cells["line"][cells[role].index(cell)]
+                cause = f'has "{cell}" in row {line}, which cannot be read as the permit\'s {role}'
+                fix = f"Correct it, or give `permit_format={{'{role}': ''}}` to ignore the column."
+                raise RoofdiffError(subject[role], cause, fix) from error
+
+        return cache(read)
+
     unit, decimal, heading = options.get("unit"), options.get("decimal"), columns.get("area", "")
-    as_area = cache(area_reader({c.area for c in cells}, unit, decimal, heading, subject["area"]))
-
-    def read(reader: Callable[[str], T], role: str, cell: str, line: int) -> T | None:
-        try:
-            return None if BLANK.fullmatch(cell) else reader(cell)
-        except ValueError as error:
-            cause = f'has "{cell}" in row {line}, which cannot be read as the permit\'s {role}'
-            fix = f"Correct it, or give `permit_format={{'{role}': ''}}` to ignore the column."
-            raise RoofdiffError(subject[role], cause, fix) from error
-
+    as_date = checked("date", date_reader(cells["date"], options.get("order"), subject["date"]))
+    as_area = checked("area", area_reader(cells["area"], unit, decimal, heading, subject["area"]))
     rows, missed, find = [], Counter[str](), cache(parcels.find)
-    for line, parcel, number, day, kind, area, status in filter(_is_permit, cells):
-        found = find(parcel)
-        if len(found) != 1 or not is_number(found[0]):
+    for line, parcel, number, day, kind, area, status in zip(*cells.values(), strict=True):
+        if len(found := find(parcel)) == 1 and is_number(found[0]):
+            number = number.removesuffix(".0") or f"row {line}"  # it may have been saved as a float
+            stated = as_date(day), kind or None, as_area(area) or None, status or None
+            rows.append(Row(found[0], number, *stated))
+        elif DIGIT.search(parcel + number + day) and not any(map(TOTAL.match, (parcel, number))):
+            # So it is no empty row, row of units or totals, or repeated header.
             missed["several" if found[1:] else "none"] += 1
-            continue
-        issued, area_m2 = read(as_date, "date", day, line), read(as_area, "area", area, line)
-        number = number.removesuffix(".0") or f"row {line}"  # it may have been saved as a float
-        rows.append(Row(found[0], number, issued, kind or None, area_m2 or None, status or None))
     return list(dict.fromkeys(rows)), missed
