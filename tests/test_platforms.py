@@ -11,13 +11,13 @@ from unittest.mock import Mock
 import loky.backend.context
 import numpy as np
 import pytest
-from roofdiff.reviewing.routes import application
 from support import dates, decide
 
 import roofdiff
 from roofdiff._support.parallel import usable_cores
 from roofdiff.cli import app
 from roofdiff.inference.model import Model
+from roofdiff.reviewing.server import application
 from roofdiff.reviewing.session import Session
 from roofdiff.runs.folder import SavedRun
 

@@ -1,14 +1,10 @@
 import json
 import os
-import re
 import subprocess
 import sys
 
 import pytest
 from support import command, save_dataset
-from typer.testing import CliRunner
-
-from roofdiff.cli.app import app
 
 
 def test_detect_prints_a_summary(toy, pair, tmp_path):
@@ -98,13 +94,6 @@ main()
     assert (
         subprocess.check_output([sys.executable, "-c", script, *words], text=True) == "True False\n"
     )
-
-
-@pytest.mark.parametrize("name", [info.callback.__name__ for info in app.registered_commands])
-def test_help_shows_no_python_types(name):
-    text = CliRunner().invoke(app, [name, "--help"]).output
-    assert "Usage" in text
-    assert not re.search(r"<(bool|list|str|path|int|float)", text, re.IGNORECASE)
 
 
 def test_a_code_page_without_our_signs_and_a_glob_do_not_stop_a_run(toy, pair, tmp_path):

@@ -3,11 +3,11 @@
 import gc
 import io
 import sys
+from collections.abc import Callable
 from importlib import import_module
-from typing import Annotated, Any
+from typing import Annotated
 
 import typer
-from typer.core import TyperCommand
 
 import roofdiff
 from roofdiff.cli.compare import compare
@@ -17,28 +17,21 @@ from roofdiff.cli.evaluate import evaluate
 from roofdiff.cli.explain import explain
 from roofdiff.cli.export import export
 from roofdiff.cli.footprints import footprints
+from roofdiff.cli.help import Command, Commands
 from roofdiff.cli.inspect import inspect
 from roofdiff.cli.label import label
 from roofdiff.cli.models import models
 from roofdiff.cli.predict import predict
-from roofdiff.cli.reproduce import reproduce, tables_help
+from roofdiff.cli.reproduce import WithTables, reproduce
 from roofdiff.cli.review import review
 from roofdiff.cli.train import train
 
-
-class Command(TyperCommand):
-    def format_options(self, ctx: Any, formatter: Any) -> None:
-        """List the arguments and options, without the Python types that Typer would show."""
-        parameters: list[Any] = self.get_params(ctx)
-        arguments = [one for one in parameters if one.param_type_name == "argument"]
-        sections = {
-            "Arguments": [(one.name.upper(), one.help) for one in arguments],
-            "Options": [one.get_help_record(ctx) for one in parameters if one not in arguments],
-            "Tables": tables_help() if self.name == "reproduce" else [],
-        }
-        for title in filter(sections.get, sections):
-            with formatter.section(title):
-                formatter.write_dl(sections[title])
+COMMANDS: dict[str, list[Callable[..., None]]] = {
+    "Find buildings and changes": [demo, inspect, detect, footprints],
+    "Review and deliver": [review, export],
+    "Choose or train a model": [models, train, label],
+    "Measure accuracy": [evaluate, predict, compare, explain, reproduce],
+}
 
 
 def _import_pyogrio_alone() -> None:
@@ -51,28 +44,16 @@ def _import_pyogrio_alone() -> None:
 
 
 app = typer.Typer(
+    cls=Commands,
     no_args_is_help=True,
     add_completion=False,
     rich_markup_mode=None,
     pretty_exceptions_enable=False,
 )
-for command in (
-    detect,
-    footprints,
-    demo,
-    inspect,
-    review,
-    export,
-    train,
-    label,
-    predict,
-    evaluate,
-    compare,
-    reproduce,
-    explain,
-    models,
-):
-    app.command(cls=Command)(command)
+for task, commands in COMMANDS.items():
+    for command in commands:
+        layout = WithTables if command is reproduce else Command
+        app.command(cls=layout, rich_help_panel=task)(command)
 
 
 def _show_version(wanted: bool) -> None:
@@ -88,7 +69,15 @@ def _options(
         typer.Option("--version", callback=_show_version, is_eager=True, help="Show the version."),
     ] = False,
 ) -> None:
-    """Two aerial images of one place in; the buildings that appeared or disappeared out."""
+    """Detect new and demolished buildings in aerial or satellite imagery.
+
+    Run roofdiff COMMAND --help for the options of a command.
+
+    Examples:
+        roofdiff demo -o demo/
+        roofdiff detect 2019.tif 2024.tif -o changes/
+        roofdiff review changes/
+    """
     if "--help" not in sys.argv:
         _import_pyogrio_alone()
 

@@ -1,11 +1,12 @@
 import json
 from typing import Annotated
 
-from typer import Argument, Option
+from typer import Argument
 
 import roofdiff
 from roofdiff._support.formatting import format_area
 from roofdiff.cli import options
+from roofdiff.cli.help import footprints_option, imagery_option
 from roofdiff.cli.options import band_numbers
 from roofdiff.kinds import DEFAULT_MIN_AREA
 from roofdiff.runs.summary import findings, licence
@@ -13,22 +14,22 @@ from roofdiff.runs.summary import findings, licence
 
 def detect(
     before: Annotated[
-        str, Argument(help="The earlier date, as imagery; or a footprint layer, as polygons.")
+        str, Argument(help="The before image, in any form that AFTER takes, or a footprint layer.")
     ],
-    after: Annotated[
-        str, Argument(help="The later date: an image, a folder of tiles, a URL or a map service.")
-    ],
+    after: Annotated[str, Argument(help=f"The after image: {options.IMAGE_FORMS}.")],
     output: options.Output,
     model: options.ModelName = "default",
     threshold: options.Threshold = None,
     min_area: options.MinArea = DEFAULT_MIN_AREA,
     pixel_size: options.PixelSize = None,
     bands: options.Bands = None,
-    before_bands: options.DateBands = None,
-    after_bands: options.DateBands = None,
+    before_bands: options.BeforeBands = None,
+    after_bands: options.AfterBands = None,
     dates: Annotated[
         tuple[str, str] | None,
-        Option(metavar="BEFORE AFTER", help="The two dates, as in 2019 2024-06-30."),
+        imagery_option(
+            metavar="BEFORE AFTER", help="The dates of the two inputs, such as 2019 2024-06-30."
+        ),
     ] = None,
     aoi: options.Aoi = None,
     parcels: options.ParcelFile = None,
@@ -40,10 +41,17 @@ def detect(
     zone_field: options.ZoneField = None,
     history: Annotated[
         list[str] | None,
-        Option(metavar="DATE=IMAGE", help="Date the changes by a further image; may be repeated."),
+        imagery_option(
+            metavar="DATE=IMAGE",
+            help="An image from another date, to narrow down when each change happened. Can be "
+            "repeated.",
+        ),
     ] = None,
     footprints: Annotated[
-        str | None, Option(metavar="FILE", help="Tie the changes to this footprint layer.")
+        str | None,
+        footprints_option(
+            metavar="FILE", help="Link the changes between two images to this footprint layer."
+        ),
     ] = None,
     footprint_field: options.FootprintField = None,
     square: options.Square = True,
@@ -58,7 +66,18 @@ def detect(
     quiet: options.Quiet = False,
     events: options.Events = False,
 ) -> None:
-    """Find the buildings that appeared or disappeared, and write map layers."""
+    """Find new and demolished buildings, and write map layers.
+
+    Compare two images of one place, such as orthophotos from two years. Or compare a footprint
+    layer with a recent image, to find where the layer is out of date. The results include
+    buildings.gpkg, change.tif and report.html. If a run is interrupted, repeat the command to
+    resume it.
+
+    Examples:
+        roofdiff detect 2019.tif 2024.tif -o changes/
+        roofdiff detect footprints.gpkg tiles-2024/ -o check/ --model open
+        roofdiff detect 2019/ 2024/ -o out/ --parcels lots.shp --permits permits.csv
+    """
     detection = roofdiff.detect(
         before,
         after,
@@ -108,8 +127,8 @@ def print_summary(detection: "roofdiff.Detection") -> None:
     ]
     print(*findings(record), f"Buildings: {', '.join(kinds) or 'none changed'}", sep="\n")
     assessed, missing = (format_area(areas[name]) for name in ("assessed", "not_assessed"))
-    rest = f"; {missing} not assessed" if areas["not_assessed"] else ""
-    print(f"Assessed {assessed} at a pixel size of {grid['pixel_size_m']:g} m{rest}")
+    rest = f"; {missing} not analysed" if areas["not_assessed"] else ""
+    print(f"Analysed {assessed} at {grid['pixel_size_m']:g} m/pixel{rest}")
     print(*record["notes"], licence(record), sep="\n")
     names = ", ".join(path.name for path in detection.files)
     print(f"Wrote {detection.folder} in {record['timings_s']['total']:.1f} s: {names}")

@@ -2,23 +2,28 @@ import json
 from pathlib import Path
 from typing import Annotated
 
-from typer import Option
-
 import roofdiff
 from roofdiff.cli import options
+from roofdiff.cli.help import detection_option, output_option
 from roofdiff.kinds import DEFAULT_MIN_AREA
 
 PROTOCOL = "Protocol   {pairs} pair(s) of split {split}; {method}; {pooling}"
-RULES = "           threshold {threshold:g}; at least {min_area_m2:g} m²; {sizes} m a pixel"
+RULES = "           threshold {threshold:g}; minimum area {min_area_m2:g} m²; {sizes} m/pixel"
 
 
 def evaluate(
     dataset: options.DatasetFolder,
     model: Annotated[
-        str | None, Option(metavar="NAME|FILE", help="The model to score.", show_default="default")
+        str | None,
+        detection_option(
+            metavar=options.MODEL_FORMS, help="The model to score.", show_default="default"
+        ),
     ] = None,
     predictions: Annotated[
-        Path | None, Option(metavar="FOLDER", help="Score these masks, as they are.")
+        Path | None,
+        detection_option(
+            metavar="FOLDER", help="Score the masks in this folder instead of a model."
+        ),
     ] = None,
     split: options.Split = "test",
     split_by: options.SplitRasters = None,
@@ -33,16 +38,29 @@ def evaluate(
     device: options.OnDevice = "auto",
     output: Annotated[
         Path | None,
-        Option(
-            "--output", "-o", metavar="DIR", help="Write scores by scene, a plot and error maps."
+        output_option(
+            "--output",
+            "-o",
+            metavar="DIR",
+            help="Also write the scores of each pair, a precision-recall plot and error maps.",
         ),
     ] = None,
     overwrite: options.Overwrite = False,
     as_json: options.Json = False,
 ) -> None:
-    """Score a model, through the code that detect runs, or another tool's masks."""
+    """Score a model, or predicted masks, on a labelled dataset.
+
+    The command prints precision, recall and F1 for pixels and for whole buildings. A model is
+    scored on the same outlines that roofdiff detect would write.
+
+    Examples:
+        roofdiff evaluate LEVIR-CD/ --model my-model/ -o scores/
+        roofdiff evaluate LEVIR-CD/ --predictions other-tool-masks/
+    """
     if model and predictions:
-        raise roofdiff.RoofdiffError("--predictions", "takes the place of --model", "Give one.")
+        raise roofdiff.RoofdiffError(
+            "--predictions", "cannot be combined with --model", "Pass only one of them."
+        )
     scores = roofdiff.evaluate(
         dataset,
         model=model or "default",
@@ -68,7 +86,7 @@ def evaluate(
     for title, counts in (("Pixels", scores.pixels), ("Buildings", scores.objects)):
         values = counts.as_dict()
         names = {"f1": "F1", "precision": "precision", "recall": "recall", "iou": "IoU", "oa": "OA"}
-        shares = [f"{name} {100 * values[key]:.2f}" for key, name in names.items() if key in values]
+        shares = [f"{name} {values[key]:.2%}" for key, name in names.items() if key in values]
         errors = f"(tp {counts.tp:,}, fp {counts.fp:,}, fn {counts.fn:,})"
         print(f"{title:9}", *shares, errors, sep="  ")
     print(PROTOCOL.format(**scores.protocol))

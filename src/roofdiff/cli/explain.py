@@ -1,27 +1,39 @@
 from pathlib import Path
 from typing import Annotated
 
-from typer import Option
-
 import roofdiff
 from roofdiff.cli import options
+from roofdiff.cli.help import detection_option, output_option
 
 
 def explain(
     before: options.Before,
     after: options.After,
-    output: Annotated[Path, Option("--output", "-o", metavar="FILE", help="A .png, .pdf or .svg.")],
+    output: Annotated[
+        Path,
+        output_option(
+            "--output", "-o", metavar="FILE", help="The figure to write: PNG, JPEG, PDF or SVG."
+        ),
+    ],
     model: Annotated[
-        list[str] | None, Option(metavar="NAME|FILE", help="Repeat it to draw several.")
+        list[str] | None,
+        detection_option(metavar=options.MODEL_FORMS, help="The model to plot. Can be repeated."),
     ] = None,
     pixel_size: options.PixelSize = None,
     bands: options.Bands = None,
-    before_bands: options.DateBands = None,
-    after_bands: options.DateBands = None,
+    before_bands: options.BeforeBands = None,
+    after_bands: options.AfterBands = None,
     aoi: options.Aoi = None,
     overwrite: options.Overwrite = False,
 ) -> None:
-    """Draw heat maps of where models see change."""
+    """Plot heat maps of each model's change probability.
+
+    The figure shows both images, and then one heat map for each model.
+
+    Examples:
+        roofdiff explain before.png after.png -o heat.png
+        roofdiff explain 2019.tif 2024.tif -o heat.pdf --model open --model dfanet/
+    """
     models = model or ["default"]
     path = roofdiff.explain(
         before,

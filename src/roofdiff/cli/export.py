@@ -1,9 +1,8 @@
 from typing import Annotated, cast
 
-from typer import Option
-
 import roofdiff
 from roofdiff.cli import options
+from roofdiff.cli.help import output_option, parcels_option
 from roofdiff.kinds import Status
 
 
@@ -12,10 +11,10 @@ def export(
     output: options.Output,
     status: Annotated[
         list[str] | None,
-        Option(
+        output_option(
             metavar="accepted|unreviewed|rejected",
-            help="The buildings to write; may be repeated.",
-            show_default="all but the rejected",
+            help="Write the buildings with this review status. Can be repeated.",
+            show_default="accepted and unreviewed",
         ),
     ] = None,
     parcels: options.ParcelFile = None,
@@ -26,17 +25,33 @@ def export(
     zones: options.ZoneFile = None,
     zone_field: options.ZoneField = None,
     unpermitted: Annotated[
-        bool, Option("--unpermitted", help="Write only what has no permit, or exceeds it.")
+        bool,
+        parcels_option(
+            "--unpermitted", help="Write only changes that have no permit or exceed their permit."
+        ),
     ] = False,
     crs: Annotated[
         str | None,
-        Option("--crs", metavar="CRS", help="As in EPSG:2277.", show_default="the run's"),
+        output_option(
+            "--crs",
+            metavar="CRS",
+            help="The coordinate reference system of the output, such as EPSG:2277.",
+            show_default="the run's",
+        ),
     ] = None,
-    before: options.Moved = None,
-    after: options.Moved = None,
+    before: options.MovedBefore = None,
+    after: options.MovedAfter = None,
     overwrite: options.Overwrite = False,
 ) -> None:
-    """Write the layers, raster, tables and report again, with the review applied."""
+    """Write the reviewed results as layers, tables and a report.
+
+    The export applies your review decisions, and adds a Shapefile and a CSV table. The folder RUN
+    is not modified.
+
+    Examples:
+        roofdiff export changes/ -o delivery/ --status accepted --crs EPSG:2277
+        roofdiff export changes/ -o letters/ --status accepted --unpermitted
+    """
     result = roofdiff.export(
         run,
         output,

@@ -11,20 +11,35 @@ from roofdiff.cli.options import band_numbers
 
 
 def inspect(
-    before: Annotated[str, Argument(metavar="BEFORE|DATASET", help="A date, or a data set.")],
-    after: Annotated[str | None, Argument(help="The later date.")] = None,
+    before: Annotated[
+        str,
+        Argument(
+            metavar="BEFORE|DATASET",
+            help="The before image, a footprint layer, or a dataset folder.",
+        ),
+    ],
+    after: Annotated[str | None, Argument(help="The after image. Omit it for a dataset.")] = None,
     model: options.ModelName = "default",
     pixel_size: options.PixelSize = None,
     bands: options.Bands = None,
-    before_bands: options.DateBands = None,
-    after_bands: options.DateBands = None,
+    before_bands: options.BeforeBands = None,
+    after_bands: options.AfterBands = None,
     aoi: options.Aoi = None,
     register: options.CoRegister = True,
     split_by: options.SplitRasters = None,
     ignore: options.Ignore = None,
     as_json: options.Json = False,
 ) -> None:
-    """Show what would be read from two images or a data set, and what is wrong with it."""
+    """Check two images, or a dataset, before a long run.
+
+    For two images, the command prints each one's CRS, resolution and bands, their offset, and the
+    time and disk space that roofdiff detect needs. For a dataset, it prints the layout, bad files,
+    and tiles that leak between splits.
+
+    Examples:
+        roofdiff inspect 2019.tif 2024.tif
+        roofdiff inspect LEVIR-CD/
+    """
     if after is None:
         split_by = split_by or "area"
         facts = roofdiff.inspect_dataset(before, split_by=split_by, ignore=ignore, progress=True)
@@ -52,12 +67,13 @@ def inspect(
         grid["crs"] or "no CRS",
     )
     valid = format_area(estimates["valid_overlap_m2"])
-    print(f"Overlap: {format_area(facts['overlap_m2'])}, about {valid} valid")
+    print(f"Overlap: {format_area(facts['overlap_m2'])}, of which about {valid} has imagery")
     print(*facts["notes"], sep="\n")
     print(
         f"Expected time {timedelta(seconds=estimates['seconds'])}",
-        f"and disk {estimates['disk_bytes'] / 1e6:,.0f} MB,",
-        "for {blocks} blocks, from {blocks_sampled} samples on this machine".format(**estimates),
+        f"and disk space {estimates['disk_bytes'] / 1e6:,.0f} MB,",
+        "from timing {blocks_sampled} samples on this computer".format(**estimates),
+        f"(the run has {estimates['blocks']} blocks)",
     )
 
 
@@ -82,15 +98,18 @@ def _print_dataset(facts: dict[str, Any]) -> None:
     print(f"Leaks between splits: {len(facts['leaks']) or 'none'}")
     for leak in facts["leaks"]:
         places = " and ".join(f"{split}/{name}" for split, name in leak.items() if split != "by")
-        print(f"  {places}, by {' and '.join(leak['by'])}")
+        print(f"  {places}, matched by {' and '.join(leak['by'])}")
 
 
 def _print_scene(date: str, scene: dict[str, Any]) -> None:
     size, stretch = scene["pixel_size_m"], scene["stretch"]
     print(f"{date.capitalize()}: {scene['source']} ({scene['files']} file(s))")
     print("  CRS        ", scene["crs"] or "none")
-    print("  Pixel size ", "{:g} × {:g} m on the ground".format(*size) if size else "unknown")
-    print("  Bands      ", "red, green, blue = {rgb_bands}, by {bands_chosen_by}".format(**scene))
-    scaling = "stretched from {low:g} to {high:g}".format(**stretch) if stretch else "used as it is"
+    print("  Resolution ", "{:g} × {:g} m/pixel".format(*size) if size else "unknown")
+    print(
+        "  Bands      ",
+        "red, green, blue = {rgb_bands}, chosen by {bands_chosen_by}".format(**scene),
+    )
+    scaling = "stretched from {low:g} to {high:g}".format(**stretch) if stretch else "not rescaled"
     print("  Bit depth  ", f"{scene['data_type']}, {scaling}")
-    print("  Gaps       ", ", ".join([*scene["validity_from"], "any untagged collar"]))
+    print("  Nodata     ", ", ".join([*scene["validity_from"], "any uniform border"]))

@@ -8,19 +8,34 @@ from roofdiff.cli import options
 
 
 def label(
-    pairs: Annotated[Path, Argument(help="A folder of image pairs, in A and B.")],
-    roofs: Annotated[list[Path], Argument(help="Folders of footprint tiles to learn roofs from.")],
+    pairs: Annotated[
+        Path, Argument(help="A folder with before images in A and after images in B.")
+    ],
+    roofs: Annotated[
+        list[Path], Argument(help="Folders of footprint tiles, on which the teacher is trained.")
+    ],
     output: options.Output,
     changed: Annotated[
         Path | None,
-        Option(metavar="FILE", help="The names of the pairs that changed; the rest did not."),
+        Option(
+            metavar="FILE",
+            help="A text file that lists the pairs in which buildings changed. All other pairs are "
+            "labelled as unchanged.",
+        ),
     ] = None,
     pixel_size: options.PixelSize = None,
     crops: Annotated[int, Option(metavar="N", help="Crops that the teacher learns from.")] = 700,
     device: options.OnDevice = "auto",
     overwrite: options.Overwrite = False,
 ) -> None:
-    """Make model labels for unlabelled image pairs."""
+    """Label image pairs automatically, to make training data.
+
+    The command trains a large teacher network on tiles with known footprints. The teacher then
+    labels the roofs in both images of each pair. Needs the train extra.
+
+    Examples:
+        roofdiff label my-pairs/ my-roofs/ -o labelled/ --changed changed.txt
+    """
     folder = roofdiff.label(
         pairs,
         roofs,
@@ -32,4 +47,4 @@ def label(
         overwrite=overwrite,
         progress=True,
     )
-    print(f"Wrote {folder}. Look at the pictures in {folder / 'preview'} before you train on it.")
+    print(f"Wrote {folder}. Check the pictures in {folder / 'preview'} before you train on it.")

@@ -10,11 +10,19 @@ from roofdiff.cli import options
 
 def models(
     model: Annotated[
-        str | None, Argument(help="Show this model's card: a name, a file, a folder or an address.")
+        str | None, Argument(help="A bundled model, a model file or folder, or an address.")
     ] = None,
     as_json: options.Json = False,
 ) -> None:
-    """Show the bundled models and the trainable networks, or one model's card."""
+    """List the bundled models, or show one model's card.
+
+    The list has each model's licence, training data and scores. With the train extra, it also has
+    the size of each network that you can train.
+
+    Examples:
+        roofdiff models
+        roofdiff models my-model/
+    """
     catalogue = roofdiff.models(model)
     if as_json:
         print(json.dumps(catalogue, indent=2))
@@ -28,20 +36,22 @@ def _print_catalogue(catalogue: dict[str, list[dict[str, Any]]]) -> None:
     for model in catalogue["models"]:
         print("{name}: {network}, {precision}, threshold {threshold}".format(**model))
         scores = [
-            f"pixel F1 {100 * score['f1'][model['precision']]:.1f} on {score['pairs']} pairs "
+            f"pixel F1 {score['f1'][model['precision']]:.1%} on {score['pairs']} pairs "
             f"of {score['data']} {score['split']}"
             for score in model["scores"]
             if score["has_change"]
         ]
         for title, lines in {
             "Finds": [", ".join(model["directions"])],
-            "Pixel sizes": [
-                "{finest:g} to {coarsest:g} m; others are resampled".format(**model["pixel_sizes"])
+            "Resolution": [
+                "{finest:g} to {coarsest:g} m/pixel; others are resampled".format(
+                    **model["pixel_sizes"]
+                )
             ],
             "Data": model["data"],
             "Scores": scores,
             "Failures": model["known_failures"],
-            "Terms": [model["terms"]],
+            "Licence": [model["terms"]],
         }.items():
             for index, line in enumerate(lines):
                 lead = f"  {'' if index else title:13}"
@@ -51,5 +61,5 @@ def _print_catalogue(catalogue: dict[str, list[dict[str, Any]]]) -> None:
     for network in catalogue["networks"]:
         print(
             f"Network {network['name']}: {network['parameters']:,} parameters, "
-            f"{network['gmacs']} G multiply-adds a 256 px pair"
+            f"{network['gmacs']} G multiply-adds per 256 px pair"
         )

@@ -6,120 +6,237 @@ from contextlib import suppress
 from pathlib import Path
 from typing import Annotated, Any
 
-from typer import Argument, Option
+from typer import Argument
 
 import roofdiff
 from roofdiff._support.types import Device, SplitBy
+from roofdiff.cli.help import (
+    budget_option,
+    dataset_option,
+    detection_option,
+    footprints_option,
+    hardware_option,
+    imagery_option,
+    output_option,
+    parcels_option,
+    training_option,
+)
 from roofdiff.errors import RoofdiffError
 
+IMAGE_FORMS = "a raster file, a folder or glob of tiles, a URL or a map service"
+MODEL_FORMS = "NAME|FILE|ADDRESS"
+GUESSED = "guessed from the names"
+
 Before = Annotated[
-    str, Argument(help="The earlier date: an image, a folder or glob of tiles, or a URL.")
+    str, Argument(help="The before image: a raster file, a folder or glob of tiles, or a URL.")
 ]
-After = Annotated[
-    str, Argument(help="The later date: an image, a folder or glob of tiles, or a URL.")
+After = Annotated[str, Argument(help="The after image, in any of the same forms.")]
+RunFolder = Annotated[Path, Argument(help="A folder of results from roofdiff detect.")]
+DatasetFolder = Annotated[Path, Argument(help="A folder of image pairs with change labels.")]
+
+Output = Annotated[
+    Path, output_option("--output", "-o", metavar="DIR", help="The folder to write into.")
 ]
-Output = Annotated[Path, Option("--output", "-o", metavar="DIR", help="The folder to write into.")]
-Overwrite = Annotated[bool, Option("--overwrite", help="Replace a finished run in the folder.")]
-Json = Annotated[bool, Option("--json", help="Print JSON alone.")]
-ModelName = Annotated[
-    str,
-    Option(
-        metavar="NAME|FILE|ADDRESS",
-        help="A bundled model, a model.onnx, or its https or hf address.",
-    ),
+Overwrite = Annotated[bool, output_option("--overwrite", help="Replace existing results.")]
+Json = Annotated[bool, output_option("--json", help="Print the result as JSON.")]
+JsonRecord = Annotated[
+    bool, output_option("--json", help="Print the run's record as JSON, instead of the summary.")
 ]
-OnDevice = Annotated[Device, Option(help="auto uses a GPU if one works.")]
-Threshold = Annotated[
-    float | None,
-    Option(metavar="P", help="The probability that counts as change.", show_default="the model's"),
+Quiet = Annotated[
+    bool, output_option("--quiet", "-q", help="Print no progress bars and no summary.")
 ]
-MinArea = Annotated[
-    float, Option(metavar="M2", help="Drop buildings under this many square metres.")
+Events = Annotated[
+    bool, output_option("--events", help="Write progress to standard error as lines of JSON.")
 ]
+
 PixelSize = Annotated[
     float | None,
-    Option(metavar="M", help="Metres a pixel in plain images.", show_default="the model's"),
+    imagery_option(
+        metavar="M",
+        help="The resolution (GSD) in m/pixel, for non-georeferenced images.",
+        show_default="the model's",
+    ),
 ]
 Bands = Annotated[
-    str | None, Option(metavar="R,G,B", help="The red, green and blue bands, as in 3,2,1.")
+    str | None,
+    imagery_option(
+        metavar="R,G,B", help="The numbers of the red, green and blue bands, such as 3,2,1."
+    ),
 ]
-DateBands = Annotated[
-    str | None, Option(metavar="R,G,B", help="Like --bands, for this date alone.")
+BeforeBands = Annotated[
+    str | None, imagery_option(metavar="R,G,B", help="Like --bands, for the before image only.")
 ]
-Aoi = Annotated[str | None, Option(metavar="FILE", help="Work only inside this polygon layer.")]
-CoRegister = Annotated[bool, Option(help="Measure the offset between the dates, and correct it.")]
+AfterBands = Annotated[
+    str | None, imagery_option(metavar="R,G,B", help="Like --bands, for the after image only.")
+]
+Aoi = Annotated[
+    str | None,
+    imagery_option(metavar="FILE", help="Analyse only the area of interest in this polygon layer."),
+]
+CoRegister = Annotated[
+    bool,
+    imagery_option(help="Co-register the inputs: measure the offset between them, and correct it."),
+]
+MovedBefore = Annotated[
+    str | None,
+    imagery_option(metavar="IMAGE", help="The new location of the before image, if it has moved."),
+]
+MovedAfter = Annotated[
+    str | None,
+    imagery_option(metavar="IMAGE", help="The new location of the after image, if it has moved."),
+]
+
+ModelName = Annotated[
+    str,
+    detection_option(
+        metavar=MODEL_FORMS,
+        help="A bundled model, a model file or folder, or an https:// or hf:// address. "
+        "roofdiff models "
+        "lists the bundled models and their licences.",
+    ),
+]
+Threshold = Annotated[
+    float | None,
+    detection_option(
+        metavar="P",
+        help="The lowest probability that counts as change. A lower value finds more changes, and "
+        "more false positives.",
+        show_default="the model's",
+    ),
+]
+MinArea = Annotated[
+    float,
+    detection_option(metavar="M2", help="Leave out buildings smaller than this, in square metres."),
+]
+Square = Annotated[
+    bool, detection_option(help="Regularise outlines, with right angles where they fit.")
+]
 FirstLook = Annotated[
-    bool, Option(help="Skip the ground where the model's quick look finds no candidate.")
+    bool,
+    detection_option(
+        help="Save time by skipping areas where low-resolution prescreening finds no change."
+    ),
 ]
-Square = Annotated[bool, Option(help="Give outlines right angles where those fit.")]
+
+FootprintField = Annotated[
+    str | None,
+    footprints_option(
+        metavar="NAME", help="The ID field of the footprint layer.", show_default=GUESSED
+    ),
+]
+
 ParcelFile = Annotated[
-    str | None, Option(metavar="FILE", help="Give each building its parcel from this layer.")
+    str | None,
+    parcels_option(metavar="FILE", help="Assign each building to a parcel of this polygon layer."),
 ]
 ParcelField = Annotated[
-    str | None, Option(metavar="NAME", help="The parcels' identifier.", show_default="by its name")
+    str | None,
+    parcels_option(metavar="NAME", help="The ID field of the parcel layer.", show_default=GUESSED),
 ]
 Permits = Annotated[
     str | None,
-    Option(metavar="TABLE", help="Check the changes against this CSV or Excel table of permits."),
+    parcels_option(
+        metavar="TABLE",
+        help="Check the changes against this CSV or Excel table of building permits. "
+        "Needs a parcel "
+        "layer.",
+    ),
 ]
 PermitField = Annotated[
     str | None,
-    Option(metavar="NAME", help="The permits' column of parcels.", show_default="by its name"),
+    parcels_option(
+        metavar="NAME", help="The column of parcel IDs in the permit table.", show_default=GUESSED
+    ),
 ]
 PermitFormat = Annotated[
     list[str] | None,
-    Option(
+    parcels_option(
         metavar="KEY=VALUE",
-        help="How to read an ambiguous permit table, as in date=Issued, unit=ft2 or "
-        "order=day-first; may be repeated.",
+        help="How to read an ambiguous permit table, such as date=Issued, unit=ft2 or "
+        "order=day-first. Can be repeated.",
     ),
 ]
 ZoneFile = Annotated[
-    str | None, Option(metavar="FILE", help="Total the changes by this layer's wards or districts.")
+    str | None,
+    parcels_option(
+        metavar="FILE", help="Total the changes by the wards or districts in this layer."
+    ),
 ]
 ZoneField = Annotated[
     str | None,
-    Option(metavar="NAME", help="The field that names a zone.", show_default="a usual one"),
+    parcels_option(metavar="NAME", help="The name field of the zone layer.", show_default=GUESSED),
 ]
-FootprintField = Annotated[
-    str | None,
-    Option(metavar="NAME", help="The footprints' identifier.", show_default="by its name"),
+
+OnDevice = Annotated[
+    Device,
+    hardware_option(
+        metavar="auto|cpu|cuda", help="Where the model runs. auto uses a GPU if one works."
+    ),
 ]
-Threads = Annotated[int | None, Option(metavar="N", help="Cores to use.", show_default="all")]
+Devices = Annotated[
+    int | None,
+    hardware_option(
+        metavar="N", help="The number of GPUs, or CPU processes, that share each batch."
+    ),
+]
+Threads = Annotated[
+    int | None,
+    hardware_option(metavar="N", help="The number of CPU cores to use.", show_default="all"),
+]
 Scheduler = Annotated[
-    str | None, Option(metavar="ADDRESS|local", help="Run the blocks on a Dask cluster.")
+    str | None,
+    hardware_option(
+        metavar="ADDRESS|local",
+        help="Run on the Dask cluster at this address, or start a local one.",
+    ),
 ]
 BlockSize = Annotated[
     int | None,
-    Option(metavar="PX", help="Smaller blocks need less memory.", show_default="the model's"),
+    hardware_option(
+        metavar="PX",
+        help="The side of each processing block, in pixels. Smaller blocks need less memory.",
+        show_default="the model's",
+    ),
 ]
-JsonRecord = Annotated[bool, Option("--json", help="Print the run's record, and no summary.")]
-Quiet = Annotated[bool, Option("--quiet", "-q", help="Show no progress and no summary.")]
-Events = Annotated[
-    bool, Option("--events", help="Write progress to standard error as lines of JSON.")
+
+Split = Annotated[
+    str,
+    dataset_option(
+        metavar="train|val|test", help="The split to use. A folder with no splits is used whole."
+    ),
 ]
-RunFolder = Annotated[Path, Argument(help="A folder that detect wrote.")]
-Moved = Annotated[str | None, Option(metavar="R", help="This date's imagery, if it has moved.")]
-DatasetFolder = Annotated[Path, Argument(help="A labelled data set.")]
-Split = Annotated[str, Option(metavar="train|val|test", help="The split to score.")]
 SplitRasters = Annotated[
     SplitBy | None,
-    Option(help="How to split two large rasters; tiles is DFANet's way.", show_default="area"),
+    dataset_option(
+        metavar="area|tiles",
+        help="How to split a dataset of two large rasters: into three areas, "
+        "or into random tiles as "
+        "in the DFANet paper.",
+        show_default="area",
+    ),
 ]
-Ignore = Annotated[int | None, Option(metavar="VALUE", help="The label value that means unknown.")]
+Ignore = Annotated[
+    int | None, dataset_option(metavar="VALUE", help="The label value that marks pixels to ignore.")
+]
 Crop = Annotated[
-    int | None, Option(metavar="PX", help="Run on crops of this size, and not on whole images.")
+    int | None,
+    dataset_option(
+        metavar="PX",
+        help="Run the model on separate square crops of this size, instead of on whole images.",
+    ),
 ]
-Steps = Annotated[int | None, Option(metavar="N", help="A budget in steps.")]
-Epochs = Annotated[float | None, Option(metavar="N", help="A budget in epochs.")]
-Minutes = Annotated[float | None, Option(metavar="M", help="A budget in minutes.")]
-Seed = Annotated[int | None, Option(metavar="N", help="Decides the first weights and the crops.")]
-Devices = Annotated[
-    int | None, Option(metavar="N", help="GPUs, or CPU processes, that share each batch.")
+
+Seed = Annotated[
+    int | None,
+    training_option(metavar="N", help="The random seed for the initial weights and the crops."),
 ]
 NetworkOptions = Annotated[
-    list[str] | None, Option(metavar="KEY=VALUE", help="An option of the network; may be repeated.")
+    list[str] | None,
+    training_option(metavar="KEY=VALUE", help="Pass an option to the network. Can be repeated."),
 ]
+Steps = Annotated[int | None, budget_option(metavar="N", help="Train for this many steps.")]
+Epochs = Annotated[float | None, budget_option(metavar="N", help="Train for this many epochs.")]
+Minutes = Annotated[float | None, budget_option(metavar="M", help="Train for this many minutes.")]
 
 
 def progress(quiet: bool, events: bool) -> "bool | roofdiff.Reporter":
@@ -131,8 +248,8 @@ def pairs(texts: list[str] | None, flag: str, form: str) -> dict[str, str]:
     found = dict[str, str]()
     for key, equals, value in (text.partition("=") for text in texts or ()):
         if not equals or key in found:
-            cause = f"{key} is given twice" if equals else f"{key} has no ="
-            raise RoofdiffError(flag, cause, f"Write each once, as {form}.")
+            cause = f"{key} is repeated" if equals else f"{key} has no equals sign"
+            raise RoofdiffError(flag, cause, f"Write each value once, as {form}.")
         found[key] = value
     return found
 

@@ -1,7 +1,7 @@
 from pathlib import Path
 from typing import Annotated
 
-from typer import Argument, Option
+from typer import Argument
 
 import roofdiff
 from roofdiff.cli import options
@@ -10,11 +10,14 @@ from roofdiff.kinds import DEFAULT_MIN_AREA
 
 def predict(
     dataset: Annotated[
-        Path, Argument(help="A folder of pairs, such as A and B. It needs no labels.")
+        Path,
+        Argument(
+            help="A folder with before images in A and after images in B. Labels are optional."
+        ),
     ],
     output: options.Output,
     model: options.ModelName = "default",
-    split: Annotated[str, Option(metavar="train|val|test", help="If it has splits.")] = "test",
+    split: options.Split = "test",
     crop: options.Crop = None,
     pixel_size: options.PixelSize = None,
     threshold: options.Threshold = None,
@@ -25,7 +28,13 @@ def predict(
     device: options.OnDevice = "auto",
     overwrite: options.Overwrite = False,
 ) -> None:
-    """Write a mask of the changed buildings for each pair of a folder."""
+    """Write a change mask for each image pair in a folder.
+
+    Each mask is a PNG file named after its pair, with 255 for changed buildings and 0 elsewhere.
+
+    Examples:
+        roofdiff predict pairs/ -o masks/ --model my-model/
+    """
     result = roofdiff.predict(
         dataset,
         output,

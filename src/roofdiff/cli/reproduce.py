@@ -1,9 +1,10 @@
-from typing import TYPE_CHECKING, Annotated
+from typing import TYPE_CHECKING, Annotated, Any
 
-from typer import Argument, Option
+from typer import Argument
 
 import roofdiff
 from roofdiff.cli import options
+from roofdiff.cli.help import Command, Sections, training_option
 
 if TYPE_CHECKING:
     from roofdiff.reproduction.sheet import Sheet
@@ -14,29 +15,47 @@ def reproduce(
     dataset: options.DatasetFolder,
     output: options.Output,
     recipe: Annotated[
-        str | None, Option(metavar="NAME|FILE", show_default="the paper's", help="For every row.")
+        str | None,
+        training_option(
+            metavar="NAME|FILE",
+            show_default="the paper's",
+            help="The training recipe for every row.",
+        ),
     ] = None,
     only: Annotated[
         list[str] | None,
-        Option(metavar="ROW", help="Train this row, of those listed below; may be repeated."),
+        training_option(metavar="ROW", help="Train only this row of the table. Can be repeated."),
     ] = None,
     network: Annotated[
         list[str] | None,
-        Option(metavar="FILE.py:Class", help="Add a row for your own network; may be repeated."),
+        training_option(
+            metavar="FILE.py:Class", help="Add a row for your own network. Can be repeated."
+        ),
     ] = None,
     option: options.NetworkOptions = None,
     steps: options.Steps = None,
     epochs: options.Epochs = None,
     minutes: options.Minutes = None,
     seed: Annotated[
-        list[int] | None, Option(metavar="N", help="May be repeated, for the spread between seeds.")
+        list[int] | None,
+        training_option(
+            metavar="N", help="The random seed. Repeat it to train each row once per seed."
+        ),
     ] = None,
     pixel_size: options.PixelSize = None,
     split_by: options.SplitRasters = None,
     ignore: options.Ignore = None,
     devices: options.Devices = None,
 ) -> None:
-    """Train and score the rows of a paper's table. Repeat the command to resume."""
+    """Train and score the networks in a table from a paper.
+
+    The command writes the measured and the published scores side by side, as Markdown, CSV and a
+    plot. If it is interrupted, repeat it to resume. Needs the train extra.
+
+    Examples:
+        roofdiff reproduce dfanet-5 LEVIR-CD/ -o tables/
+        roofdiff reproduce dfanet-1 LEVIR-CD/ -o tables/ --only BIT --epochs 1
+    """
     result = roofdiff.reproduce(
         table,
         dataset,
@@ -59,14 +78,17 @@ def reproduce(
     print("Wrote", ", ".join(map(str, result.files)))
 
 
-def tables_help() -> list[tuple[str, str]]:
-    """Return each table's name and rows, for `--help`."""
-    from roofdiff.reproduction.tables import TABLES  # other commands need not read them
+class WithTables(Command):
+    """A command whose help also lists each table's name and rows."""
 
-    return [
-        (name, f"{table.title}, on {table.data}. Rows: {'; '.join(table.methods)}.")
-        for name, table in TABLES.items()
-    ]
+    def sections(self, ctx: Any) -> Sections:
+        from roofdiff.reproduction.tables import TABLES  # other commands need not read them
+
+        tables = [
+            (name, f"{table.title}, on {table.data}. Rows: {'; '.join(table.methods)}.")
+            for name, table in TABLES.items()
+        ]
+        return super().sections(ctx) | {"Tables": tables}
 
 
 def _print_table(sheet: "Sheet") -> None:

@@ -1,71 +1,90 @@
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
-from typer import Argument, Option
+from typer import Argument
 
 import roofdiff
 from roofdiff.cli import options
+from roofdiff.cli.help import labels_option, training_option
 
 if TYPE_CHECKING:
     from roofdiff.inference.description import Description
-
-Raster = Annotated[
-    str | None, Option(metavar="R", help="With --labels: a date, as detect takes it.")
-]
 
 
 def train(
     output: options.Output,
     datasets: Annotated[
         list[Path] | None,
-        Argument(help="Data sets, or the data root of a recipe that lists them."),
+        Argument(help="Dataset folders. If the recipe lists folders, pass their parent folder."),
     ] = None,
     unchanged: Annotated[
         list[Path] | None,
-        Option(
-            metavar="DIR", help="Unlabelled pairs in which no building changed; may be repeated."
+        labels_option(
+            metavar="DIR",
+            help="A folder of unlabelled pairs in which no building changed. Can be repeated.",
         ),
     ] = None,
-    before: Raster = None,
-    after: Raster = None,
+    before: Annotated[
+        str | None, labels_option(metavar="IMAGE", help="The before image for --labels.")
+    ] = None,
+    after: Annotated[
+        str | None, labels_option(metavar="IMAGE", help="The after image for --labels.")
+    ] = None,
     labels: Annotated[
-        Path | None, Option(metavar="VECTOR", help="Polygons of the buildings that changed.")
+        Path | None,
+        labels_option(metavar="FILE", help="A polygon layer of the buildings that changed."),
     ] = None,
     labelled_area: Annotated[
         Path | None,
-        Option(metavar="VECTOR", help="Where the labels are complete.", show_default="their hull"),
+        labels_option(
+            metavar="FILE",
+            help="A polygon layer of the area in which the labels or footprints are complete.",
+            show_default="their convex hull",
+        ),
     ] = None,
     image: Annotated[
-        str | None, Option(metavar="R", help="With --footprints: one date, as detect takes it.")
+        str | None, labels_option(metavar="IMAGE", help="The image for --footprints.")
     ] = None,
     footprints: Annotated[
-        str | None, Option(metavar="VECTOR", help="A layer of all the image's buildings.")
+        str | None,
+        labels_option(metavar="FILE", help="A polygon layer of all buildings in --image."),
     ] = None,
     bands: options.Bands = None,
-    before_bands: options.DateBands = None,
-    after_bands: options.DateBands = None,
+    before_bands: options.BeforeBands = None,
+    after_bands: options.AfterBands = None,
     reviewed: Annotated[
-        Path | None, Option(metavar="DIR", help="Learn from the decisions on a run.")
+        Path | None,
+        labels_option(metavar="DIR", help="Use the review decisions of this run as labels."),
     ] = None,
     network: Annotated[
-        str | None, Option(metavar="NAME", help="See `roofdiff models`; or FILE.py:Class.")
+        str | None,
+        training_option(
+            metavar="NAME",
+            help="A network that roofdiff models lists, or your own as FILE.py:Class.",
+        ),
     ] = None,
     option: options.NetworkOptions = None,
     recipe: Annotated[
         str | None,
-        Option(
+        training_option(
             metavar="NAME|FILE",
-            help="A TOML file, or a name such as quick, dfanet or fwa-bilstm.",
-            show_default="quick; adapt with --from",
+            help="The training settings: a TOML file, or a bundled recipe such as dfanet.",
+            show_default="quick, or adapt with --from",
         ),
     ] = None,
     start_from: Annotated[
         str | None,
-        Option("--from", metavar="MODEL", help="Start from this; default is the bundled model."),
+        training_option(
+            "--from",
+            metavar="MODEL",
+            help="Fine-tune this model: a bundled model, a file, a folder or an address.",
+        ),
     ] = None,
     first_look: Annotated[
         str | None,
-        Option(metavar="MODEL", help="A coarser model that says where the new one need run."),
+        training_option(
+            metavar="MODEL", help="Use this low-resolution model to prescreen for the new model."
+        ),
     ] = None,
     steps: options.Steps = None,
     epochs: options.Epochs = None,
@@ -79,7 +98,16 @@ def train(
     threads: options.Threads = None,
     overwrite: options.Overwrite = False,
 ) -> None:
-    """Train a model. The same command continues an interrupted run."""
+    """Train a model from scratch, or fine-tune one.
+
+    Labels can come from a dataset, a polygon layer over your own imagery, or a reviewed run. If
+    training is interrupted, repeat the command to resume it. Needs the train extra.
+
+    Examples:
+        roofdiff train LEVIR-CD/ -o dfanet/ --recipe dfanet
+        roofdiff train my-pairs/ -o my-town/ --from open --minutes 10
+        roofdiff train --reviewed changes/ -o my-town/ --from open
+    """
     trained = roofdiff.train(
         datasets or [],
         output,
@@ -124,18 +152,19 @@ def print_scores(description: "Description") -> None:
         if score["has_change"]:
             print(
                 f"Pixel F1 on {place}:",
-                f"{100 * f1['float32']:.2f} in float32, {100 * f1['int8']:.2f} in int8;",
-                f"building F1 {100 * score['building_f1'][description.precision]:.2f}",
+                f"{f1['float32']:.2%} in float32, {f1['int8']:.2%} in int8;",
+                f"building F1 {score['building_f1'][description.precision]:.2%}",
             )
         else:
-            print(f"False changes on {place}: {score['false_buildings'][description.precision]}")
+            count = score["false_buildings"][description.precision]
+            print(f"False positives on {place}: {count}")
     if description.precision != "int8":
-        print("int8 cost more than 0.3 F1, so the model was kept in float32.")
+        print("int8 lowered pixel F1 by over 0.3 points, so the model was kept in float32.")
     if prescreen := description.training.get("first_look"):
         print(
-            f"The first look cost {100 * prescreen['recall_cost']:.2f} of pixel recall and",
-            f"{100 * prescreen['building_recall_cost']:.2f} of building recall, and",
-            "was kept." if prescreen["kept"] else "was left out: the limits are 0.1 and 0.5.",
+            f"Prescreening lowers pixel recall by {100 * prescreen['recall_cost']:.2f} points and",
+            f"building recall by {100 * prescreen['building_recall_cost']:.2f} points. It was",
+            "kept." if prescreen["kept"] else "left out, because the limits are 0.1 and 0.5.",
         )
     if gain := description.training.get("gain"):
         print(gain["verdict"])
