@@ -63,7 +63,7 @@ def needs_extra(extra: str, feature: str) -> Iterator[None]:
 
 def require_range(keyword: str, value: float | None, low: float, high: float) -> None:
     if value is not None and not low <= value <= high:
-        fix = f"Give a value from {low:g} to {high:g}."
+        fix = f"Pass a value from {low:g} to {high:g}."
         raise RoofdiffError(f"`{keyword}`", f"{value} is out of range", fix)
 
 

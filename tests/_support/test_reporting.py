@@ -17,7 +17,7 @@ def test_a_callback_and_the_log_hear_of_a_run_and_the_terminal_does_not(
     events = []
     with caplog.at_level(logging.INFO, "roofdiff"):
         detect(*pair, progress=events.append)
-    assert events == [*(Event("Comparing", done, 6) for done in range(7)), Event(NOTE)]
+    assert events == [*(Event("Comparing images", done, 6) for done in range(7)), Event(NOTE)]
     assert caplog.messages == [NOTE]
     assert capfd.readouterr() == ("", "")
 
@@ -25,7 +25,7 @@ def test_a_callback_and_the_log_hear_of_a_run_and_the_terminal_does_not(
 def test_events_can_be_lines_of_json(pair, detect):
     detect(*pair, progress=Reporter.json_lines(stream := io.StringIO()))
     events = [json.loads(line) for line in stream.getvalue().splitlines()]
-    assert events[-2] == {"text": "Comparing", "done": 6, "total": 6}
+    assert events[-2] == {"text": "Comparing images", "done": 6, "total": 6}
 
 
 def test_a_cancelled_run_continues(pair, detect, tmp_path):

@@ -102,7 +102,7 @@ def test_plain_images_keep_their_size(detect, tmp_path, shape):
     assert np.array_equal(run.raster().reshape(shape), (after != land).any(axis=2))
     assert run.profile()["crs"] is None
     assert not (run.folder / "buildings.geojson").exists()
-    assert "taken to be 0.5 m" in " ".join(run.record["notes"])
+    assert "0.5 m/pixel was assumed" in " ".join(run.record["notes"])
 
 
 @pytest.mark.parametrize("size", [0.25, 0.3, 0.6, 1.0])
@@ -243,5 +243,5 @@ def test_a_missing_datum_grid_is_mentioned(detect, pair, tmp_path):
     paths = [
         save(tmp_path / f"{i}.tif", image, crs="EPSG:26714") for i, image in enumerate(dates())
     ]
-    assert "PROJ lacks its grid for NAD27" in detect(*paths).record["notes"][0]
+    assert "PROJ lacks the datum grid for NAD27" in detect(*paths).record["notes"][0]
     assert "PROJ" not in str(detect(*pair).record["notes"])

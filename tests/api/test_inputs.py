@@ -114,7 +114,7 @@ def test_geometries_stand_for_layers(pair, detect):
         ({"before": 3}, "`before`: cannot be a int"),
         ({"before": []}, "`before`: is empty"),
         ({"after": np.zeros((2, 3, 40, 40))}, "`after`: is an array of float64"),
-        ({"after": np.zeros((40, 40, 40))}, "no axis of bands"),
+        ({"after": np.zeros((40, 40, 40))}, "no band axis"),
         ({"aoi": [1, 2]}, "`aoi`: cannot be a list"),
         ({"dates": ("2019-13", 2024)}, "2019-13 is not a date"),
         ({"dates": (2024, "2023-12")}, "is later than"),
@@ -132,7 +132,7 @@ def test_json_quiet_events_and_logging(pair, toy, detect, tmp_path, caplog):
     assert json.loads(run("a", "--json").stdout)["counts"]["new"] == 3
     assert (quiet := run("b", "--quiet")).stdout + quiet.stderr == ""
     events = list(map(json.loads, run("c", "--events").stderr.splitlines()))
-    assert {"text": "Comparing", "done": 6, "total": 6} in events
+    assert {"text": "Comparing images", "done": 6, "total": 6} in events
     with caplog.at_level(logging.INFO, "roofdiff"):
         detect(*pair)
     assert "Writing the files" in caplog.text
@@ -147,11 +147,13 @@ def cube(*days):
 def test_a_time_axis_is_never_read_as_bands(detect):
     years = cube("2019-05-01", "2024-06-01", "2024-06-01")
     for given in (years, years.isel(band=0), years.to_dataset("band")):
-        with pytest.raises(roofdiff.RoofdiffError, match="several times: 2019-05-01, 2024-06-01"):
+        with pytest.raises(
+            roofdiff.RoofdiffError, match="several acquisition times: 2019-05-01, 2024-06-01"
+        ):
             detect(years[0], given)
     grey = years.isel(band=0).drop_vars("time")
     for given in (grey, grey.rename(time="year").assign_coords(year=[2019, 2022, 2024])):
-        with pytest.raises(roofdiff.RoofdiffError, match="several times"):
+        with pytest.raises(roofdiff.RoofdiffError, match="several acquisition times"):
             detect(years[0], given)
     assert np.array_equal(detect(years, years, dates=(2019, 2024)).raster(), classes())
     inputs = detect(years[0], years[1:]).record["inputs"]
@@ -206,10 +208,10 @@ def dated(folder, image, year, **asset):
 def test_the_dates_of_items_choose_among_them(detect, pair, tmp_path):
     items = [dated(tmp_path, ground(seed=1), 2018), dated(tmp_path, dates()[1], 2022)]
     search = {"type": "FeatureCollection", "features": items}
-    with pytest.raises(roofdiff.RoofdiffError, match=r"different pictures.*2018\.tif.*2022\.tif"):
+    with pytest.raises(roofdiff.RoofdiffError, match=r"different images.*2018\.tif.*2022\.tif"):
         detect(pair[0], search)
     assert np.array_equal(detect(pair[0], search, dates=(2018, 2022)).raster(), classes())
-    with pytest.raises(roofdiff.RoofdiffError, match="2022-06-01, and not of 2024"):
+    with pytest.raises(roofdiff.RoofdiffError, match="2022-06-01, not 2024"):
         detect(pair[0], search, dates=(2018, 2024))
     assert detect(pair[0], items[1]).record["inputs"]["after"]["date"] == "2022-06-01"
 

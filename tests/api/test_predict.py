@@ -18,7 +18,7 @@ def test_unlabelled_pairs_give_masks_that_evaluate_takes(toy, tmp_path):
 
     with pytest.raises(roofdiff.RoofdiffError, match="use roofdiff predict"):
         roofdiff.detect(bare / "val/A", bare / "val/B", model=toy)
-    with pytest.raises(roofdiff.RoofdiffError, match="no finished run here wrote"):
+    with pytest.raises(roofdiff.RoofdiffError, match="no finished run in this folder wrote"):
         roofdiff.predict(bare / "val", bare / "val/A", model=toy, overwrite=True)
     (bare / "val/B/1.png").unlink()
     with pytest.raises(roofdiff.RoofdiffError, match="lacks B/1"):

@@ -102,7 +102,7 @@ def test_bad_polygons_are_mended_or_passed_over_and_all_kept(later, detect, tmp_
                 for row in range(0, 360, 17)
                 for column in (180, 385)
             ],
-            "fits .* nowhere",
+            "does not match .* at any offset",
         ),
     ],
 )
@@ -120,9 +120,9 @@ def test_inspect_takes_a_layer(later, layer, toy):
 def test_other_mistakes_name_their_cause(later, layer, detect, tmp_path):
     with pytest.raises(RoofdiffError, match="layer first"):
         detect(later, layer)
-    with pytest.raises(RoofdiffError, match="goes with two images"):
+    with pytest.raises(RoofdiffError, match="applies only to two images"):
         detect(layer, later, footprints=layer)
-    with pytest.raises(RoofdiffError, match="finds change alone"):
+    with pytest.raises(RoofdiffError, match="only detects change"):
         detect(layer, later, model=toy_model(tmp_path / "old.onnx", roofs=False))
     with pytest.raises(RoofdiffError, match=r"`footprint_field` .* bldg_id"):
         detect(layer, later, footprint_field="nope")

@@ -95,7 +95,7 @@ def test_a_few_footprints_do_not_slide_onto_their_neighbours(detect, tmp_path):
     later = save(tmp_path / "a.tif", built(ground(SHAPE), row))
     run = detect(save_layer(tmp_path / "a.gpkg", [walls(box, (0, -24)) for box in row]), later)
     assert run.record["counts"] == {"new": 6, "demolished": 6, "changed": 0}
-    assert any("compared where they lie" in note for note in run.record["notes"])
+    assert any("were not aligned" in note for note in run.record["notes"])
 
 
 def test_a_layer_that_fits_poorly_but_stands_is_not_refused(detect, tmp_path):

@@ -232,9 +232,9 @@ def test_any_crs_gets_right_positions_and_is_stated(detect, tmp_path, crs):
 
 def test_other_imagery_is_refused(later, layer, pair, detect, tmp_path):
     run, other = detect(layer, later), save(tmp_path / "other.tif", image()[::-1])
-    with pytest.raises(RoofdiffError, match="made from other imagery"):
+    with pytest.raises(RoofdiffError, match="made from imagery other than"):
         roofdiff.export(run.folder, tmp_path / "out", after=other)
-    with pytest.raises(RoofdiffError, match="made from other imagery"):
+    with pytest.raises(RoofdiffError, match="made from imagery other than"):
         roofdiff.review(run.folder, after=other, browser=False)
     with pytest.raises(RoofdiffError, match="has no earlier image"):
         roofdiff.export(run.folder, tmp_path / "out", before=later)

@@ -154,7 +154,7 @@ def test_an_option_that_cannot_be_honoured_stops_the_run(later, layer, detect, o
         (lambda p: text(p, json.dumps({"type": "Point", "coordinates": [1, 2]})), "no polygon"),
         (lambda p: text(p, collection(p, FEATURES).read_text()[:900]), "cannot be read as a layer"),
         (lambda p: text(p.with_suffix(".parquet"), "PAR1 and no more"), "damaged"),
-        (lambda p: p.mkdir() or parquet(p).parent, "not one local file"),
+        (lambda p: p.mkdir() or parquet(p).parent, "not a single local file"),
     ],
 )
 def test_a_layer_that_cannot_be_read_whole_names_the_cause(later, detect, tmp_path, make, cause):
@@ -196,4 +196,4 @@ def test_a_large_layer_is_read_around_the_imagery(later, detect, tmp_path, monke
     path.unlink()
     out = exported(run, tmp_path / "part")
     assert len(out.layer("footprints")["bldg_id"]) == 17
-    assert "only the footprints around the imagery" in (out.folder / "export.json").read_text()
+    assert "only the footprints near the imagery" in (out.folder / "export.json").read_text()

@@ -84,7 +84,7 @@ def test_the_identifier_may_be_a_key_and_must_tell_parcels_apart(pair, detect, t
     assert (
         parcels_of(detect(*pair, parcels=f"{kml(tmp_path / 'a.kml')}|layername=west"))[0] == "west"
     )
-    with pytest.raises(RoofdiffError, match="tells them apart"):
+    with pytest.raises(RoofdiffError, match="as a unique parcel ID"):
         detect(*pair, parcels=save_layer(tmp_path / "b.gpkg", [WEST, EAST], {"zone": ["R1"] * 2}))
 
 
@@ -111,4 +111,6 @@ def test_text_and_shapes_that_cannot_be_read_are_named(pair, detect, tmp_path):
     features[1]["geometry"] = {"type": "Polygon", "coordinates": "here"}
     with pytest.raises(RoofdiffError, match=r"feature 1 .* malformed"):
         detect(*pair, aoi=(broken := geojson(tmp_path / "b.geojson", features)))
-    assert "1 parcel(s) have no usable shape" in str(detect(*pair, parcels=broken).record["notes"])
+    assert "1 parcel(s) have no usable geometry" in str(
+        detect(*pair, parcels=broken).record["notes"]
+    )

@@ -212,7 +212,7 @@ def test_two_years_in_one_folder_are_listed(tmp_path, shift, scale):
     for row, column in np.ndindex(3, 3):
         place = Affine.translation(100 * column - shift, 100 * row - shift) @ Affine.scale(scale)
         save(tmp_path / f"2018_{row}{column}.tif", ground((100 // scale,) * 2, row), ORIGIN @ place)
-    with pytest.raises(RoofdiffError, match="different pictures of the same area") as refusal:
+    with pytest.raises(RoofdiffError, match="different images of the same area") as refusal:
         Scene.open(tmp_path)
     assert "2018_" in refusal.value.cause
     assert "2022" in refusal.value.cause

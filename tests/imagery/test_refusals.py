@@ -84,7 +84,7 @@ def test_bad_imagery_is_named_and_earlier_results_stay(detect, pair, tmp_path, m
 
 def test_a_grid_past_the_limit_is_refused(detect, tmp_path):
     vast = header(tmp_path / "a.vrt", 400_000)
-    with pytest.raises(RoofdiffError, match="160 gigapixels, past the limit of 50"):
+    with pytest.raises(RoofdiffError, match="160 gigapixels, over the limit of 50"):
         detect(vast, vast)
 
 

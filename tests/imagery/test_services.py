@@ -140,7 +140,7 @@ def test_a_tile_that_fails_is_an_error_and_the_run_continues(check, server, tmp_
     [
         (XYZ, {"aoi": None}, "needs an area.*`aoi`"),
         (f"{XYZ}|layername=2019", {}, "lists no layers"),
-        ("URL/years/MapServer|layername=Aerial", {}, "Give its number"),
+        ("URL/years/MapServer|layername=Aerial", {}, "Pass its number"),
         ("WMTS:URL/wmts", {}, "ortho, other.*layername="),
         ("URL/private/wrong-k3y-in-path/{z}/{x}/{y}?key=wrong-k3y", {}, "HTTP status 403"),
     ],

@@ -61,8 +61,8 @@ def test_the_weights_lie_beside_the_model(server):
     ("fault", "cause"),
     [
         ({"status": 404}, "404"),
-        ({"content": b"<html>Sign in</html>"}, "such as a page"),
-        ({"length": 10**7}, "closed before its end"),
+        ({"content": b"<html>Sign in</html>"}, "such as a web page"),
+        ({"length": 10**7}, "closed before the download finished"),
         ({"length": 2**31}, "larger than"),
     ],
 )

@@ -25,7 +25,7 @@ def test_it_says_how_much_it_shows_and_how_precise_the_run_is(detect, tmp_path, 
         "Changes that lie on no parcel: 1.",
         "about 80 in every 100",
         "Damage short of destruction is not detected",
-        "The parcel layer has moved, so drawn buildings have none.",
+        "The parcel layer has moved, so drawn buildings have no parcel.",
     ):
         assert sentence in text
     assert not re.search("--|`", text)

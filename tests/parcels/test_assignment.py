@@ -41,7 +41,7 @@ def test_parcels_move_with_the_footprints_only_if_they_share_the_offset(
         new = buildings["area_m2"].argmax()
         assert (buildings["parcel"][new], buildings["parcel_share"][new]) == ("P0", 1)
         assert result.layer("parcels")["geometry"][0].contains(box_on_map(UNLISTED))
-    assert any("were moved too" in note for note in run.record["notes"]) == moved
+    assert any("were aligned too" in note for note in run.record["notes"]) == moved
 
 
 @pytest.mark.parametrize("order", [1, -1])

@@ -77,7 +77,7 @@ def test_a_workbook_is_read_from_every_sheet_that_has_the_columns(tmp_path):
         (dated("04/03/2021", "2022-11-25"), "order=day-first or", {"order": "day-first"}),
         (CLEAN.replace(" (m²)", ""), "unit=m2 or --permit-format unit=ft2", {"unit": "m2"}),
         (CLEAN.replace("1234.5", "1.234"), "decimal=point or", None),
-        (CLEAN.replace("Parcel", "Key"), '--permit-field as one of its columns: "Key"', None),
+        (CLEAN.replace("Parcel", "Key"), '--permit-field to one of its columns: "Key"', None),
         (CLEAN.replace("Permit,", "Issue date,"), '"Issue date", "Issued"', None),
         (CLEAN.replace("Issued", "Date").replace("Type", "Year"), "date=NAME", None),
         (dated("soon", "2022-11-25"), '"soon" in row 2', None),

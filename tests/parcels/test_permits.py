@@ -95,7 +95,7 @@ def test_numbers_that_would_be_alike_are_not_confused(run_with):
     )
     found = {parcel: ids for parcel, (_, ids) in results(run).items()}
     assert found == {"1-23": "A", "12-3": None, "007": None, "7": "C"}
-    assert any("several parcels, and so none: 1" in note for note in run.record["notes"])
+    assert any("match several parcels: 1" in note for note in run.record["notes"])
 
 
 def test_a_permit_of_any_unit_in_a_stack_counts(run_with):
@@ -132,7 +132,7 @@ def test_export_takes_a_newer_table_and_a_rerun_forgets_the_old_one(run_with, tm
 def test_permits_need_parcels_with_the_same_numbers(run_with):
     with pytest.raises(roofdiff.RoofdiffError, match="needs a parcel layer"):
         run_with(MIXED, parcels=None)
-    with pytest.raises(roofdiff.RoofdiffError, match="has no parcel of the layer"):
+    with pytest.raises(roofdiff.RoofdiffError, match="has no ID from the parcel layer"):
         run_with(MIXED, numbers="5678")
 
 

@@ -33,7 +33,7 @@ def test_several_seeds_give_a_spread_in_float32(tmp_path):
         ("float32", "own")
     }
     assert found["MFCN"].cells()["F1 over seeds"].endswith("(2)")
-    assert "no code was found" in found["ADS-Net"].cells()["Note"]
+    assert "code and paper were unavailable" in found["ADS-Net"].cells()["Note"]
 
 
 def test_rows_are_trained_once_and_stand_beside_the_published_figures(tmp_path, monkeypatch):

@@ -123,7 +123,7 @@ def test_steps_are_undone_in_order_and_a_lost_one_does_not_jam(tab):
     with gis(tab.run.folder) as database:
         database.execute("DELETE FROM buildings WHERE id = 2")
     tab.press("u")
-    expect(tab["message"]).to_contain_text("cannot be taken back")
+    expect(tab["message"]).to_contain_text("cannot be undone")
     tab.press("u")
     assert set(tab.column("status")) == {"unreviewed"}
 

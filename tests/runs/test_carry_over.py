@@ -99,7 +99,7 @@ def test_a_smaller_area_counts_its_own_ground_alone(pair, detect, tmp_path):
     aoi = save_layer(tmp_path / "aoi.gpkg", [box_on_map((0, 0, 100, 100))])
     again = detect(*pair, accepted(detect(*pair)).folder, overwrite=True, aoi=aoi)
     assert rows(again) == [("new", "accepted", "model")]
-    assert "3 lie off this run's ground" in again.record["notes"][-1]
+    assert "3 lie outside this run's area" in again.record["notes"][-1]
 
 
 def test_a_verdict_does_not_spread_to_more_roof(pair, detect, tmp_path):

@@ -110,7 +110,7 @@ def test_what_changed_since_is_not_undone(review):
         review.do(lambda step: decisions.as_seen(step, 2, seen))
     with gis(review.run.folder) as database:
         database.execute("DELETE FROM buildings WHERE fid = 2")
-    with pytest.raises(ConflictError, match="cannot be taken back"):
+    with pytest.raises(ConflictError, match="cannot be undone"):
         review.undo(second)
 
 

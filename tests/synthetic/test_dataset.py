@@ -16,5 +16,5 @@ def test_the_demos_dataset_is_clean_and_its_labels_lie_on_the_changes(tmp_path, 
 
 def test_it_never_replaces_a_users_dataset(tmp_path):
     (tmp_path / "train").mkdir()
-    with pytest.raises(roofdiff.RoofdiffError, match="no finished run here wrote"):
+    with pytest.raises(roofdiff.RoofdiffError, match="no finished run in this folder wrote"):
         dataset.write_dataset(tmp_path, True, roofdiff.Reporter())

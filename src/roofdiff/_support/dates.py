@@ -18,7 +18,7 @@ def as_iso(given: Day, keyword: str) -> str:
         partial = re.fullmatch(r"\d{4}(-\d\d)?", text)
         day = date.fromisoformat(f"{text}-01-01"[:10] if partial else text)
     except ValueError as error:
-        fix = "Give a year, a month or a day: 2024, 2024-06 or 2024-06-30."
+        fix = "Write a year, a month or a day, such as 2024, 2024-06 or 2024-06-30."
         raise RoofdiffError(f"`{keyword}`", f"{text} is not a date", fix) from error
     return text if partial else day.isoformat()
 
@@ -27,7 +27,7 @@ def in_order(dates: tuple[Day, Day]) -> tuple[str, str]:
     earlier, later = (as_iso(day, "dates") for day in dates)
     if first_day(earlier) > last_day(later):
         cause = f"{earlier} is later than {later}"
-        raise RoofdiffError("`dates`", cause, "Give the earlier image and its date first.")
+        raise RoofdiffError("`dates`", cause, "Pass the before image and its date first.")
     return earlier, later
 
 
@@ -38,7 +38,7 @@ def further_dates(images: Mapping[Day, T], taken: Iterable[str | None]) -> dict[
         day = as_iso(given, "history")
         if same := [other for other in (*taken, *found) if other and agree(day, other)]:
             cause = f"{day} may be the same day as {same[0]}, the date of another image"
-            raise RoofdiffError("`history`", cause, "Give each image's month or day.")
+            raise RoofdiffError("`history`", cause, "Pass the month or day of each image.")
         found[day] = image
     return found
 

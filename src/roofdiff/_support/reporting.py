@@ -91,7 +91,7 @@ class Reporter:
         for listener in self._listeners:
             listener(event)
         if self._cancelled.is_set():
-            raise CancelledError(event.text, "was cancelled", "Repeat the call to continue.")
+            raise CancelledError(event.text, "was cancelled", "Repeat the call to resume.")
 
     def __reduce__(self) -> tuple[Any, ...]:
         """Pickle only the terminal setting: another process cannot reach the listeners."""

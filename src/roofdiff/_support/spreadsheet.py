@@ -41,7 +41,7 @@ def write_workbook(
     pyogrio.raw.write(path, None, columns, header, layer=path.stem, driver="XLSX")
     whole = path.with_suffix(".csv").name
     return [
-        f"{path.name} has only {cut}, Excel's limit. {whole} has all."
+        f"{path.name} has only {cut}, which is Excel's limit. {whole} is complete."
         for cut in dict.fromkeys(cuts)
     ]
 

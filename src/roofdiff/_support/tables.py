@@ -33,7 +33,7 @@ def read_sheets(path: Path, score: Score) -> list[Sheet]:
     import charset_normalizer  # these two would slow the start of every command
     import python_calamine
 
-    fix = "Give a CSV file or an Excel workbook."
+    fix = "Pass a CSV file or an Excel workbook."
     try:
         if path.stat().st_size > MAX_BYTES:
             raise RoofdiffError(path, "is over the limit of 1 GB", "Export fewer years or columns.")

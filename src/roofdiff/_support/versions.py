@@ -15,7 +15,7 @@ def migrated(fields: Fields, current: int, migrations: Migrations, file: object)
     Raises KeyError or TypeError if the fields have no usable `format_version`.
     """
     if (stored := fields["format_version"]) > current:
-        cause = f"is in format {stored}, from a later roofdiff"
+        cause = f"has format version {stored}, which a later roofdiff release wrote"
         raise RoofdiffError(file, cause, "Upgrade roofdiff.")
     for version in range(stored, current):
         fields = migrations[version](fields) | {"format_version": version + 1}

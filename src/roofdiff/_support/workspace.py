@@ -70,13 +70,15 @@ class Workspace:
         if not self.earlier():
             self._refuse_to_replace(self.results.names)
         elif not overwrite:
-            fix = "Give another folder, or `overwrite=True` to replace them."
+            fix = "Choose another folder, or pass `overwrite=True` to replace them."
             raise RoofdiffError(self.folder, f"already holds results ({self.results.record})", fix)
 
     def _refuse_to_replace(self, names: Iterable[str]) -> None:
         if present := [name for name in names if (self.folder / name).exists()]:
-            cause = f"holds {', '.join(present)}, which no finished run here wrote"
-            raise RoofdiffError(self.folder, cause, "Move that away, or give another folder.")
+            cause = f"holds {', '.join(present)}, which no finished run in this folder wrote"
+            raise RoofdiffError(
+                self.folder, cause, "Move those files away, or choose another folder."
+            )
 
     def publish(self, record: Mapping[str, object] | None = None) -> None:
         """Write any `record` as JSON, move the staged results into place, and delete scratch."""
@@ -184,7 +186,9 @@ def held(folder: Path) -> Iterator[None]:
         lock.acquire()
     except Timeout as error:
         cause = "another run, or a review, is writing to this folder"
-        raise RoofdiffError(folder, cause, "Let it end, or give another folder.") from error
+        raise RoofdiffError(
+            folder, cause, "Wait for it to end, or choose another folder."
+        ) from error
     except OSError as error:
         raise cannot_write(folder, error.strerror) from error
     try:
@@ -210,12 +214,12 @@ def _listed(record: Path) -> list[str]:
 
 
 def _in_use(path: Path) -> RoofdiffError:
-    fix = "Close it there; the same command then continues."
+    fix = "Close it in that program, then repeat the command to resume."
     return RoofdiffError(path, "is open in another program, such as a GIS", fix)
 
 
 def cannot_write(folder: Path, detail: object) -> RoofdiffError:
-    fix = "Give a writable folder with free space; the same command then continues."
+    fix = "Check the folder's permissions and free space, then repeat the command to resume."
     return RoofdiffError(folder, f"cannot be written ({detail})", fix)
 
 

@@ -27,7 +27,7 @@ TRANSFORM = Affine(PIXEL_SIZE, 0, 620_000, 0, -PIXEL_SIZE, 3_370_000)
 IMAGES = {"drawn-before.tif": BEFORE, "drawn-between.tif": BETWEEN, "drawn-after.tif": AFTER}
 RECORDS = "drawn-county.gpkg"  # the footprints in the before image, the parcels and the wards
 PERMITS = "drawn-permits.csv"
-NOTE = "This pair is drawn, not photographed: it shows the pipeline, and says nothing of accuracy."
+NOTE = "These images are synthetic, so the results say nothing about accuracy on real imagery."
 
 
 @dataclass(frozen=True)

@@ -135,7 +135,7 @@ def evaluate(
             "layout": data.layout,
             "split": split,
             "pairs": len(pairs),
-            "pooling": "the change class, from one confusion matrix",
+            "pooling": "the change class, pooled in one confusion matrix",
             **predictor.protocol,
             "pixel_sizes_m": sorted({one.pixel_size for one in scored if one.pixel_size}),
             "object_iou": MATCH_IOU,

@@ -50,16 +50,22 @@ def explain(
     """
     path = Path(output).expanduser()
     if path.suffix.lower() not in ENDINGS:
-        raise RoofdiffError(path, "is not a picture's name", f"End it in {', '.join(ENDINGS)}.")
+        raise RoofdiffError(
+            path,
+            "is not the name of a figure",
+            f"Use one of these extensions: {', '.join(ENDINGS)}.",
+        )
     if path.exists() and not overwrite:
-        raise RoofdiffError(path, "already exists", "Give another name, or `overwrite=True`.")
+        raise RoofdiffError(
+            path, "already exists", "Choose another name, or pass `overwrite=True`."
+        )
     imagery = ImageryOptions(pixel_size, bands, before_bands, after_bands, aoi)
     names, heat = [model] if isinstance(model, str | os.PathLike) else model, []
     for loaded in (Model.load(name, first_look=False) for name in names):
         pair = open_pair(before, after, loaded.description.pixel_sizes, imagery)
         if max(pair.layout.output.window.area, pair.layout.working.window.area) > MAX_PIXELS:
-            cause = f"is past the {MAX_PIXELS / 1e6:.0f} megapixels that one picture can show"
-            raise RoofdiffError(pair.later.name, cause, "Choose a part with `aoi`.")
+            cause = f"is larger than the {MAX_PIXELS / 1e6:.0f} megapixels that one figure can show"
+            raise RoofdiffError(pair.later.name, cause, "Choose a smaller area with `aoi`.")
         percent = predict(pair, loaded, threads=usable_cores()).change.max(axis=0)
         probability = np.where(percent == NOT_ASSESSED, np.nan, percent / np.float32(100))
         heat.append((loaded.description.network, probability))

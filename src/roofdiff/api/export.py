@@ -106,10 +106,10 @@ def export(
     """
     saved, statuses = SavedRun.open(run), [status] if isinstance(status, str) else list(status)
     if not statuses or set(statuses) - set(get_args(Status)):
-        raise RoofdiffError("`status`", "is unknown", f"Give {' or '.join(get_args(Status))}.")
+        raise RoofdiffError("`status`", "is unknown", f"Pass {' or '.join(get_args(Status))}.")
     if (Path(output).expanduser() / names.RECORD).exists():
         raise RoofdiffError(
-            output, "holds a run, with its review decisions", "Give another folder."
+            output, "holds a run, with its review decisions", "Export to another folder."
         )
     grid, record, notes = saved.grid, saved.record, list[str]()
     target = _target_crs(crs, grid)
@@ -129,7 +129,7 @@ def export(
         parcels, parcel_field, permits, permit_field, permit_format, zones, zone_field
     )
     if unpermitted and not (permits or record.permits):
-        raise RoofdiffError("`unpermitted`", "needs a table of permits", "Give `permits` too.")
+        raise RoofdiffError("`unpermitted`", "needs a table of permits", "Pass `permits` too.")
     record.describe(joins)
     notes += joins.checked_on(grid)
     if permits:  # the run's notes on its own permits no longer hold
@@ -140,7 +140,10 @@ def export(
         if before or after:
             raise
         comparison = None
-        notes.append("The imagery has moved, so there are no close-ups; give --before and --after.")
+        notes.append(
+            "The imagery has moved, so there are no close-ups. "
+            "Pass its new location as --before and --after."
+        )
 
     with claim(output, RESULTS, overwrite) as space:
         staged, copy = space.staging, space.staging / names.LAYERS
@@ -178,7 +181,7 @@ def export(
                 space.folder / name, space.folder / RECORD, key
             ):
                 backup = back_up(space.folder / name).name
-                notes.append(f"The earlier {name} had been edited; {backup} keeps it.")
+                notes.append(f"The earlier {name} had been edited, so it was saved as {backup}.")
             facts |= {key: digest(staged / name)} if name in record.files else {}
         space.publish(facts)
     return Export(space.folder, facts["counts"], [space.folder / f for f in record.files], notes)
@@ -192,11 +195,13 @@ def _target_crs(crs: str | int | None, grid: Grid) -> str | None:
     try:
         system = CRS.from_user_input(crs).to_2d()
     except CRSError as error:
-        raise RoofdiffError("`crs`", f"{crs} is unknown", "Give one such as EPSG:2277.") from error
+        raise RoofdiffError(
+            "`crs`", f"{crs} is unknown", "Pass a CRS such as EPSG:2277."
+        ) from error
     corners = np.reshape(grid.window, (2, 2)).astype(float)
     placed = system.is_projected or system.is_geographic
     if not (placed and np.isfinite(grid.to_map(corners, system.to_wkt())).all()):
-        raise RoofdiffError("`crs`", f"{system.name} cannot hold this place", "Give a local one.")
+        raise RoofdiffError("`crs`", f"{system.name} does not cover this area", "Pass a local CRS.")
     return system.to_wkt()
 
 
@@ -204,7 +209,7 @@ def _protect_input_layer(record: Record, output: Path) -> None:
     """Raise if the export would overwrite the footprint layer that this run used as input."""
     updated = (output / names.FOOTPRINTS).resolve()
     if record.footprints and Path(split_layer(record.footprints.location)[0]).resolve() == updated:
-        raise RoofdiffError(updated, "is this run's footprint layer", "Give another folder.")
+        raise RoofdiffError(updated, "is this run's footprint layer", "Export to another folder.")
 
 
 def _reproject(folder: Path, layout: Layout, crs: str) -> None:
@@ -216,7 +221,10 @@ def _reproject(folder: Path, layout: Layout, crs: str) -> None:
 def _own_parcels(settings: Settings, notes: list[str]) -> str | None:
     """Return the location of the run's parcel layer, or add a note if it has moved."""
     if settings.parcels and not Path(split_layer(settings.parcels)[0]).exists():
-        notes.append("The parcel layer has moved, so drawn buildings have none; give --parcels.")
+        notes.append(
+            "The parcel layer has moved, so drawn buildings have no parcel. "
+            "Pass its new location as --parcels."
+        )
         return None
     return settings.parcels
 
@@ -257,7 +265,10 @@ def _date_edits(package: GeoPackage, record: Record, comparison: Comparison | No
         try:
             model = dating.dating_model(record.model.name, "cpu")
         except RoofdiffError:
-            notes.append("The model has moved, so the further images do not date edited buildings.")
+            notes.append(
+                "The model has moved, so edited buildings cannot be dated from the --history "
+                "images."
+            )
     dating.date_changes(package, record.inputs, flights, model, where, usable_cores())
     return notes
 
@@ -272,13 +283,13 @@ def _select(package: GeoPackage, statuses: Sequence[str], unpermitted: bool, rec
     only = f"Only {' and '.join(statuses)} buildings are included"
     if unpermitted:
         if not totals.is_checked_for_permits(package):
-            cause = "needs the column permitted, which holds your own values"
+            cause = "needs the column permitted, but that column holds your own values"
             raise RoofdiffError("`unpermitted`", cause, "Rename that column in buildings.gpkg.")
         deleted = package.database.execute(
             f"DELETE FROM buildings WHERE NOT {UNPERMITTED}"
         ).rowcount
         record.left_out |= {"permitted": deleted} if deleted else {}
-        only += ", if they have no permit or exceed it"
+        only += ", if they have no permit or exceed their permit"
     keep_permits_of_changes(package)
     left = ", ".join(f"{count:,} {status}" for status, count in record.left_out.items())
     return f"{only}. Left out: {left}." if left else f"{only}."

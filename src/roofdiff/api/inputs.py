@@ -69,8 +69,8 @@ class Files:
 
     def later_image(self, after: ImageInput, date: str | None = None) -> Source:
         if is_layer(after):
-            fix = "Give the footprint layer first, and the image after it."
-            raise RoofdiffError("`after`", "is a vector layer, and must be imagery", fix)
+            fix = "Pass the footprint layer first and the image second."
+            raise RoofdiffError("`after`", "is a vector layer, but must be imagery", fix)
         return self.imagery(after, "after", date)
 
     def baseline(
@@ -92,7 +92,7 @@ class Files:
             linked = None if footprints is None else layer(footprints, "footprints")
             return EarlierImage(self.imagery(before, "before", date), footprints=linked)
         if footprints is not None:
-            cause = "goes with two images, and `before` is a footprint layer already"
+            cause = "applies only to two images, but `before` is already a footprint layer"
             raise RoofdiffError("`footprints`", cause, "Omit it.")
         self.stated["before"] = date
         return FootprintsOnly(footprints=layer(before, "before"))
@@ -101,19 +101,19 @@ class Files:
         """Return an image's files. Of STAC items and times of a cube, `date` chooses among them."""
         parts = given if isinstance(given, Sequence) and not isinstance(given, str) else [given]
         if not (dated := [one for part in parts for one in _by_date(part, keyword)]):
-            raise RoofdiffError(f"`{keyword}`", "is empty", "Give at least one image.")
+            raise RoofdiffError(f"`{keyword}`", "is empty", "Pass at least one image.")
         chosen = [(image, day) for image, day in dated if not (date and day) or agree(date, day)]
         days = sorted({day for _, day in chosen if day})
         if not chosen:
             listed = ", ".join(sorted({str(day) for _, day in dated}))
             raise RoofdiffError(
-                f"`{keyword}`", f"is of {listed}, and not of {date}", "Correct the date."
+                f"`{keyword}`", f"is dated {listed}, not {date}", "Correct the date."
             )
         if len({day for image, day in chosen if hasattr(image, "dims")}) > 1:
-            cause = f"has several times: {', '.join(days)}"
-            raise RoofdiffError(f"`{keyword}`", cause, "Select one, or give its date.")
+            cause = f"has several acquisition times: {', '.join(days)}"
+            raise RoofdiffError(f"`{keyword}`", cause, "Select one, or pass its date.")
         if len(chosen) < len(dated):
-            self.notes.append(f"Left out (not of {date}): {len(dated) - len(chosen)} image(s).")
+            self.notes.append(f"Left out {len(dated) - len(chosen)} image(s) not dated {date}.")
         self.stated[keyword] = date or stac.shared_date(days)
         stems = (self.folder / (f"{keyword}-{n}" if n else keyword) for n in range(len(chosen)))
         return [
@@ -129,7 +129,9 @@ class Files:
         if not (service := Service.of(os.fspath(image))):
             return image
         if not self.download or (aoi := self.polygons(self.download.aoi, "aoi", [])) is None:
-            raise RoofdiffError(service.name, "needs an area to fetch", "Give that area as `aoi`.")
+            raise RoofdiffError(
+                service.name, "needs an area to download", "Pass that area as `aoi`."
+            )
         run, _, model, reporter = self.download
         sizes = Model.load(model, "cpu").description.pixel_sizes
         folder, note = fetch(service, aoi, sizes, date or "", run, reporter)
@@ -149,7 +151,7 @@ class Files:
             return path
         shapes = getattr(given, "__geo_interface__", given)
         if not isinstance(shapes, Mapping) or "type" not in shapes:
-            fix = "Give a file of polygons, a GeoDataFrame or a geometry."
+            fix = "Pass a file of polygons, a GeoDataFrame or a geometry."
             raise RoofdiffError(f"`{keyword}`", f"cannot be a {type(given).__name__}", fix)
         if shapes["type"] != "FeatureCollection":
             feature = {"type": "Feature", "geometry": shapes, "properties": {}}
@@ -163,7 +165,7 @@ class Files:
         ]
         if not crs and not fits_degrees(outlines):
             if not imagery:
-                fix = "Give it in longitude and latitude, or as a GeoDataFrame with a CRS."
+                fix = "Pass it in longitude and latitude, or as a GeoDataFrame with a CRS."
                 raise RoofdiffError(f"`{keyword}`", "has no CRS", fix)
             crs = Scene.open(imagery, [1]).grid.crs
         if crs:

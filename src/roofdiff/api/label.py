@@ -66,7 +66,7 @@ def _changed(listing: StrPath | None, names: set[str]) -> set[str]:
     try:
         lines = Path(listing).expanduser().read_text("utf-8-sig").splitlines()
     except (OSError, UnicodeError) as error:
-        fix = "Give a UTF-8 text file with one pair's name on each line."
+        fix = "Pass a UTF-8 text file with one pair's name on each line."
         raise RoofdiffError(listing, f"cannot be read ({error})", fix) from error
     stated = {line if line in names else Path(line).stem for line in map(str.strip, lines) if line}
     if unknown := sorted(stated - names):

@@ -35,7 +35,7 @@ def _described(source: StrPath) -> dict[str, Any]:
     except (AttributeError, KeyError, TypeError, ValueError) as error:
         cause = "the record of its training is damaged"
         raise RoofdiffError(
-            model.name, cause, "Give a file that `roofdiff train` wrote."
+            model.name, cause, "Pass a file that `roofdiff train` wrote."
         ) from error
     facts = model.description.model_dump(mode="json")
     return {"name": model.name, "sha256": model.sha256, **facts, "card": card}

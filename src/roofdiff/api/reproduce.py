@@ -17,7 +17,7 @@ from roofdiff.reproduction.sheet import Row, Sheet
 from roofdiff.reproduction.tables import Table, own_rows, rows_named, table_named
 from roofdiff.training.recipe import Recipe, load_recipe, overrides
 
-UNDESCRIBED = "no code was found, and the summaries of it are not enough to build it"
+UNDESCRIBED = "its code and paper were unavailable, and summaries omit its layers"
 
 
 @dataclass(frozen=True)
@@ -87,12 +87,14 @@ def reproduce(
     recipes |= {name: _with_own_loss(recipes[name]) for name in own}
     if unused := set(options or {}).difference(*(r.options for r in recipes.values())):
         cause = f"no network of {table} takes {', '.join(unused)}"
-        raise RoofdiffError("`options`", cause, "docs/networks.md lists the options.")
+        raise RoofdiffError("`options`", cause, "docs/reference/networks.md lists the options.")
 
     base = recipes[published.reference]
     data = Dataset.open(dataset, base.split_by, base.ignore)
     if not {"train", "test"} <= data.splits.keys():
-        raise RoofdiffError(dataset, "lacks a train or a test split", "Give a set that has both.")
+        raise RoofdiffError(
+            dataset, "lacks a train or a test split", "Pass a dataset that has both."
+        )
     digest, costs = data_digest(data), {n: cost(r.network, r.options) for n, r in recipes.items()}
     results = Results((f"{table}.csv", f"{table}.png"), f"{table}.md", mark=f"# {table}: ")
     seeded = {
@@ -109,7 +111,7 @@ def reproduce(
                     continue
                 reporter.note(f"Row {name}, seed {settings.seed}")
                 if name not in required and not _loads(settings, reporter):
-                    why_not[name] = "its pretrained weights could not be fetched"
+                    why_not[name] = "its pretrained weights could not be downloaded"
                     break
                 measure(data, settings, folder, reporter)
 
@@ -117,7 +119,7 @@ def reproduce(
         sheet = Sheet(extended, list(_rows(extended, data, base, costs, folders, why_not)))
         ((unit, amount),) = base.budget.model_dump(exclude_none=True).items()
         method = (
-            f"recipe {Path(recipe).stem}, {amount:g} {unit} a row, batches of {base.batch} crops "
+            f"recipe {Path(recipe).stem}, {amount:g} {unit} per row, batches of {base.batch} crops "
             f"of {base.crop} px, seed {base.seed}; pixels of the change class, in float32, "
             f"on {CROP} px crops"
         )

@@ -207,5 +207,8 @@ def opened(path: Path, grid: Grid, writing: bool = False) -> Iterator[GeoPackage
 
 
 def unreadable(path: Path, error: Exception) -> RoofdiffError:
-    fix = "Close it in any GIS that is editing it. If it is damaged or not a run's, move it away."
+    fix = (
+        "Close it in any GIS that is editing it. If it is damaged, or roofdiff did not write it, "
+        "move it away."
+    )
     return RoofdiffError(path, f"cannot be used as a layer of buildings ({error})", fix)

@@ -41,7 +41,7 @@ class Dataset:
     ) -> "Dataset":
         root = Path(folder).expanduser()
         if not root.is_dir():
-            raise RoofdiffError(root, "is not a folder", "Give the folder that holds the data set.")
+            raise RoofdiffError(root, "is not a folder", "Pass the folder that holds the dataset.")
         outer = folders.unwrapped(root)
         inner = next((path for pattern in DATA_SUBFOLDERS for path in outer.glob(pattern)), outer)
         return cls(root, *_recognise(inner, split_by), ignore)
@@ -62,7 +62,7 @@ class Dataset:
 
     def pairs(self, split: str) -> list[LabelledPair]:
         if split not in self.splits:
-            fix = f"Give `split` as {' or '.join(self.splits)}."
+            fix = f"Set `split` to {' or '.join(self.splits)}."
             raise RoofdiffError(self.root, f"has no split {split}", fix)
         whole = (replace(pair, ignore=self.ignore) for pair in self.splits[split]())
         return [piece for pair in whole for piece in _readable_pieces(pair)]
@@ -76,7 +76,7 @@ class Dataset:
 def require_files(root: Path, pairs: list[LabelledPair]) -> list[LabelledPair]:
     files = dict.fromkeys(path for pair in pairs for path in (pair.before, pair.after, pair.label))
     if missing := [f"{path.parent.name}/{path.name}" for path in files if not path.exists()]:
-        fix = "Add the files, or remove the rest of those pairs."
+        fix = "Add the missing files, or remove those pairs."
         raise RoofdiffError(root, f"lacks {', '.join(missing)}", fix)
     return pairs
 
@@ -94,11 +94,13 @@ def _recognise(root: Path, split_by: SplitBy) -> tuple[str, Splits]:
         return "two rasters, split by area", _listed(large_rasters.split_by_area(whole))
     if official:
         pieces = {split: large_rasters.pieces(pair) for split, pair in official.items()}
-        return "two rasters a split", _listed(pieces)
+        return "two rasters per split", _listed(pieces)
     if places := folders.split_folders(root):
-        return "a folder a split", {s: partial(folders.pairs_in, p) for s, p in places.items()}
+        return "one folder per split", {s: partial(folders.pairs_in, p) for s, p in places.items()}
     if lists := folders.split_lists(root):
-        return "a list a split", {s: partial(folders.pairs_in, root, p) for s, p in lists.items()}
+        return "one list file per split", {
+            s: partial(folders.pairs_in, root, p) for s, p in lists.items()
+        }
     return "one folder, with no splits", {UNSPLIT: partial(folders.pairs_in, root)}
 
 

@@ -51,11 +51,17 @@ def split_lists(root: Path) -> dict[str, Path]:
 def pairs_in(folder: Path, listing: Path | None = None) -> list[LabelledPair]:
     """Return a folder's pairs, including incomplete ones so that they can be reported later."""
     if child(folder, ("label1",)) and not parts_of(folder):
-        cause = "is laid out as SECOND, whose labels are classes of land cover for each date"
-        fix = "Make masks of where either date's class is building, and put them in label."
+        cause = "is laid out as SECOND, whose labels are land cover classes for each image"
+        fix = (
+            "Make masks of the pixels that are a building in either image, "
+            "and put them in a folder named label."
+        )
         raise RoofdiffError(folder, cause, fix)
     if not (parts := parts_of(folder)):
-        fix = "Put the earlier images in A, the later in B and the masks in label, named alike."
+        fix = (
+            "Put the before images in A, the after images in B and the masks in label, "
+            "with matching file names."
+        )
         raise RoofdiffError(folder, "is not a folder of labelled pairs", fix)
     marks: Marks = next((name for name in CLASS_MASKS if name == parts[2].name.lower()), "change")
     return [replace(pair, marks=marks) for pair in _matched(folder, parts, listing)]
@@ -74,7 +80,7 @@ def unlabelled_in(root: Path, split: str) -> list[LabelledPair]:
 def require_pairs(root: Path, split: str) -> list[LabelledPair]:
     """Return the pairs that `unlabelled_in` finds, or stop if there are none."""
     if not (pairs := unlabelled_in(root, split)):
-        fix = "Put the earlier images in A and the later in B, named alike."
+        fix = "Put the before images in A and the after images in B, with matching file names."
         raise RoofdiffError(root, "is not a folder of image pairs", fix)
     return pairs
 

@@ -45,7 +45,7 @@ def labelled_by_footprints(
             placed = placed.aligned(measure_offset(placed, plan, layer.path, usable_cores())[1])
     found = list(islice(_blocks(imagery, placed, area), MAX_BLOCKS))
     if not found:
-        cause = "has no polygon where the image is labelled"
+        cause = "has no polygon in the labelled area of the image"
         raise RoofdiffError(footprints, cause, "Check its CRS, and that of `labelled_area`.")
     return found
 

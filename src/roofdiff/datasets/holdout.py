@@ -42,7 +42,7 @@ def hold_out(
                 blocks.append((index, window))
                 changed.append(float(label.scored[where].sum()))
     if not (held_blocks := set(_spread(blocks, changed))):
-        cause = "has changes in one place alone, so none can be held out to validate on"
+        cause = "has changes in only one place, so none can be held out for validation"
         raise RoofdiffError(subject, cause, "Label changes in at least two places.")
 
     def part(wanted: set[tuple[int, PixelBox]]) -> list[SurveyedPair]:

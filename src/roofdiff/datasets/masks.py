@@ -31,7 +31,7 @@ def read_mask(path: Path, window: PixelBox | None = None, ignore: int | None = N
     tint = max(np.abs(colours[..., band] - values.astype(np.float32)).max() for band in (1, 2))
     if tint > MAX_JPEG_TINT * lossy:
         found = np.unique(colours.reshape(-1, 3), axis=0)[:8].tolist()
-        raise RoofdiffError(path, f"is a mask in colours, among them {found}", FIX)
+        raise RoofdiffError(path, f"is a colour mask, with colours such as {found}", FIX)
     unknown = np.isnan(values) | (values == ignore if ignore is not None else False)
     values = np.where(unknown, 0, values)
     top = values.max()

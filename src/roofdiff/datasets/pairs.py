@@ -72,8 +72,8 @@ class LabelledPair:
         for scene in (before, after):
             if scene.grid.window != grid.window:
                 ours, theirs = (f"{g.width} × {g.height}" for g in (scene.grid, grid))
-                cause = f"is {ours} pixels, and {self.label} is {theirs}"
-                raise RoofdiffError(scene.name, cause, "Make the files of a pair one size.")
+                cause = f"is {ours} pixels, but {self.label} is {theirs}"
+                raise RoofdiffError(scene.name, cause, "Make all files of a pair the same size.")
         window, placed, footprint = self.window or grid.window, after.grid, None
         if placed.crs:
             pixel_size = math.sqrt(math.prod(placed.ground_size()))

@@ -24,9 +24,12 @@ def labelled_by_review(
     """Return blocks in which accepted buildings are change; rejected and checked areas are not."""
     run = SavedRun.open(folder)
     if not run.record.inputs.has_earlier_image:
-        fix = "Export it, and train on its image with `footprints` as the footprints.gpkg of that."
+        fix = (
+            "Export the run. Then train with its `image`, "
+            "and with the exported footprints.gpkg as `footprints`."
+        )
         raise RoofdiffError(
-            folder, "checked a footprint layer, so it has no pair to learn from", fix
+            folder, "is a check of a footprint layer, so it has no image pair to train on", fix
         )
     with TemporaryDirectory() as scratch, run.copied_layers(Path(scratch, "copy.gpkg")) as package:
         accepted, rejected, waiting = (
@@ -35,7 +38,7 @@ def labelled_by_review(
         )
         checked = package.checked().values()
     if not accepted:
-        cause = "has no accepted or drawn building to learn from"
+        cause = "has no accepted or drawn building to train on"
         raise RoofdiffError(folder, cause, "Make decisions with `roofdiff review` first.")
     rim = RIM_M / run.record.grid.pixel_size_m
     shapes, classes = zip(

@@ -125,7 +125,7 @@ def survey(
 def refuse_faults(subject: object, faults: Sequence[str]) -> None:
     if faults:
         listed = "".join(f"\n  {fault}" for fault in faults)
-        raise RoofdiffError(subject, f"has {len(faults)} bad pair(s)", f"Mend or remove:{listed}")
+        raise RoofdiffError(subject, f"has {len(faults)} bad pair(s)", f"Repair or remove:{listed}")
 
 
 def _opened(

@@ -82,7 +82,7 @@ def labelled_by_layer(
     changes = read_polygons(labels, grid)
     area = hull(changes, pair) if labelled_area is None else read_area(labelled_area, grid)
     if not (found := marked_blocks(pair, changes, area)):
-        cause = "has no polygon where the images overlap and are labelled"
+        cause = "has no polygon where the images overlap within the labelled area"
         raise RoofdiffError(labels, cause, "Check its CRS, and that of `labelled_area`.")
     return found
 

@@ -58,12 +58,13 @@ def measure_offset(
 
 def offset_note(offset: Offset) -> str:
     if offset.corrected:
-        gap = f"{offset.median_m} m off the imagery (at most {offset.max_m} m"
+        gap = f"{offset.median_m} m from the imagery (at most {offset.max_m} m"
         return (
-            f"The footprints lie {gap}; correlation {offset.confidence}), and were aligned to it."
+            f"The footprints were offset {gap}; correlation {offset.confidence}), "
+            "and were aligned to it."
         )
-    cause = "No offset was clear" if offset.windows else "No offset was measured"
-    return f"{cause}, so the footprints were compared where they lie."
+    cause = "No reliable offset was found" if offset.windows else "No offset was measured"
+    return f"{cause}, so the footprints were not aligned to the imagery."
 
 
 def _measured(

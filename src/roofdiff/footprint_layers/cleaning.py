@@ -62,11 +62,12 @@ def cleaned(
         own = held[(on_wall | filled | several) & ~merged[held]]
         merged[own], duplicates[holder] = True, " ".join(map(footprints.key, own))
     notes = left_out(razed.sum(), "whose status says that they were demolished")
-    notes += left_out((other & ~razed).sum(), "whose tags say that they are no buildings")
+    notes += left_out((other & ~razed).sum(), "whose tags say that they are not buildings")
     notes += left_out(sites.sum(), "that are sites around other footprints")
     if count := merged.sum():
         notes.append(
-            f"{count:,} polygon(s) repeat a footprint or are parts of it, and count with it."
+            f"{count:,} polygon(s) are duplicates or parts of another footprint, "
+            "and were not counted separately."
         )
     return replace(footprints, duplicates=duplicates).only(~sites & ~merged), notes
 

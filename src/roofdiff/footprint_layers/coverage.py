@@ -27,10 +27,14 @@ def check_coverage(
     fits_nowhere = offset.outcome == "unreliable" and (offset.confidence or 0) < MIN_CORRELATION
     if fits_nowhere and gone >= max(standing + 1, MIN_FOOTPRINTS):
         cause = (
-            f"fits the imagery's roofs nowhere within {MAX_OFFSET_M} m, and {gone:,} of its "
+            f"does not match the imagery's roofs at any offset up to {MAX_OFFSET_M} m, "
+            f"and {gone:,} of its "
             f"{gone + standing:,} visible footprints show no building"
         )
-        fix = "Check its CRS and its layer. If most were destroyed, give `register=False`."
+        fix = (
+            "Check its CRS, and that it is the right layer. If most buildings were destroyed, "
+            "pass `register=False`."
+        )
         raise RoofdiffError(name, cause, fix)
 
     hull, unlisted = _hull(layer, layout), _centres(inventory, UNLISTED)
@@ -43,7 +47,10 @@ def check_coverage(
     is_wide = _share_outside(hull, spread & layout.overlap) > MAX_OUTSIDE_SHARE
     is_many = len(outside) > max(MAX_OUTSIDE_SHARE * roofs, MIN_FOOTPRINTS)
     if layout.aoi is None and is_many and is_wide:
-        fix = "Give the area that it is meant to cover as `aoi`, with those roofs if they are new."
+        fix = (
+            "Pass the area that it should cover as `aoi`. If those roofs are new buildings, "
+            "include them in that area."
+        )
         raise RoofdiffError(name, f"seems to cover only part of the imagery: {fact}", fix)
     return [f"{fact}."]
 

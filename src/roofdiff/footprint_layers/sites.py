@@ -38,7 +38,9 @@ def without_sites(seen: Observations, read: Reader, layout: Layout, name: str) -
     if count > (buildings := np.count_nonzero(seen.roofed >= MAX_ROOFED)):
         share = f"{count:,} of the {count + buildings:,} polygons with a roof"
         cause = f"is not a layer of buildings: {share} are mostly open ground, as parcels are"
-        raise RoofdiffError(name, cause, "Give the footprints here, and parcels as `parcels`.")
+        raise RoofdiffError(
+            name, cause, "Pass building footprints here, and pass the parcel layer as `parcels`."
+        )
     keys = set(map(footprints.key, np.flatnonzero(is_site)))
     return replace(
         seen,

@@ -43,7 +43,8 @@ def write_updated(
         note = _write(whole or layer, found, layout, correction, dates, path)
     if not whole:
         note += (
-            " It has only the footprints around the imagery, as their file has moved or changed."
+            " It has only the footprints near the imagery, "
+            "because the original file has moved or changed."
         )
     return note
 
@@ -85,7 +86,7 @@ def _write(
         if layer.layer.info["geometry_type"] != "Unknown":
             table.declare_type()
     waiting = sum(found.layers.statuses(f"{STATUS} NOT IN ('accepted', 'rejected')").values())
-    rest = f"; {waiting:,} unreviewed are not applied" if waiting else ""
+    rest = f"; {waiting:,} unreviewed change(s) are not applied" if waiting else ""
     return f"{path.name} is the footprint layer with {len(applied):,} accepted change(s){rest}."
 
 

@@ -24,7 +24,7 @@ def datum_notes(crs: str | None, place: Grid) -> list[str]:
         return []
     missing = [g.short_name for g in ways.unavailable_operations[0].grids if not g.available]
     return [
-        f"PROJ lacks its grid for {parsed(crs).name} ({', '.join(missing)}), so positions in "
-        "GeoJSON, and against data in other systems, may be several metres off. "
-        "`pyproj sync` fetches grids."
+        f"PROJ lacks the datum grid for {parsed(crs).name} ({', '.join(missing)}), so positions in "
+        "GeoJSON, and relative to data in another CRS, may be several metres off. "
+        "`pyproj sync` downloads the grids."
     ]

@@ -72,11 +72,9 @@ class IdentifiedLayer:
         layer = prepared(layers[0], source, extent)
         field, names = field or _identifier(layer, cls.IDENTIFIERS) or cls.FALLBACK, _fields(layer)
         if not field or field not in (*names, cls.FALLBACK):
-            cause = (
-                f"has no field that is known to identify a {cls.NOUN}, and that tells them apart"
-            )
+            cause = f"has no field that roofdiff recognises as a unique {cls.NOUN} ID"
             listed = ", ".join(names) or "it has none"
-            fix = f"Give `{cls.NOUN}_field` as one of its fields: {listed}."
+            fix = f"Set `{cls.NOUN}_field` to one of its fields: {listed}."
             raise RoofdiffError(source, cause, fix)
         options = ({"layername": layer.name} if named else {}) | options
         return cls(layer, field, location + "".join(f"|{k}={v}" for k, v in options.items()))
@@ -90,11 +88,11 @@ class IdentifiedLayer:
         where = f"layer {layer.name} of {short_name(layer.source)}"
         if subset := split_options(self.path, OPTIONS)[1].get("subset"):
             where += f" where {subset}"
-        notes = [f"{noun.capitalize()}s are {where}, by {self.field}."]
+        notes = [f"{noun.capitalize()}s are from {where}, identified by {self.field}."]
         numbers, bounds = pyogrio.read_bounds(layer.location, layer=layer.name)
         if len(broken := numbers[np.isnan(bounds[0])]):
             notes.append(
-                f"{len(broken)} {noun}(s) have no usable shape, such as feature {broken[0]}."
+                f"{len(broken)} {noun}(s) have no usable geometry, such as feature {broken[0]}."
             )
         return notes + datum_notes(layer.info["crs"], grid)
 

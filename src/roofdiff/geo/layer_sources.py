@@ -50,7 +50,7 @@ CSV_OPTIONS = (
 INCOMPLETE_JSON = {
     rb'"exceededTransferLimit"\s*:\s*true': (
         "is incomplete: the server cut it off (exceededTransferLimit)",
-        "Download all of the layer, with ogr2ogr or QGIS.",
+        "Download the whole layer with ogr2ogr or QGIS.",
     ),
     rb'"type"\s*:\s*"(feature|FEATURE)"\s*(,\s*"(geometry|properties|id)"|}\s*(,\s*{|]))': (
         'has a feature whose "type" is misspelt, which GDAL would skip',
@@ -64,7 +64,9 @@ def polygon_layers(source: StrPath, extent: Extent | None = None) -> list[Layer]
     path, options = split_options(source, OPTIONS)
     if not re.search("(?i)polygon|surface", options.get("geometrytype", "polygon")):
         raise RoofdiffError(
-            public(path), "is filtered to another type than polygons", "Remove |geometrytype=."
+            public(path),
+            "is filtered to a geometry type other than polygons",
+            "Remove |geometrytype=.",
         )
     layers = [_from_parquet(path, extent)] if _starts_with(path, PARQUET) else _listed(path)
     wanted, number = options.get("layername"), options.get("layerid")
@@ -73,9 +75,12 @@ def polygon_layers(source: StrPath, extent: Extent | None = None) -> list[Layer]
         layers = [one for n, one in enumerate(layers) if (wanted or number) in (one.name, str(n))]
         if not layers:
             cause = f"has no layer {wanted or number}"
-            raise RoofdiffError(public(path), cause, f"Give one of: {', '.join(names)}.")
+            raise RoofdiffError(public(path), cause, f"Choose one of: {', '.join(names)}.")
     if not (layers := list(filter(_holds_polygons, layers))):
-        fix = "Give a layer of polygons. A table needs them in a column named WKT or geometry."
+        fix = (
+            "Pass a layer of polygons. "
+            "A table must have its geometries in a column named WKT or geometry."
+        )
         raise RoofdiffError(public(path), "holds no polygon", fix)
     return layers
 
@@ -131,8 +136,8 @@ def read_polygons(source: StrPath, grid: Grid) -> Shapes:
     for layer in (prepared(layer, source) for layer in layers):
         shapes, numbers, _ = layer.read(columns=[])
         if len(broken := numbers[shapely.is_missing(shapes)]):
-            cause = f"feature {broken[0]} of {layer.name} has a malformed shape, or none"
-            raise RoofdiffError(layer.source, cause, "Mend or delete it in a GIS.")
+            cause = f"feature {broken[0]} of {layer.name} has a malformed or missing geometry"
+            raise RoofdiffError(layer.source, cause, "Repair or delete it in a GIS.")
         found.append(layer.in_pixels(shapes[shapely.area(shapes) > 0], grid))
     return np.concatenate(found)
 
@@ -156,7 +161,7 @@ def _listed(path: str) -> list[Layer]:
     """Return the layers that GDAL finds in a file, a gzipped file, or the members of a zip."""
     if (public(path).endswith("parquet") and is_remote(path)) or any(Path(path).rglob("*parquet")):
         fix = "Save the area that you need as one file, with a tool such as ogr2ogr or DuckDB."
-        raise RoofdiffError(public(path), "is GeoParquet, but not one local file", fix)
+        raise RoofdiffError(public(path), "is GeoParquet, but not a single local file", fix)
     if not (path.lower().endswith(".zip") and _starts_with(path, ZIP)):
         is_gzipped = _starts_with(path, GZIP)
         location = f"/vsigzip/{path}" if is_gzipped else path
@@ -241,7 +246,7 @@ def _stated_crs(layer: Layer, crs: str | None) -> str | None:
             return parsed(crs).to_wkt()
         except CRSError as error:
             raise RoofdiffError(
-                f"|crs={crs}", "is unknown", "Give one such as EPSG:2277."
+                f"|crs={crs}", "is unknown", "Pass a CRS such as EPSG:2277."
             ) from error
     if layer.info["driver"] != "CSV" or layer.info["crs"]:
         return None
@@ -258,14 +263,17 @@ def _checked(subset: str, layer: Layer) -> str:
     own = "fid", layer.key.lower(), layer.info["geometry_name"].lower()
     for name in re.findall("'[^']*'|\"([^\"]+)\"", subset):
         if name and not layer.has_field(name) and name.lower() not in own:
-            cause = f"has no field {name}, which the filter names"
+            cause = f"has no field {name}, which the filter uses"
             raise RoofdiffError(
                 public(layer.source), cause, f"Use: {', '.join(layer.info['fields'])}."
             )
     try:
         layer.read_wkb(where=subset, max_features=1, read_geometry=False)
     except (ValueError, RuntimeError, RoofdiffError) as error:
-        cause, fix = f"the filter {subset} is not valid for it", "Test it in QGIS's Query Builder."
+        cause, fix = (
+            f"the filter {subset} is not valid for this layer",
+            "Test it in QGIS's Query Builder.",
+        )
         raise RoofdiffError(public(layer.source), cause, fix) from error
     return subset
 

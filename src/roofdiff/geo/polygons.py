@@ -77,7 +77,8 @@ class Layer:
         """Return the grid, with y negated if it has no CRS and this layer uses negative y."""
         if grid.crs and not self.info["crs"]:
             fix = (
-                f'Add its .prj file, or state it, as in "{short_name(self.source)}|crs=EPSG:2277".'
+                "Add its .prj file, or state the CRS, "
+                f'as in "{short_name(self.source)}|crs=EPSG:2277".'
             )
             raise RoofdiffError(self.source, "has no CRS", fix)
         return grid.for_gis() if not grid.crs and self._lies_below_zero else grid
@@ -152,14 +153,14 @@ def explained(path: str) -> Iterator[None]:
     try:
         yield
     except UnicodeDecodeError as error:
-        fix = "Save it as UTF-8, or give a Shapefile a .cpg file that names its encoding."
+        fix = "Save it as UTF-8, or add a .cpg file that names the Shapefile's encoding."
         raise RoofdiffError(path, "holds text that is not UTF-8", fix) from error
     except GeometryError as error:
-        cause = "declares a geometry type that cannot be read here, such as 3D solids"
+        cause = "declares a geometry type that roofdiff cannot read, such as 3D solids"
         raise RoofdiffError(path, cause, "Convert it with ogr2ogr -nlt MULTIPOLYGON.") from error
     except (DataSourceError, DataLayerError) as error:
         detail = public(str(error)).partition("; It might help")[0]  # advice on pyogrio's drivers
         unknown = "not recognized as" in detail or "No such file" in detail
-        fix = "Give a file of polygons that QGIS opens, or convert it to a GeoPackage with ogr2ogr."
+        fix = "Pass a file of polygons that QGIS opens, or convert it to a GeoPackage with ogr2ogr."
         kind = FormatError if unknown else RoofdiffError
         raise kind(public(path), f"cannot be read as a layer ({detail})", fix) from None

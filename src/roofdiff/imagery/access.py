@@ -164,16 +164,16 @@ def _raising_on_corrupt_jpeg() -> Iterator[None]:
 
 def _read_error(location: str, detail: str, stalled: bool) -> RoofdiffError:
     if kind := PROPRIETARY.get(Path(location).suffix.lower()):
-        cause = f"{kind} is a proprietary format that cannot be read here"
+        cause = f"{kind} is a proprietary format that roofdiff cannot read"
         fix = "Convert it to GeoTIFF with QGIS, or with gdal_translate from OSGeo4W."
     elif stalled:
         cause = f"the server stopped answering for {TIMEOUT_SECONDS} seconds"
-        fix = "Check the server and the connection; the same command then continues."
+        fix = "Check the server and the connection, then repeat the command to resume."
     elif NO_RANGES in detail:
         cause = "the server does not send parts of a file (HTTP range requests)"
-        fix = "Download the file, and give its path."
+        fix = "Download the file, and pass its path."
     elif "not recognized as" in detail:
-        fix = "Give a GeoTIFF, VRT, JPEG 2000, IMG, PNG or JPEG; gdal_translate converts others."
+        fix = "Pass a GeoTIFF, VRT, JPEG 2000, IMG, PNG or JPEG; gdal_translate converts others."
         return FormatError(public(location), "not an image in a known format", fix)
     elif is_remote(location):
         cause = f"cannot be fetched as an image ({detail})"

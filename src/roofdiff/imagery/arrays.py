@@ -33,7 +33,7 @@ def by_date(image: Any, keyword: str) -> list[tuple[Any, str | None]]:
     dated = [(cube.isel({axis: index}), day and day[0]) for index, day in enumerate(days)]
     if len(dated) > 1 and not all(day for _, day in dated):
         fix = f"Select one, with .isel({axis}=0)."
-        raise RoofdiffError(f"`{keyword}`", "has several times", fix)
+        raise RoofdiffError(f"`{keyword}`", "has several acquisition times", fix)
     return dated
 
 
@@ -58,7 +58,7 @@ def as_file(image: Any, path: Path, keyword: str) -> str | Path:
         upright = ImageOps.exif_transpose(image)
         image = upright if image.mode[0] in "IF" else upright.convert("RGBA")
     elif not hasattr(image, "__array_interface__") and not hasattr(image, "__array__"):
-        fix = "Give a path, a URL, a STAC item, a rasterio dataset, an array, or a list of them."
+        fix = "Pass a path, a URL, a STAC item, a rasterio dataset, an array, or a list of them."
         raise RoofdiffError(f"`{keyword}`", f"cannot be a {type(image).__name__}", fix)
     bands = _bands_first(np.ma.asanyarray(image), keyword)
     count, height, width = bands.shape
@@ -81,12 +81,14 @@ def as_file(image: Any, path: Path, keyword: str) -> str | Path:
 def _bands_first(array: Any, keyword: str) -> Any:
     if array.ndim not in (2, 3) or array.dtype.kind not in "iuf" or not array.size:
         cause = f"is an array of {array.dtype}, of shape {array.shape}"
-        raise RoofdiffError(f"`{keyword}`", cause, "Give numbers: rows and columns, and any bands.")
+        raise RoofdiffError(
+            f"`{keyword}`", cause, "Pass a numeric array with rows, columns and optional bands."
+        )
     array = array[None] if array.ndim == 2 else array
     array = np.moveaxis(array, -1, 0) if array.shape[2] < array.shape[0] else array
     if len(array) > MAX_BANDS:
-        cause = f"has no axis of bands, first or last: its shape is {array.shape}"
-        raise RoofdiffError(f"`{keyword}`", cause, f"Give at most {MAX_BANDS} bands.")
+        cause = f"has no band axis in the first or last position: its shape is {array.shape}"
+        raise RoofdiffError(f"`{keyword}`", cause, f"Pass at most {MAX_BANDS} bands.")
     return np.ma.masked_invalid(array) if array.dtype.kind == "f" else array
 
 

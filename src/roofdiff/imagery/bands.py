@@ -18,7 +18,7 @@ from roofdiff.geo.locations import public
 from roofdiff.imagery.stretch import blank
 
 COLOURS = ("red", "green", "blue")
-GIVE_BANDS = "Give the red, green and blue bands, as in `bands=(3, 2, 1)`."
+BANDS_FIX = "Pass the numbers of the red, green and blue bands, as in `bands=(3, 2, 1)`."
 SAMPLE_SIDE_PX = 64  # side of each sampled window
 MAX_FILL_VALUE = -9999  # fill values in files without a nodata tag are at or below this
 
@@ -137,7 +137,7 @@ def _rgb_bands(
     if requested:
         if len(requested) not in (1, 3) or not all(1 <= band <= count for band in requested):
             cause = f"has {count} band(s), and {list(requested)} is not one or three of them"
-            raise BandsError(file, cause, GIVE_BANDS)
+            raise BandsError(file, cause, BANDS_FIX)
         return tuple(requested) * (3 // len(requested)), "option"
     tags = [role.name for role in dataset.colorinterp]
     if count == 1 or tags[1:] == ["alpha"]:
@@ -149,7 +149,7 @@ def _rgb_bands(
     if count in (3, 4):
         return (1, 2, 3), "file order"
     cause = f"has {count} bands, and does not say which are red, green and blue"
-    raise BandsError(file, cause, GIVE_BANDS)
+    raise BandsError(file, cause, BANDS_FIX)
 
 
 def rgb_named(names: Sequence[str], image: str) -> tuple[int, ...] | None:
@@ -159,7 +159,7 @@ def rgb_named(names: Sequence[str], image: str) -> tuple[int, ...] | None:
         return tuple(colours.index(colour) + 1 for colour in COLOURS)
     if "nir" in colours[:3]:
         cause = "is a colour-infrared image with no band named for each of red, green and blue"
-        raise BandsError(image, cause, GIVE_BANDS)
+        raise BandsError(image, cause, BANDS_FIX)
     return None
 
 

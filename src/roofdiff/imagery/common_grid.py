@@ -37,7 +37,9 @@ def lay_out(
     latest = scenes[-1]
     if latest.grid.crs:
         if pixel_size:
-            notes.append("The stated pixel size was not used: the georeference gives it.")
+            notes.append(
+                "The stated pixel size was not used, because the images are georeferenced."
+            )
         for scene in scenes:
             _check_resolution(scene, max(_ground_size(scene)), sizes)
         lattice = _north_up_grid(latest, sizes)
@@ -50,7 +52,9 @@ def lay_out(
     overlap = shapely.intersection_all([scene.footprint(lattice) for scene in scenes])
     if overlap.area < 1:
         cause = f"does not overlap {scenes[0].name}"
-        raise RoofdiffError(latest.name, cause, "Give two images of one place, and check each CRS.")
+        raise RoofdiffError(
+            latest.name, cause, "Pass two images of the same place, and check each CRS."
+        )
     area = None if aoi is None else read_area(aoi, lattice)
     if area is not None and (overlap := overlap & area).area < 1:
         raise RoofdiffError(aoi, "lies outside the overlap of the images", "Check its CRS.")
@@ -60,8 +64,8 @@ def lay_out(
     if not lattice.crs and pixel_size not in sizes:
         layout = replace(layout, working=layout.output.resized(pixel_size / sizes.preferred))
     if (pixels := max(window.area, layout.working.window.area)) > MAX_PIXELS:
-        cause = f"needs {pixels / 1e9:,.0f} gigapixels, past the limit of {MAX_PIXELS // 10**9}"
-        raise RoofdiffError(latest.name, cause, "Split the work with `aoi`.")
+        cause = f"needs {pixels / 1e9:,.0f} gigapixels, over the limit of {MAX_PIXELS // 10**9}"
+        raise RoofdiffError(latest.name, cause, "Process smaller areas, with `aoi`.")
     return layout
 
 
@@ -83,7 +87,7 @@ def _borrow_georeference(scene: Scene, other: Scene, notes: list[str]) -> Scene:
         if scene.grid.crs or not other.grid.crs:
             return scene
         ours, theirs = short_name(scene.name), short_name(other.name)
-        notes.append(f"{ours} has coordinates but no CRS; that of {theirs} was used.")
+        notes.append(f"{ours} has coordinates but no CRS, so the CRS of {theirs} was used.")
         return scene.with_grids(lambda grid: replace(grid, crs=other.grid.crs))
     if not other.is_placed:  # co-registration can align two screenshots of similar size
         ratios = np.divide(scene.grid.window.shape, other.grid.window.shape)
@@ -93,7 +97,7 @@ def _borrow_georeference(scene: Scene, other: Scene, notes: list[str]) -> Scene:
     if len(other.tiles) > 1 or scene.grid.window != other.grid.window:
         raise different_sizes(scene, other)
     ours, theirs = short_name(scene.name), short_name(other.name)
-    notes.append(f"{ours} has no georeference; it was put on the grid of {theirs}.")
+    notes.append(f"{ours} has no georeference, so it was put on the grid of {theirs}.")
     return scene.with_grids(lambda _: other.grid)
 
 
@@ -102,7 +106,7 @@ def different_sizes(scene: Scene, other: Scene) -> RoofdiffError:
     return RoofdiffError(
         scene.name,
         f"has no georeference, and its size ({ours}) cannot be fitted to {other.name} ({theirs})",
-        "Georeference both images, or crop them to the same ground and size.",
+        "Georeference both images, or crop them to the same area and size.",
     )
 
 
@@ -118,8 +122,9 @@ def _check_resolution(scene: Scene, size: float, sizes: PixelSizes) -> None:
     if size > (limit := MAX_PIXEL_SIZE_RATIO * sizes.preferred) * 1.001:
         raise RoofdiffError(
             scene.name,
-            f"its {round(size, 2):,g} m pixels are too coarse for a {sizes.preferred:g} m model",
-            f"Use imagery of {limit:g} m or finer, or train a model on this kind.",
+            f"its {round(size, 2):,g} m pixels are too coarse for a model trained at "
+            f"{sizes.preferred:g} m/pixel",
+            f"Use imagery of {limit:g} m/pixel or finer, or train a model at this resolution.",
         )
 
 
@@ -128,16 +133,16 @@ def _assumed_pixel_size(scene: Scene, sizes: PixelSizes, notes: list[str]) -> fl
     grid = scene.grid
     size, reason = grid.resolution[0], "their coordinates read as metres"
     if scene.main.unit != 1:
-        size, reason = size * scene.main.unit, "by the unit of their site's own system"
+        size, reason = size * scene.main.unit, "from the unit of their local coordinate system"
     counts_pixels = size == 1 and np.abs(grid.to_map(np.zeros(2))).max() <= max(grid.window)
     if counts_pixels:
-        size, reason = sizes.preferred, "the model's size"
+        size, reason = sizes.preferred, "the model's resolution"
     elif not 0.02 <= size <= MAX_PIXEL_SIZE_RATIO * sizes.preferred:
         cause = f"has no CRS, and its pixels of {size:g} units are too coarse or fine to be metres"
-        raise RoofdiffError(scene.name, cause, "Assign its CRS, or give `pixel_size`.")
+        raise RoofdiffError(scene.name, cause, "Assign its CRS, or pass `pixel_size`.")
     notes.append(
-        f"The images have no CRS, so pixels were taken to be {size:g} m ({reason}). "
-        "Give --pixel-size if they are not."
+        f"The images have no CRS, so {size:g} m/pixel was assumed ({reason}). "
+        "If that is wrong, pass --pixel-size."
     )
     return size
 

@@ -42,7 +42,7 @@ def locate(source: str) -> list[str]:
         raise RoofdiffError(source, str(error.strerror), "Check the path.") from error
     loose = {file.name for file in found}
     if not (files := [one + bands for file in found for one in _unpacked(file, loose)]):
-        raise RoofdiffError(source, cause, "Give an image, a folder of tiles, a glob or a URL.")
+        raise RoofdiffError(source, cause, "Pass an image, a folder of tiles, a glob or a URL.")
     return files
 
 

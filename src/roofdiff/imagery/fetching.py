@@ -81,18 +81,18 @@ def _download(
         raise RoofdiffError(name, cause, "Check its address, its layer and `aoi`.")
     grid, area, metres = level
     if area.area > MAX_PIXELS:
-        cause = f"is past the limit of {MAX_PIXELS // 10**9} gigapixels"
-        raise RoofdiffError("`aoi`", cause, "Split the work into smaller areas.")
+        cause = f"is over the limit of {MAX_PIXELS // 10**9} gigapixels"
+        raise RoofdiffError("`aoi`", cause, "Process smaller areas.")
     shapely.prepare(area)
     around = PixelBox.around(*np.divide(area.bounds, FILE_SIDE_PX)).scaled(FILE_SIDE_PX)
     boxes = (shapely.box(*block) for block in around.blocks(FILE_SIDE_PX))
     windows = [PixelBox.around(*(area & box).bounds) for box in filter(area.intersects, boxes)]
     folder.mkdir(parents=True, exist_ok=True)
-    for window in reporter.track(windows, f"Fetching from {name}", len(windows)):
+    for window in reporter.track(windows, f"Downloading from {name}", len(windows)):
         path = folder / f"{grid.width}_{window.left}_{window.top}.tif"
         if window.area and not path.exists():
             _write(*_read(dataset, grid, window), grid.cropped(window), path)
-    return f"Imagery was fetched from {name} on {date.today()}, at {metres:.2g} m/pixel."
+    return f"Imagery was downloaded from {name} on {date.today()}, at {metres:.2g} m/pixel."
 
 
 def _levels(

@@ -49,11 +49,11 @@ def imagery_among(
             raise unreadable[0]
         if unreadable:
             notes.append(_left_out([e.subject for e in unreadable], "no red, green and blue bands"))
-        reason = "not in colour" if best == COLOUR else "no picture"
+        reason = "not in colour" if best == COLOUR else "not imagery"
         keep(lambda tile: contents[tile.location] == best, reason)
     if len(tiles) > 1 and not tiles[0].is_placed:
         cause = "has no georeference, so it cannot be placed among the other tiles"
-        fix = "Give one image, or georeferenced tiles. For folders of pairs, use roofdiff predict."
+        fix = "Pass one image, or georeferenced tiles. For folders of pairs, use roofdiff predict."
         raise RoofdiffError(tiles[0].location, cause, fix)
     if not tiles[0].is_placed:
         read_file(tiles[0].location, read_last_pixel)
@@ -85,7 +85,7 @@ def _open_images(
             if len(files) == 1 or not (is_other or isinstance(error, BandsError)):
                 raise error
         if all(isinstance(errors.get(file), FormatError) for file in files):
-            raise FormatError(public(source), "holds no image", "Give an image, or tiles of one.")
+            raise FormatError(public(source), "holds no image", "Pass an image, or its tiles.")
     names = (
         {Path(tile.location).resolve() for tile in tiles}
         if any(t.sources for t in tiles)

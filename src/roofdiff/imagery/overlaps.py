@@ -39,8 +39,10 @@ def require_one_acquisition(tiles: Sequence[Tile], read: Read, name: str) -> Non
         rivals = [tiles[i] for i in others]
         if _mostly_differs(tile, rivals, tile.grid.resized(factor), read):
             files = ", ".join(public(one.location) for one in [tile, *rivals[:4]])
-            cause = f"holds different pictures of the same area, as two years would be: {files}"
-            fix = 'Give one acquisition: a folder, a glob such as "*2024*", or `dates` for STAC.'
+            cause = (
+                f"holds different images of the same area, perhaps from different years: {files}"
+            )
+            fix = 'Pass one acquisition: a folder, a glob such as "*2024*", or `dates` for STAC.'
             raise RoofdiffError(name, cause, fix)
 
 

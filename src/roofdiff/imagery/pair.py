@@ -43,8 +43,11 @@ def open_pair(
     if _sizes_differ(pair.earlier, pair.later) and not lined_up:
         raise different_sizes(earlier, later)
     if pair.offset.outcome == "unrelated":
-        cause = f"has nothing in common with {earlier.name}, even {MAX_SEARCH_M} m away"
-        fix = "Check that both show one place. If they do, and line up, give `register=False`."
+        cause = f"has nothing in common with {earlier.name} at any offset up to {MAX_SEARCH_M} m"
+        fix = (
+            "Check that both show the same place. If they do, and are already aligned, "
+            "pass `register=False`."
+        )
         raise RoofdiffError(later.name, cause, fix)
     return pair
 

@@ -75,8 +75,8 @@ class Scene:
             return self.left_out
         order = "blue, green, red" if tile.bands.rgb[0] == 3 else "red, green, blue"
         return *self.left_out, (
-            f"The four bands of {short_name(tile.location)} have no names; by their values, the "
-            f"first three were taken to be {order}. Give --bands if they are not."
+            f"The four bands of {short_name(tile.location)} have no names. From their values, "
+            f"the first three were taken to be {order}. If that is wrong, pass --bands."
         )
 
     def _read_tiles(self, tiles: list[Tile], grid: Grid, window: PixelBox) -> Pixels:

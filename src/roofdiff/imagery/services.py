@@ -71,7 +71,10 @@ class Service:
             with gdal_settings(), settings, self._open() as dataset:
                 yield dataset
         except GDAL_ERRORS as error:
-            fix = "Check its address, any key and the connection; the same command then continues."
+            fix = (
+                "Check its address, any API key and the connection, "
+                "then repeat the command to resume."
+            )
             # Drop the original exception, whose text may contain the key.
             raise ServerError(self.name, f"cannot be read ({self._redacted(error)})", fix) from None
 
@@ -94,8 +97,8 @@ class Service:
                 own = cache.get_tag_item("XML", "WMS")
                 return _open(own.replace("</Service>", f"</Service>{WITH_GAPS}"))
         if not re.fullmatch(r"\d*", number := self.layer or number):
-            fix = f'Give its number, as in "ADDRESS{LAYER}3".'
-            raise RoofdiffError(self.name, "takes no layer's name", fix)
+            fix = f'Pass its number, as in "ADDRESS{LAYER}3".'
+            raise RoofdiffError(self.name, "does not accept a layer name", fix)
         operation = "exportImage" if kind.lower() == "image" else "export"
         settings = ARCGIS_EXPORT.format(layers=number and f"show:{number}")
         return _open(_description("AGS", f"{root}/{operation}?{query}", settings=settings))

@@ -93,7 +93,7 @@ def image_of(item: Item, stack: Path) -> str | Path:
     )
     if (key := next((keys[0] for keys in (*choices, list(files)) if len(keys) == 1), None)) is None:
         cause = f"has no asset that is clearly its image, among {', '.join(files) or 'none'}"
-        raise RoofdiffError(name, cause, "Give that asset's href.")
+        raise RoofdiffError(name, cause, "Pass the href of the image asset.")
     stated = names[key] or ([] if key in RENDERED else _band_names(item.get("properties") or {}))
     rgb = rgb_named(stated, name) if len(stated) >= 3 else None
     return files[key] + (BANDS + ",".join(map(str, rgb)) if rgb else "")

@@ -86,14 +86,14 @@ def _check(dataset: DatasetReader) -> None:
     name = public(dataset.name)
     if max(dataset.shape) > MAX_SIDE_PX:
         size = f"{dataset.width:,} × {dataset.height:,} pixels"
-        cause = f"claims {size}, past the limit of {MAX_SIDE_PX:,} a side"
-        raise RoofdiffError(name, cause, "Check the file, or give its tiles instead.")
+        cause = f"claims {size}, over the limit of {MAX_SIDE_PX:,} pixels per side"
+        raise RoofdiffError(name, cause, "Check the file, or pass its tiles instead.")
     if not dataset.count and dataset.driver == "GPKG":
         tables = [subdataset.rpartition(":")[2] for subdataset in dataset.subdatasets]
         fix = f'Choose one, as in "{short_name(name)}{LAYER}{tables[0]}".'
         raise RoofdiffError(name, f"holds several images: {', '.join(tables)}", fix)
     if not dataset.count or dataset.dtypes[0].startswith("complex"):
-        cause = "holds no band of plain pixel values"
+        cause = "holds no band of real-valued pixels"
         raise FormatError(name, cause, "Export an RGB image from it with gdal_translate.")
     if dataset.transform.is_identity and (dataset.gcps[0] or dataset.rpcs):
         cause = "is not rectified: it has ground control points or RPCs, and no pixel grid"

@@ -45,7 +45,7 @@ class Plan:
         size = description.block if block_size is None else block_size
         if size % unit or not 0 < size <= max(4096, unit):
             cause = f"{size} cannot be used with this model"
-            raise RoofdiffError("`block_size`", cause, f"Give a multiple of {unit} up to 4096.")
+            raise RoofdiffError("`block_size`", cause, f"Pass a multiple of {unit} up to 4096.")
         views = imagery.at_most_native()
         if description.min_max:
             return cls(imagery, model, size, tuple(Extremes.of(view).stretched for view in views))

@@ -39,7 +39,8 @@ def on_cluster(
             yield from in_order(submit, blocks, limit)
     except (OSError, CancelledError, KilledWorker, ImportError) as error:
         fix = (
-            "Check the scheduler, and that workers have roofdiff; the same command then continues."
+            "Check the scheduler, and that roofdiff is installed on the workers. "
+            "Then repeat the command to resume."
         )
         raise RoofdiffError(scheduler, f"the cluster failed ({error})", fix) from error
 
@@ -65,7 +66,7 @@ def _connected(scheduler: str, threads: int) -> Iterator[Client]:
                 Client(address, timeout=CONNECT_SECONDS, set_as_default=False)
             )
         except ValueError as error:
-            fix = "Give local, or an address such as tcp://host:8786."
+            fix = "Pass local, or an address such as tcp://host:8786."
             raise RoofdiffError(scheduler, "is not a scheduler's address", fix) from error
         client.wait_for_workers(1, timeout=WORKER_SECONDS)
         yield client
@@ -74,7 +75,7 @@ def _connected(scheduler: str, threads: int) -> Iterator[Client]:
 def _unpack(plan: bytes, expected: str) -> Any:
     if (found := version("roofdiff")) != expected:
         raise RoofdiffError(
-            "a worker", f"has roofdiff {found}", f"Install {expected} on all of them."
+            "a worker", f"has roofdiff {found}", f"Install {expected} on all workers."
         )
     return pickle.loads(plan)
 

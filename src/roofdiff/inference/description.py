@@ -96,4 +96,4 @@ class Description(BaseModel):
             return cls.model_validate(migrated(fields, FORMAT_VERSION, MIGRATIONS, file))
         except (KeyError, TypeError, ValueError) as error:
             cause = "is not a roofdiff model: its description is missing or damaged"
-            raise RoofdiffError(file, cause, "Give a file that `roofdiff train` wrote.") from error
+            raise RoofdiffError(file, cause, "Pass a file that `roofdiff train` wrote.") from error

@@ -53,7 +53,7 @@ def _file_url(address: str, name: str) -> str:
 def _checked(url: str) -> str:
     parts = urlsplit(url)
     if parts.scheme != "https" and not (parts.scheme == "http" and parts.hostname in LOOPBACK):
-        raise ValueError(f"a model must come over https, and not over {parts.scheme}")
+        raise ValueError(f"a model must be downloaded over https, not over {parts.scheme}")
     if parts.username:
         raise ValueError("an address with a user name or password is not supported")
     return url
@@ -67,11 +67,13 @@ def _download(url: str, path: Path) -> None:
         while max(stated, len(content)) < MAX_BYTES and (chunk := reply.read(2**20)):
             content += chunk
     if max(stated, len(content)) >= MAX_BYTES:
-        raise ValueError("it is larger than the 2 GiB that a model may be")
+        raise ValueError("it is larger than the limit of 2 GiB for a model")
     if len(content) < stated:
-        raise ValueError("the connection closed before its end")
+        raise ValueError("the connection closed before the download finished")
     if MARK not in content:
-        raise ValueError("the server sent something other than a roofdiff model, such as a page")
+        raise ValueError(
+            "the server sent something other than a roofdiff model, such as a web page"
+        )
     path.parent.mkdir(parents=True, exist_ok=True)
     with TemporaryDirectory(dir=path.parent) as folder:
         (partial := Path(folder, path.name)).write_bytes(content)

@@ -32,7 +32,7 @@ from roofdiff.inference.maps import Maps, Probabilities
 BUNDLED = Path(__file__).with_name("bundled")
 MODEL_FILE = "model.onnx"
 CUDA, CPU = "CUDAExecutionProvider", "CPUExecutionProvider"
-NO_GPU = "ONNX Runtime found no GPU that its CUDA libraries and the driver can run"
+NO_GPU = "ONNX Runtime found no GPU that works with its CUDA libraries and the driver"
 # Settings for a roof network that checks a layer: uncalibrated, it needs a high minimum confidence.
 UNCALIBRATED_RULES = {"min_confidence": 0.75, "part_share": 1}
 
@@ -71,7 +71,7 @@ def locate_model(model: StrPath, name: str = MODEL_FILE) -> Path:
     path = BUNDLED / model if model in bundled_names() else Path(model).expanduser()
     path = path / MODEL_FILE if path.is_dir() else path
     if not path.is_file():
-        fix = f"Give a {MODEL_FILE} from `roofdiff train`, or one of: {', '.join(bundled_names())}."
+        fix = f"Pass a {MODEL_FILE} from `roofdiff train`, or one of: {', '.join(bundled_names())}."
         raise RoofdiffError(path, "no such model", fix)
     return path if name == MODEL_FILE else path.with_suffix(Path(name).suffix)
 
@@ -111,10 +111,10 @@ class Model:
         except Exception as error:  # ONNX Runtime's errors share no narrower base
             cause = "is not a model: it cannot be read as ONNX"
             raise RoofdiffError(
-                path, cause, f"Give a {MODEL_FILE} from `roofdiff train`."
+                path, cause, f"Pass a {MODEL_FILE} from `roofdiff train`."
             ) from error
         if device not in get_args(Device):
-            raise RoofdiffError("`device`", f"{device} is unknown", "Give auto, cpu or cuda.")
+            raise RoofdiffError("`device`", f"{device} is unknown", "Pass auto, cpu or cuda.")
         if device == "cpu":
             return loaded
         try:  # no prescreening: its many small calls would leave a GPU idle
@@ -140,8 +140,8 @@ class Model:
         if task != "change":
             keys = [key for key in (TASK_KEYS[task], TASK_KEYS["roofs"]) if key in metadata]
             if not keys:
-                fix = "Give a bundled model, or a roofnet that this release trained."
-                cause = "finds change alone, and not the roofs in one image"
+                fix = "Pass a bundled model, or a roofnet trained with this release."
+                cause = "only detects change, and cannot segment the buildings in one image"
                 raise NoRoofsError(public(source), cause, fix)
             found = replace(packed(keys[0]), sha256=digest.hexdigest())
             if found.description.task == task:
@@ -198,7 +198,7 @@ def _for_cuda(graph: bytes, side: int) -> bytes:
     except RoofdiffError:
         raise
     except Exception as error:  # ONNX Runtime's errors share no narrower base
-        fix = "Update the driver and CUDA, or give `device='cpu'`."
+        fix = "Update the driver and CUDA, or pass `device='cpu'`."
         raise RoofdiffError("`device='cuda'`", f"{NO_GPU} ({error})", fix) from error
     return graph
 
@@ -221,4 +221,4 @@ def _session(graph: bytes, provider: str, threads: int, optimised: bool = True) 
 
 def _require(provider: str, providers: list[str], cause: str, fix: str) -> None:
     if provider not in providers:
-        raise RoofdiffError("`device='cuda'`", cause, f"{fix}, or give `device='cpu'`.")
+        raise RoofdiffError("`device='cuda'`", cause, f"{fix}, or pass `device='cpu'`.")

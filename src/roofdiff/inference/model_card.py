@@ -65,7 +65,8 @@ def _scores(facts: Description) -> list[str]:
     header = "Dataset", "Pairs", "Pixel F1 (%)", "Building F1 (%)", "False positive buildings"
     return [
         _table(header, map(row, facts.scores)),
-        "These pairs also chose the weights and the threshold, which biases the scores upwards.\n"
+        "These pairs were also used to choose the weights and the threshold, "
+        "which biases the scores upwards.\n"
         "`roofdiff evaluate` scores a test split.",
     ]
 

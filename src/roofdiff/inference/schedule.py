@@ -18,7 +18,11 @@ from roofdiff.inference.blocks import Plan, encoded_block
 from roofdiff.inference.model import Model
 from roofdiff.rasters.store import BlockStore
 
-TITLES = {"change": "Comparing", "roofs": "Finding roofs", "layer": "Checking footprints"}
+TITLES = {
+    "change": "Comparing images",
+    "roofs": "Finding buildings",
+    "layer": "Checking footprints",
+}
 
 
 def fingerprint(plan: Plan) -> str:
@@ -63,4 +67,6 @@ def fill(
         cause = "has no valid pixel" + "".join(
             f" where {s.name} has one" for s in imagery.scenes[:-1]
         )
-        raise RoofdiffError(imagery.later.name, cause, "Check for cloud, blank fill and masks.")
+        raise RoofdiffError(
+            imagery.later.name, cause, "Check for cloud, uniform nodata areas and masks."
+        )

@@ -14,8 +14,8 @@ from roofdiff.networks.modules import ImageNetScaling, imagenet_model
 from roofdiff.networks.resnet import ResNet18
 
 ALEXNET_FIX = (
-    "Give `options={'alexnet': 'FILE'}`, with torchvision's weights as safetensors, "
-    "or `options={'alexnet': 'scratch'}` to train it from nothing."
+    "Pass `options={'alexnet': 'FILE'}`, with torchvision's weights as safetensors, "
+    "or `options={'alexnet': 'scratch'}` to train it from scratch."
 )
 
 

@@ -23,9 +23,9 @@ def imagenet_model(name: str, pretrained: bool, **options: Any) -> nn.Module:
     except (OSError, RuntimeError) as error:
         if not pretrained:
             raise
-        cause = f"its pretrained weights could not be fetched ({error})"
+        cause = f"its pretrained weights could not be downloaded ({error})"
         fix = (
-            "Connect to huggingface.co once, or give `start_from`. To start from scratch, set "
+            "Connect to huggingface.co once, or pass `start_from`. To start from scratch, set "
             "pretrained = false in a recipe."
         )
         raise RoofdiffError(name, cause, fix) from error

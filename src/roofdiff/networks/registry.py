@@ -109,7 +109,7 @@ def cost(name: str, options: Options | None = None) -> dict[str, float]:
                 network(*torch.zeros(2, 1, 3, side, side))
             except Exception as error:  # a user's network may raise anything
                 cause = f"fails on a pair of {side} px ({type(error).__name__}: {error})"
-                fix = "Check its code. If it takes one size alone, set its input_size."
+                fix = "Check its code. If it accepts only one image size, set its input_size."
                 raise RoofdiffError(name, cause, fix) from error
     parameters = sum(parameter.numel() for parameter in network.parameters())
     gmacs = counter.get_total_flops() / 2e9 * (256 / side) ** 2
@@ -119,7 +119,7 @@ def cost(name: str, options: Options | None = None) -> dict[str, float]:
 def _maker(name: str) -> Callable[..., nn.Module]:
     if name in NETWORKS:
         return NETWORKS[name]
-    fix = f"Give FILE.py:Class, module:Class, or one of: {', '.join(NETWORKS)}."
+    fix = f"Pass FILE.py:Class, module:Class, or one of: {', '.join(NETWORKS)}."
     if ":" not in name:
         raise RoofdiffError("`network`", f"{name} is unknown", fix)
     return imported(name, fix)

@@ -39,7 +39,9 @@ class ResNet18(ImageNetScaling):
         """Prune in place to each layer's first channels, and the centre of the stem's filters."""
         widths = zip([*stage_widths, *block_widths], 2 * self.channels, strict=True)
         if any(width > most for width, most in widths):
-            raise ValueError(f"the encoder is at most {tuple(self.channels)} wide")
+            raise ValueError(
+                f"the encoder's stages can have at most {tuple(self.channels)} channels"
+            )
         parts: Any = self  # PyTorch types the items of its containers as bare modules
         first, taps = parts.stem[0], slice(3 - stem // 2, 4 + stem // 2)
         first.weight = nn.Parameter(first.weight[..., taps, taps])

@@ -45,7 +45,7 @@ class RoofNet(nn.Module):
     ) -> None:
         super().__init__()
         if reads_layer and not roofs:
-            raise ValueError("reads_layer needs roofs")
+            raise ValueError("the option reads_layer needs the option roofs")
         change_widths = change_widths or widths
         self.encoder = ResNet18(pretrained, blocks)
         self.encoder.narrow(stem, stage_widths, block_widths)

@@ -55,7 +55,7 @@ def _refuse_shared_names(file: Path) -> None:
     for neighbour in pkgutil.iter_modules([str(file.parent)]):
         origin = Path(getattr(sys.modules.get(neighbour.name), "__file__", None) or "")
         if origin.parent in others or origin.parent in {f / neighbour.name for f in others}:
-            cause = f"its folder has a module {neighbour.name}, and {origin} has taken that name"
+            cause = f"its folder has a module {neighbour.name}, but {origin} already uses that name"
             fix = f"In both networks, import it as: from . import {neighbour.name}"
             raise RoofdiffError(file, cause, fix)
 

@@ -51,7 +51,9 @@ def write_footprints(
         layers.write_copy(path, space.staging / GEOJSON, LAYER)
     earlier = space.folder / names.FOOTPRINTS
     if names.FOOTPRINTS in space.earlier() and is_changed(earlier, space.folder / RECORD):
-        record.notes.append(f"The earlier layer had been edited; {back_up(earlier).name} keeps it.")
+        record.notes.append(
+            f"The earlier layer had been edited, so it was saved as {back_up(earlier).name}."
+        )
     record.counts, record.layers_sha256 = {"buildings": count}, digest(path)
     record.areas_m2 = {name: round(area, 2) for name, area in areas.items()}
     encoded, opacity = np.fromfile(space.staging / names.OVERVIEW, np.uint8), ink / np.float32(255)

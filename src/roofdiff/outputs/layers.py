@@ -91,8 +91,8 @@ def write_shapefile(layers: Path, path: Path) -> list[str]:
     if long:
         warnings.filterwarnings("ignore", "(?s)Value .* has been truncated", RuntimeWarning)
     write_copy(layers, path, sql=f"SELECT {', '.join(columns)} FROM buildings")
-    limit = f"the first {MAX_TEXT_BYTES} bytes of {', '.join(long)}, a Shapefile's limit"
-    return [f"{path.name} has only {limit}. {layers.name} has all."] if long else []
+    limit = f"the first {MAX_TEXT_BYTES} bytes of {', '.join(long)}, which is the Shapefile limit"
+    return [f"{path.name} has only {limit}. {layers.name} is complete."] if long else []
 
 
 def write_table(layers: GeoPackage, path: Path) -> None:

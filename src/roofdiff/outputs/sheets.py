@@ -78,7 +78,9 @@ def write_sheets(
             checked=totals.is_checked_for_permits(layers),
         )
     if count > SHEETS_PER_FILE * MAX_FILES:
-        return [f"Of {count:,} parcels, the {len(parcels):,} with the most change have a sheet."]
+        return [
+            f"Of {count:,} parcels, only the {len(parcels):,} with the most change have a sheet."
+        ]
     return []
 
 

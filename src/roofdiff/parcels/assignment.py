@@ -82,9 +82,16 @@ def assign_parcels(
             table.update(row, {"stacked_with": ", ".join(sorted(labels))})
         if parcels.layer.info["geometry_type"] != "Unknown":
             table.declare_type()
-    notes = ["The parcels share the footprints' offset, and were moved too."] if correction else []
+    notes = (
+        ["The parcels have the same offset as the footprints, so they were aligned too."]
+        if correction
+        else []
+    )
     if stacks:
-        notes.append(f"{len(stacks):,} parcel(s) lie in a stack; `stacked_with` lists the others.")
+        notes.append(
+            f"{len(stacks):,} parcel(s) lie in a stack of overlapping parcels. "
+            "The field stacked_with lists the others in each stack."
+        )
     return notes
 
 

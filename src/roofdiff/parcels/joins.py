@@ -38,12 +38,12 @@ class Joins:
         """Open those that are passed. The arguments are the keywords of `roofdiff.detect`."""
         if not permits and (permit_field or permit_format):
             option = "`permit_field`" if permit_field else "`permit_format`"
-            raise RoofdiffError(option, "needs a table of permits", "Give `permits` too.")
+            raise RoofdiffError(option, "needs a table of permits", "Pass `permits` too.")
         if not zones and zone_field:
-            raise RoofdiffError("`zone_field`", "needs a layer of zones", "Give `zones` too.")
+            raise RoofdiffError("`zone_field`", "needs a layer of zones", "Pass `zones` too.")
         layer, table = Parcels.open(parcels, parcel_field) if parcels else None, None
         if permits and not layer:
-            raise RoofdiffError("`permits`", "needs a parcel layer", "Give `parcels` too.")
+            raise RoofdiffError("`permits`", "needs a parcel layer", "Pass `parcels` too.")
         if permits and layer:
             numbers = ParcelNumbers(layer.labels())
             table = PermitTable.read(permits, numbers, permit_field, permit_format or {})

@@ -105,4 +105,4 @@ def _decimal_mark(numbers: set[str], units: list[str], column: str) -> str:
 
 def _ambiguous(column: str, cause: str, key: str, choices: list[str]) -> RoofdiffError:
     options = " or ".join(f"`permit_format={{'{key}': '{choice}'}}`" for choice in choices)
-    return RoofdiffError(column, cause, f"Give {options}.")
+    return RoofdiffError(column, cause, f"Pass {options}.")

@@ -100,8 +100,10 @@ class PermitTable:
             raise RoofdiffError(path, "lists no permit below its header", "Export it again.")
         if not rows:
             example = next(filter(DIGIT.search, cells["parcel"]), "it has no numbers")
-            cause = f'has no parcel of the layer in its column "{columns["parcel"]}" ({example})'
-            fix = "Give the columns with the same numbers as `permit_field` and `parcel_field`."
+            cause = (
+                f'has no ID from the parcel layer in its column "{columns["parcel"]}" ({example})'
+            )
+            fix = "Set `permit_field` and `parcel_field` to columns that hold the same parcel IDs."
             raise RoofdiffError(path, cause, fix)
         used = ", ".join(f'{role} "{name}"' for role, name in columns.items())
         notes = [
@@ -109,7 +111,7 @@ class PermitTable:
             f"Permits that match no parcel: {missed['none']:,} of {len(rows) + missed.total():,}.",
         ]
         if count := missed["several"]:
-            notes.append(f"Permits that fit several parcels, and so none: {count:,}.")
+            notes.append(f"Permits left out because they match several parcels: {count:,}.")
         return cls(path.resolve(), named, rows, any(row.date for row in rows), notes)
 
 
@@ -117,7 +119,7 @@ def _check(options: Mapping[str, str]) -> None:
     for key, value in options.items():
         if key not in HEADINGS and value not in CHOICES.get(key, ()):
             choices = [f"{name}={'|'.join(values)}" for name, values in CHOICES.items()]
-            fix = f"Give a column's name for {', '.join(HEADINGS)}; or {'; '.join(choices)}."
+            fix = f"Pass a column's name for {', '.join(HEADINGS)}; or {'; '.join(choices)}."
             raise RoofdiffError("`permit_format`", f"{key}={value} is unknown", fix)
 
 
@@ -143,11 +145,13 @@ def _columns(path: Path, header: list[str], named: Mapping[str, str]) -> dict[st
         if len(found) == 1:
             columns[role] = found[0]
         elif found or role == "parcel" or named.get(role):
-            cause = f"has {'several columns that could be' if found else 'no column known as'} "
+            cause = (
+                f"has {'several columns that could be' if found else 'no column recognised as'} "
+            )
             cause += f'"{named[role]}"' if named.get(role) else f"the permit's {role}"
             option = "permit_field" if role == "parcel" else f"permit_format={{'{role}': 'NAME'}}"
             choices = ", ".join(f'"{name}"' for name in found or header if name) or "it has none"
-            raise RoofdiffError(path, cause, f"Give `{option}` as one of its columns: {choices}.")
+            raise RoofdiffError(path, cause, f"Set `{option}` to one of its columns: {choices}.")
     return columns
 
 
@@ -186,7 +190,7 @@ def _permits(
             except ValueError as error:
                 line = cells["line"][cells[role].index(cell)]
                 cause = f'has "{cell}" in row {line}, which cannot be read as the permit\'s {role}'
-                fix = f"Correct it, or give `permit_format={{'{role}': ''}}` to ignore the column."
+                fix = f"Correct it, or pass `permit_format={{'{role}': ''}}` to ignore the column."
                 raise RoofdiffError(subject[role], cause, fix) from error
 
         return cache(read)

@@ -74,7 +74,10 @@ def store_permits(layers: GeoPackage, table: PermitTable, dates: Sequence[str | 
     reasons = "; ".join(f"{count:,} {reason}" for reason, count in database.execute(query))
     notes = [*table.notes, *([f"Permits that do not count: {reasons}."] if reasons else [])]
     if "permitted" in layers.users_columns:
-        notes.append("The buildings have your own column named permitted, which was left as it is.")
+        notes.append(
+            "The buildings layer already has a column of yours named permitted, "
+            "so it was not overwritten."
+        )
     if table.is_dated and not later:
         notes.append("Permits of any date count, because the images have no stated dates.")
     return notes

@@ -97,12 +97,13 @@ class Sheet:
         grid = [header, ["---"] * len(header), *([escaped(name), *rest] for name, *rest in body)]
         page = [
             f"# {stem.name}: {table.title}\n",
-            f"Ours: the test split of {escaped(data)}; {method}. Published: all of {table.data}, "
-            "by the paper's recipe. The two are comparable only if data and recipe are the same.\n",
+            f"Measured here on the test split of {escaped(data)}; {method}. The published scores "
+            f"used all of {table.data} and the paper's recipe. "
+            "The two are comparable only if the data and the recipe are the same.\n",
             *(f"| {' | '.join(cells)} |" for cells in grid),
             f"\nScores are percent. Difference is F1 minus that of {table.reference}, with its 95% "
             "interval from a paired bootstrap over the test scenes. Both are for the first seed. "
-            f"With several, {SPREAD} is their mean, standard deviation and number.\n",
+            f"With several seeds, {SPREAD} is their mean, standard deviation and number.\n",
             f"![F1 against cost]({stem.name}.png)\n",
         ]
         stem.with_suffix(".md").write_text("\n".join(page), "utf-8", errors="replace")
@@ -112,7 +113,7 @@ class Sheet:
             for row, cells in zip(self.rows, lines, strict=True)
             if row.cost
         ]
-        title = f"{table.title}: ours on {data}, published on {table.data.split(' and ')[0]}"
+        title = f"{table.title}: measured on {data}, published on {table.data.split(' and ')[0]}"
         plot_f1_against_cost(points, title, stem.with_suffix(".png"))
 
 

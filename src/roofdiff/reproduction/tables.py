@@ -43,7 +43,7 @@ TABLES = {name: Table(**fields) for name, fields in _PUBLISHED["tables"].items()
 
 def table_named(name: str) -> Table:
     if name not in TABLES:
-        raise RoofdiffError(name, "no such table", f"Give one of: {', '.join(TABLES)}.")
+        raise RoofdiffError(name, "no such table", f"Choose one of: {', '.join(TABLES)}.")
     return TABLES[name]
 
 
@@ -52,7 +52,7 @@ def rows_named(names: Sequence[str], rows: Sequence[str]) -> list[str]:
     known = {row.casefold(): row for row in rows}
     if unknown := [name for name in names if name.casefold() not in known]:
         cause = f"the table has no row {', '.join(unknown)} that can be trained"
-        raise RoofdiffError("`only`", cause, f"Give some of: {'; '.join(rows)}.")
+        raise RoofdiffError("`only`", cause, f"Choose from: {'; '.join(rows)}.")
     return [name if name in rows else known[name.casefold()] for name in names]
 
 

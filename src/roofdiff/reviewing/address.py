@@ -66,4 +66,4 @@ def listen(port: int | None, last: Address | None) -> tuple[socket.socket, Addre
             return listener, last
         # Whoever took the last port may have been sent its token by a page that is still open.
         return listener, Address(bound, secrets.token_hex(16))
-    raise RoofdiffError("`port`", cause, "Give another, or omit it.")
+    raise RoofdiffError("`port`", cause, "Choose another port, or omit the option.")

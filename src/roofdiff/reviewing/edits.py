@@ -78,9 +78,9 @@ class DecideAll(Edit):
         numbers, seen = selection(step, self.filter)
         if seen != self.seen:
             cause = f"match other buildings now, {len(numbers):,} in all"
-            raise ConflictError("These filters", cause, "Look at them, and try again.")
+            raise ConflictError("These filters", cause, "Check the new matches, and try again.")
         decisions.decide(step, numbers, {"status": self.status})
-        step.remarks.append(f"{len(numbers):,} {self.status}. Undo takes them all back.")
+        step.remarks.append(f"{len(numbers):,} {self.status}. Undo reverts them all.")
         return {}
 
 
@@ -138,7 +138,9 @@ class MarkFootprint(Edit):
         footprint = find_footprint(step, run.layout, self.key)
         if decisions.state_of_footprint(step, footprint) != self.seen:
             cause = f"was changed elsewhere, and is now {footprint.finding}"
-            raise ConflictError("This footprint", cause, "Decide again to change that.")
+            raise ConflictError(
+                "This footprint", cause, "Repeat your decision to replace that one."
+            )
         decisions.mark_footprint(step, footprint, self.finding == "gone", run.layout)
         return {}
 

@@ -114,7 +114,7 @@ class ParcelLookup:
         groups = self._pieces(label) if label else [[row]]
         shapes = layer.read(columns=[], fids=next(rows for rows in groups if row in rows)).shapes
         if not len(shapes := shapes[shapely.area(shapes) > 0]):
-            raise DecisionError(f"Parcel {label}", "has no usable shape", "Repair it in a GIS.")
+            raise DecisionError(f"Parcel {label}", "has no usable geometry", "Repair it in a GIS.")
         shapes = layer.in_pixels(shapes, self.run.grid)
         return shapely.union_all(moved(shapes, onto_image(centres(shapes), self._offset)))
 

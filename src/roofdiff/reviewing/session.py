@@ -149,7 +149,9 @@ class Session:
 
     def parcel(self, wanted: Row) -> dict[str, Any]:
         if not (parcels := self._parcels):
-            raise RoofdiffError("The parcel layer", "cannot be read", "Put it back, and restart.")
+            raise RoofdiffError(
+                "The parcel layer", "cannot be read", "Restore the file, and restart the review."
+            )
         with self.run.layers() as layers:
             return parcels.describe(layers, wanted.key)
 

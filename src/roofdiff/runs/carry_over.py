@@ -60,22 +60,24 @@ def carry_over(
             filled = "".join(f" OR {quoted(name)} NOT NULL" for name in own)
             decided = list(old.buildings(DECIDED + filled))
             if not (decided or old.checked() or own):
-                return [f"{back_up(layer).name} is the earlier layer."] if edited else []
+                return [f"The earlier layer was saved as {back_up(layer).name}."] if edited else []
             backup = back_up(layer).name
             for name in old.users_columns:  # so that the user's column keeps its type
                 new.database.execute(f"ALTER TABLE buildings DROP {quoted(name)}")
             new.table.add_columns(own)
             new.leave_to_user(old.users_columns)
             if not _same_inputs(earlier, imagery, record):
-                cause = "The earlier run was of other imagery, or of another footprint layer"
+                cause = "The earlier run used other imagery or another footprint layer"
                 return [f"{cause}, so its decisions stay in {backup}."]
             history.copy(old.database, new.database)
             carried = _carry(old, decided, earlier, new, imagery.layout, record)
     except sqlite3.Error as error:
         raise unreadable(layer, error) from error
-    left = f" {len(decided) - carried} lie off this run's ground." if carried < len(decided) else ""
+    left = (
+        f" {len(decided) - carried} lie outside this run's area." if carried < len(decided) else ""
+    )
     summary = f"{carried} decided, drawn or edited building(s) were carried over.{left}"
-    return [*notes, f"{summary} {backup} is the earlier layer."]
+    return [*notes, f"{summary} The earlier layer was saved as {backup}."]
 
 
 def _same_inputs(earlier: SavedRun, imagery: Imagery, record: Record) -> bool:

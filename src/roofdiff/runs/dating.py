@@ -46,8 +46,10 @@ def dating_model(name: StrPath, device: Device) -> DatingModel:
     """Load the model that looks for buildings in further images."""
     model = Model.load(name, device, first_look=False)
     if "roofs" not in model.description.outputs:
-        fix = "Give a bundled model or a roofnet, or omit `history`."
-        raise NoRoofsError(name, "finds change alone, and not the roofs in each image", fix)
+        fix = "Pass a bundled model or a roofnet, or omit `history`."
+        raise NoRoofsError(
+            name, "only detects change, and cannot segment the buildings in each image", fix
+        )
     return DatingModel(model, Model.load(name, device, task="layer"))
 
 
@@ -61,7 +63,10 @@ def aligned_to_changes(
     for flight in aligned:
         notes += flight.pair.notes
         if flight.pair.offset.outcome in ("unreliable", "unrelated"):
-            notes.append(f"The {flight.date} image could not be aligned, so check its pictures.")
+            notes.append(
+                f"The {flight.date} image could not be aligned, "
+                "so check the dates that depend on it."
+            )
     return aligned, notes
 
 

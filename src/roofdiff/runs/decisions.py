@@ -23,12 +23,16 @@ def state_of(building: Feature) -> str:
 def as_seen(layers: GeoPackage, number: int, seen: str) -> Feature:
     """Return the building, or raise ConflictError if its `state_of` is no longer `seen`."""
     if not (found := list(layers.buildings("fid = ?", [number]))):
-        raise ConflictError(f"Building {number}", "has been deleted elsewhere", "Go on.")
+        raise ConflictError(
+            f"Building {number}", "has been deleted elsewhere", "Continue with the next one."
+        )
     (building,) = found
     if state_of(building) != seen:
         by = f" by {building.reviewer}" if building.reviewer else ""
         cause = f"was changed elsewhere{by}, and is now {building.status}"
-        raise ConflictError(f"Building {number}", cause, "Decide again to change that.")
+        raise ConflictError(
+            f"Building {number}", cause, "Repeat your decision to replace that one."
+        )
     return building
 
 
@@ -44,7 +48,9 @@ def write_note(step: Step, number: int, seen: str, text: str) -> None:
         step.remarks.append(f'Building {number} was deleted, so its note is not saved: "{text}".')
         return
     if (stored := found[0].note or "") != seen and stored not in text:
-        step.remarks.append(f'Building {number} keeps a note from elsewhere too: "{stored}".')
+        step.remarks.append(
+            f'Building {number} also keeps a note that was written elsewhere: "{stored}".'
+        )
         text = joined_notes(stored, text) or ""
     step.update(number, {"note": text or None})
 
@@ -71,13 +77,16 @@ def mark_footprint(step: Step, footprint: Footprint, gone: bool, layout: Layout)
     status, linked = "accepted" if gone else "rejected", demolitions_of(step, footprint)
     counted = [one for one in linked if one.status != "rejected"]
     if shared := [one.id for one in counted if one.named != footprint.keys]:
-        cause = f"is one of several that building {shared[0]} demolishes"
-        raise DecisionError("This footprint", cause, "Decide or split that building.")
+        cause = f"is one of several that the demolition {shared[0]} covers"
+        raise DecisionError("This footprint", cause, "Accept, reject or split that demolition.")
     wholes = [one for one in linked if one.scope != "part" and one.named == footprint.keys]
     if gone:  # one whole demolition takes the place of all others
         wholes = sorted(wholes, key=lambda one: one not in counted)[:1]
         decide(step, others := [o.id for o in counted if o not in wholes], {"status": "rejected"})
-        step.remarks += [f"Building {number}, a part of it, was rejected." for number in others]
+        step.remarks += [
+            f"Building {number}, which covered part of this footprint, was rejected."
+            for number in others
+        ]
     decide(step, [one.id for one in wholes if one.status != status], {"status": status})
     inventory = Inventory(step, layout.pixel_size)
     inventory.follow(footprint.outline)

@@ -107,7 +107,7 @@ class Editor:
     def delete(self, building: Feature) -> None:
         """Delete a drawn building, and restore what it cut. A detection is only rejected."""
         if building.source != "drawn":
-            self.step.remarks.append("A detection is kept, as rejected.")
+            self.step.remarks.append("A detection cannot be deleted, so it was rejected.")
             return decide(self.step, [building.id], {"status": "rejected"})
         self.step.delete("buildings", building.id)
         for changes in self.step.cuts_made_by(building.id):

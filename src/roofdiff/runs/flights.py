@@ -33,7 +33,7 @@ class Flight:
         if not (scene.footprint(run.layout.output) & run.layout.overlap).area:
             cause = f"does not overlap {run.later.name}"
             raise RoofdiffError(
-                scene.name, cause, "Give an image of that place, and check its CRS."
+                scene.name, cause, "Pass an image of that place, and check its CRS."
             )
         return cls(date, Pair(run.later, run.layout, notes=tuple(notes), earlier=scene))
 

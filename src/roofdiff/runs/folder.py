@@ -95,8 +95,8 @@ class SavedRun:
             )
         if shows_the_same(imagery, record.glimpses, self.layout.working) is False:
             given = ", ".join(scene.name for scene in imagery.scenes)
-            fix = "Give the imagery that `detect` compared as `before` and `after`."
-            raise RoofdiffError(self.folder, f"was made from other imagery than {given}", fix)
+            fix = "Pass the imagery that `detect` compared as `before` and `after`."
+            raise RoofdiffError(self.folder, f"was made from imagery other than {given}", fix)
         flights = [flight for facts in record.history if (flight := self._flight(facts, later))]
         return Comparison(baseline, imagery, self.folder / names.LAYERS, record.inputs, flights)
 
@@ -121,7 +121,7 @@ class SavedRun:
             if source:
                 raise
             cause = f"its imagery cannot be read ({error.subject}: {error.cause})"
-            fix = "Give its place now with `before` and `after`."
+            fix = "Pass its new location as `before` and `after`."
             raise RoofdiffError(self.folder, cause, fix) from error
 
     @contextmanager

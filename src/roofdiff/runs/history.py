@@ -87,11 +87,13 @@ class Step(GeoPackage):
         intact = list(filter(self.is_intact, changes))
         skipped = len(changes) - len(intact)
         if not intact or (skipped and any(change.moves_outline for change in changes)):
-            cause = "cannot be taken back, as its building has been changed elsewhere since"
-            raise ConflictError("That step", cause, "The one before it is next.")
+            cause = "cannot be undone, because its building has since been changed elsewhere"
+            raise ConflictError("That step", cause, "Undo again to revert the step before it.")
         self.revert(intact)
         if skipped:
-            self.remarks.append(f"{skipped:,} that have been changed since stay as they are.")
+            self.remarks.append(
+                f"{skipped:,} building(s) have since been changed elsewhere, and were not reverted."
+            )
 
     def cuts_made_by(self, building: int) -> Iterator[list[Change]]:
         """Yield the changes to its neighbours' outlines from each drawing of it, latest first."""

@@ -192,7 +192,7 @@ class Record(BaseModel):
             return cls.model_validate(migrated(fields, FORMAT_VERSION, MIGRATIONS, folder))
         except (OSError, ValueError, KeyError, TypeError) as error:
             cause = f"is not a finished run: its {RECORD} is missing or damaged"
-            fix = "Give a folder that `roofdiff detect` wrote."
+            fix = "Pass a folder that `roofdiff detect` wrote."
             raise RoofdiffError(folder, cause, fix) from error
 
     @property

@@ -36,4 +36,4 @@ def _footprints(record: Mapping[str, Any]) -> list[str]:
 def licence(record: Mapping[str, Any]) -> str:
     """Return one line with the model's name and licence."""
     model = record["model"]
-    return f"Model {short_name(model['name'])}: {model['terms'] or 'It states no terms.'}"
+    return f"Model {short_name(model['name'])}: {model['terms'] or 'No licence is stated.'}"

@@ -44,7 +44,7 @@ def plot_f1_against_cost(
     rows: Sequence[tuple[str, float, float | None, float | None]], title: str, path: Path
 ) -> None:
     """Save a scatter plot. Each row is a name, GMACs, our F1 and the published F1 in percent."""
-    axes = _axes(title, "G multiply-adds a 256 px pair, as measured", "F1 (%)")
+    axes = _axes(title, "Measured G multiply-adds per 256 px pair", "F1 (%)")
     axes.set_xscale("log")
     axes.xaxis.set_major_formatter("{x:g}")
     axes.xaxis.set_minor_formatter("{x:.3g}")

@@ -96,7 +96,7 @@ class Masks:
         files = by_stem(folder)
         if missing := [p.name for p in pairs if not {p.name, p.label.stem} & files.keys()]:
             listed = ", ".join(missing[:20]) + (" and more" if len(missing) > 20 else "")
-            fix = "Give a folder with a mask for each pair, named like its label."
+            fix = "Pass a folder with a mask for each pair, named like its label."
             raise RoofdiffError(folder, f"has no mask for {listed}", fix)
         return cls(folder, files)
 
@@ -107,10 +107,10 @@ class Masks:
         size = read_file(path, extent).shape
         wanted = (pair.extent if own else pair.whole).shape
         if size != wanted:
-            cause = "is {1} × {0} pixels, and its label is {3} × {2}".format(*size, *wanted)
-            raise RoofdiffError(path, cause, "Give masks of the labels' size.")
+            cause = "is {1} × {0} pixels, but its label is {3} × {2}".format(*size, *wanted)
+            raise RoofdiffError(path, cause, "Make each mask the same size as its label.")
         return Answer(read_mask(path, None if own else pair.window).changed)
 
     @property
     def protocol(self) -> dict[str, Any]:
-        return {"method": "masks as they were given", "predictions": os.fspath(self.folder)}
+        return {"method": "existing masks", "predictions": os.fspath(self.folder)}

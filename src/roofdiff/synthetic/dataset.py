@@ -18,7 +18,7 @@ TITLE = "# roofdiff's synthetic dataset"
 README = f"""{TITLE}
 
 `A` holds the before images and `B` the after images, at 0.5 m/pixel. In `label`, 255 marks a new or
-demolished building. Each split shows other towns. The images are synthetic, so scores on them show
+demolished building. Each split has different towns. The images are synthetic, so scores show
 that the pipeline works, and say nothing about accuracy on real imagery.
 """
 RESULTS = Results(("train", "val", "test"), "README.md", mark=TITLE)
