@@ -64,8 +64,10 @@ def test_another_place_is_refused_unless_registration_is_off(detect, tmp_path):
     assert detect(*paths, register=False).record["counts"]["new"] == 42
 
 
-def test_a_field_that_was_built_over_is_assessed_with_a_warning(tmp_path):
-    offset = opened(tmp_path, ground(SHAPE, seed=1) // 8 + 90).offset
+@pytest.mark.parametrize("furrows", [0, 40])
+def test_a_field_that_was_built_over_is_assessed_with_a_warning(tmp_path, furrows):
+    rows = (np.indices(SHAPE)[0, ..., None] // 12 % 2 * furrows).astype(np.uint8)
+    offset = opened(tmp_path, ground(SHAPE, seed=1) // 8 + 90 + rows).offset
     assert offset.outcome == "unreliable"
     assert "could not be told" in offset.summary
 

@@ -33,8 +33,8 @@ MAX_CHIP_M = 170
 MIN_SHIFT_ZSCORE, MIN_FIT_ZSCORE = 6.5, 7.5  # to accept a shift; a shift with scale and rotation
 CERTAIN_ZSCORE = 12  # a shift this strong skips the scale and rotation search
 MIN_SEARCH_M2 = 400**2  # in a smaller area, even images of the same place may fail to match
-MIN_EDGE_SHARE = 0.1  # an image with a smaller share of pixels on edges is featureless
-MIN_EDGE_LEVELS = 15
+MIN_CORNER_SHARE = 0.3  # an image with a smaller share of pixels at corners is featureless
+MIN_CORNER_LEVELS = 7  # a corner's contrast in its weaker direction
 # Two images show one place if any small patch of them matches near its own position.
 PATCH_PX, PATCH_REACH_PX = 40, 20  # its side, and the offsets among which its z-score is taken
 MIN_PATCH_ZSCORE = 5.5
@@ -148,7 +148,7 @@ def _peak(earlier: Pixels, template: NDArray[np.float32], zoom: float, turn: flo
 
 
 def _is_bare(pixels: Pixels) -> bool:
-    """Return whether the image is featureless, like a field with nothing to match later."""
-    grey = cv2.cvtColor(pixels.rgb, cv2.COLOR_RGB2GRAY)
-    contrast = cv2.morphologyEx(grey, cv2.MORPH_GRADIENT, np.ones((2, 2), np.uint8))
-    return bool((contrast[pixels.valid] > MIN_EDGE_LEVELS).mean() < MIN_EDGE_SHARE)
+    """Return whether the image lacks corners to match later, as a field does even with furrows."""
+    grey = cv2.cvtColor(pixels.rgb, cv2.COLOR_RGB2GRAY).astype(np.float32)
+    is_corner = cv2.cornerMinEigenVal(grey, blockSize=5) > MIN_CORNER_LEVELS**2
+    return bool(is_corner[pixels.valid].mean() < MIN_CORNER_SHARE)
