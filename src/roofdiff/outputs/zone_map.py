@@ -1,5 +1,6 @@
 """The report's map of zones, as SVG paths."""
 
+import textwrap
 from collections.abc import Sequence
 from typing import Any
 
@@ -12,7 +13,7 @@ from roofdiff.parcels.zones import Zone
 
 SIDE = 1000  # of the map, in SVG units
 MAX_MARGIN = 3  # the map reaches at most this many times the imagery's size beyond it
-MIN_LABELLED_AREA = 70**2
+MIN_LABELLED_AREA, CHARACTER_WIDTH = 70**2, 10  # in those units
 SPARED = "#ffffff"
 SHADES = "#fde3b8", "#fbb86b", "#f08035", "#c9480f"
 
@@ -42,7 +43,9 @@ def zone_map(zones: Sequence[Zone], grid: Grid, is_filtered: bool) -> dict[str, 
     def drawn(zone: Zone) -> dict[str, object]:
         outline, count = placed(zone.outline & frame), count_changes(zone.fields)
         has_room = outline.area >= MIN_LABELLED_AREA
+        width = max(int(outline.area**0.5 / CHARACTER_WIDTH), 1)
         return {
+            "lines": textwrap.wrap(zone.fields["zone"], width, break_long_words=False),
             "name": zone.fields["zone"],
             "outline": _path(outline),
             "analysed": _path(placed(zone.analysed)),
