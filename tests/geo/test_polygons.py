@@ -60,7 +60,9 @@ def test_parcels_are_found_among_a_countys_layers(pair, detect, tmp_path, name, 
         save_layer(path, [WEST, EAST], fields, layer=layer, driver=driver, append=True)
     run = detect(*pair, parcels=path)
     assert parcels_of(run) == ["tax_parcels 1", "tax_parcels 2"]
-    assert f"Parcels are layer tax_parcels of {name}, by apn." in run.record["notes"]
+    assert (
+        f"Parcels are from layer tax_parcels of {name}, identified by apn." in run.record["notes"]
+    )
     archive = shutil.make_archive(tmp_path / "county", "zip", tmp_path, name)
     assert parcels_of(detect(*pair, parcels=archive)) == parcels_of(run)
     assert parcels_of(detect(*pair, parcels=f"{path}|layername=wards")) == ["ward 1"]
