@@ -1,13 +1,15 @@
+import doctest
 import inspect
 import subprocess
 import sys
+from unittest.mock import MagicMock
 
 import pytest
 
 import roofdiff
 
 LIBRARIES = "cv2, jinja2, onnxruntime, pydantic, pyogrio, rasterio, rich, shapely, typer, filelock"
-VERBS = [name for name in [*roofdiff.__all__, "train", "reproduce"] if name.islower()]
+VERBS = [name for name in [*roofdiff.__all__, "label", "train", "reproduce"] if name.islower()]
 
 
 def test_importing_it_changes_nothing_but_the_telemetry_switch():
@@ -31,6 +33,16 @@ assert state() == before
 def test_each_public_function_describes_its_parameters(name):
     function = getattr(roofdiff, name)
     assert all(f" {key}: " in function.__doc__ for key in inspect.signature(function).parameters)
+    assert all(f"\n{title}:\n" in inspect.getdoc(function) for title in ("Returns", "Raises"))
+
+
+@pytest.mark.parametrize("name", VERBS)
+def test_each_public_function_has_an_example_that_fits_its_signature(name):
+    package, function = MagicMock(), getattr(roofdiff, name)
+    examples = doctest.DocTestParser().get_examples(function.__doc__)
+    exec("".join(example.source for example in examples), {"roofdiff": package})
+    (call,) = getattr(package, name).call_args_list
+    inspect.signature(function).bind(*call.args, **call.kwargs)
 
 
 @pytest.mark.parametrize(
@@ -46,6 +58,6 @@ def test_each_public_function_describes_its_parameters(name):
     ],
 )
 def test_errors_name_keywords_in_python_and_flags_in_a_shell(keyword, flag):
-    error = roofdiff.RoofdiffError("a.tif", "is odd", f"Give {keyword}.")
-    assert str(error) == f"a.tif: is odd. Give {keyword}."
-    assert error.for_command_line() == f"a.tif: is odd. Give {flag}."
+    error = roofdiff.RoofdiffError("a.tif", "is odd", f"Pass {keyword}.")
+    assert str(error) == f"a.tif: is odd. Pass {keyword}."
+    assert error.for_command_line() == f"a.tif: is odd. Pass {flag}."

@@ -1,4 +1,4 @@
-"""Two aerial images of one place in; the buildings that appeared or disappeared out."""
+"""Building change detection in aerial and satellite imagery."""
 
 import os
 from importlib import import_module

@@ -10,7 +10,13 @@ FLAGS = {"start_from": "--from", "options": "--option", "datasets": "DATASET"}
 
 
 class RoofdiffError(Exception):
-    """An error that names the file or setting at fault, the cause and the fix."""
+    """An error that the user can fix, such as an unreadable file or an invalid option.
+
+    Attributes:
+        subject: The file or setting at fault.
+        cause: What is wrong with it.
+        fix: What to do about it.
+    """
 
     def __init__(self, subject: object, cause: str, fix: str) -> None:
         super().__init__(str(subject), cause, fix)

@@ -50,7 +50,7 @@ def test_rows_are_trained_once_and_stand_beside_the_published_figures(tmp_path, 
     assert (ours["Published F1 on LEVIR-CD"], ours["Steps"]) == ("83.40", "2")
     assert ours["Difference"].startswith("noise")
     assert (table["BIT"]["F1"], table["BIT"]["Note"]) == ("", "not run: left out")
-    assert "2 steps a row" in result.files[0].read_text("utf-8")
+    assert "2 steps per row" in result.files[0].read_text("utf-8")
     with pytest.raises(pytest.fail.Exception):  # another budget is another run
         roofdiff.reproduce("dfanet-3", data, out, recipe=recipe, steps=3, only=["FC-EF"])
 

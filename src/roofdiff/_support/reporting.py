@@ -20,7 +20,13 @@ logger = logging.getLogger("roofdiff")
 
 @dataclass(frozen=True)
 class Event:
-    """The progress of a stage of work or, if `total` is None, a note."""
+    """A progress update or a note.
+
+    Attributes:
+        text: The title of the current stage of work, or the text of a note.
+        done: How much of `total` is finished.
+        total: The amount of work in this stage, or None for a note.
+    """
 
     text: str
     done: float = 0
@@ -31,7 +37,18 @@ Listener = Callable[[Event], object]
 
 
 class Reporter:
-    """Passes events to its listeners. Notes also go to the `roofdiff` logger, at level INFO."""
+    """Passes progress events to listeners, and lets the caller cancel the work.
+
+    Notes also go to the `roofdiff` logger, at level INFO.
+
+    Args:
+        *listeners: Functions to call with each `Event`.
+        terminal: Whether to also show progress bars and notes on standard error.
+
+    Examples:
+        >>> reporter = roofdiff.Reporter(lambda event: print(event.text, event.done))
+        >>> roofdiff.detect("2019.tif", "2024.tif", "changes/", progress=reporter)
+    """
 
     def __init__(self, *listeners: Listener, terminal: bool = False) -> None:
         self._listeners = listeners
@@ -55,6 +72,7 @@ class Reporter:
         self._cancelled.set()
 
     def note(self, text: str) -> None:
+        """Send a sentence to the listeners, the logger and any terminal."""
         logger.info("%s", text)
         if self._console:
             self._console.print(text)

@@ -19,7 +19,16 @@ from roofdiff.scoring.significance import Bootstrap, McNemar, paired_bootstrap
 
 @dataclass(frozen=True)
 class Comparison:
-    """The pooled counts of two models or mask folders, and two tests of their difference."""
+    """The result of `compare`.
+
+    Attributes:
+        first: The first side's pixel counts, with `f1` and the other scores from 0 to 1.
+        second: The same for the second side.
+        mcnemar: McNemar's test, with `chi2` and `p`.
+        bootstrap: The `difference` in F1 (first minus second), its 95% interval from `low` to
+            `high`, and whether it is `significant`.
+        protocol: The dataset, the split, and the settings of each side.
+    """
 
     first: PixelCounts
     second: PixelCounts
@@ -28,6 +37,7 @@ class Comparison:
     protocol: dict[str, Any]
 
     def as_dict(self) -> dict[str, Any]:
+        """Return the result as `roofdiff compare --json` prints it."""
         return {
             "first": self.first.as_dict(),
             "second": self.second.as_dict(),
@@ -50,22 +60,35 @@ def compare(
     device: Device = "auto",
     progress: Progress = False,
 ) -> Comparison:
-    """Test whether one model, or folder of masks, is better than another.
+    """Test whether one model, or folder of masks, is more accurate than another.
 
-    It runs McNemar's test over pixels, and a paired bootstrap over scenes, which is the one to
-    trust.
+    Runs McNemar's test over pixels, and a paired bootstrap over scenes. Rely on the bootstrap,
+    because McNemar's test assumes that pixels are independent.
 
     Args:
         dataset: A folder of labelled pairs.
         first: A model, or a folder of masks.
         second: The model or folder of masks to compare it with.
         split: "train", "val" or "test". A folder with no splits is used whole.
-        split_by: How two large rasters are split: by "area", or into random "tiles".
-        ignore: The label value that means unknown.
-        crop: Run the model on separate squares of this many pixels, and not on whole images.
-        pixel_size: The resolution (GSD) in m/pixel, for images with no CRS.
+        split_by: How to split a dataset of two large rasters: by "area", or into random "tiles".
+        ignore: The label value that marks pixels to ignore.
+        crop: Run the model on separate square crops with this side in pixels, not on whole images.
+        pixel_size: The resolution (GSD) in m/pixel, for non-georeferenced images.
         device: "cpu", "cuda", or "auto" for a GPU if one works.
-        progress: True for bars on standard error, a callback that takes events, or a `Reporter`.
+        progress: True for bars on standard error, a callback that takes an `Event`, or a
+            `Reporter`.
+
+    Returns:
+        A `Comparison`, with the pixel counts of both sides and the results of both tests.
+
+    Raises:
+        RoofdiffError: If the dataset lacks the split, a model cannot be loaded, or a mask is
+            missing.
+        CancelledError: If `Reporter.cancel` is called.
+
+    Examples:
+        >>> result = roofdiff.compare("LEVIR-CD/", "my-model/", "open")
+        >>> print(result.bootstrap.difference, result.bootstrap.significant)
     """
     split, pairs = Dataset.open(dataset, split_by, ignore).to_score(split)
 

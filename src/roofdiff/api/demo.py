@@ -32,11 +32,17 @@ NOTE = "These images are synthetic, so the results say nothing about accuracy on
 
 @dataclass(frozen=True)
 class Demo:
-    """The demo's run, and its scores."""
+    """The result of `demo`.
+
+    Attributes:
+        detection: The run on the synthetic images.
+        scores: The building counts `tp`, `fp` and `fn`, under "new" and "demolished".
+        dataset: The folder of the labelled dataset, or None if it was not requested.
+    """
 
     detection: Detection
-    scores: dict[str, Counts]  # against the synthetic truth, for new and for demolished
-    dataset: Path | None = None  # the labelled dataset, if one was asked for
+    scores: dict[str, Counts]
+    dataset: Path | None = None
 
 
 def demo(
@@ -46,13 +52,27 @@ def demo(
     overwrite: bool = False,
     progress: Progress = False,
 ) -> Demo:
-    """Generate a synthetic town with its records, and detect its changes with the bundled model.
+    """Generate a synthetic town, and detect its changes with the bundled model.
+
+    Also writes the town's three images, footprints, parcels, wards and permits into `output`.
 
     Args:
         output: The folder to write into.
         dataset: Whether to also write `output`/dataset: synthetic labelled pairs for `train`.
         overwrite: Whether to replace finished results in `output`.
-        progress: True for bars on standard error, a callback that takes events, or a `Reporter`.
+        progress: True for bars on standard error, a callback that takes an `Event`, or a
+            `Reporter`.
+
+    Returns:
+        A `Demo`, with the `detection`, its `scores` against the known changes, and any `dataset`.
+
+    Raises:
+        RoofdiffError: If `output` already holds results or cannot be written.
+        CancelledError: If `Reporter.cancel` is called.
+
+    Examples:
+        >>> result = roofdiff.demo("demo/")
+        >>> print(result.detection.counts)
     """
     town = plan_town(SEED)
     with claim(output, RESULTS, overwrite) as space:

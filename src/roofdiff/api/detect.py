@@ -52,37 +52,40 @@ def detect(
     progress: Progress = False,
     notes: Sequence[str] = (),
 ) -> Detection:
-    """Find the buildings that appeared or disappeared, and write map layers.
+    """Find new and demolished buildings, and write map layers.
 
-    The same call continues an interrupted run.
+    Compares two images, or a footprint layer and one image. If a run is interrupted, repeat the
+    call to resume it.
 
     Args:
         before: The before image, in any of the forms of `after`; or a footprint layer.
         after: The after image: a file, a folder or glob of tiles, a URL, a map service, a STAC
             item, a rasterio dataset, a NumPy or xarray array, or a list of these.
-        output: The folder to write into. Without one, the result is in memory alone.
-        model: A bundled model's name, a `model.onnx`, the folder that holds one, or its address.
-        threshold: The probability that counts as change. By default, the model's.
-        min_area: Buildings under this many square metres are dropped.
-        pixel_size: The resolution (GSD) in m/pixel, for images with no CRS.
+        output: The folder to write into. If None, the result is kept only in memory.
+        model: A bundled model's name, a `model.onnx` file, its folder, or its address.
+        threshold: The lowest probability that counts as change. By default, the model's.
+        min_area: The smallest building to keep, in square metres.
+        pixel_size: The resolution (GSD) in m/pixel, for non-georeferenced images.
         bands: The red, green and blue bands, numbered from 1; or one band, read as grey.
         before_bands: Like `bands`, for the before image only.
         after_bands: Like `bands`, for the after image only.
-        dates: The two dates, each a year, a month or a day: 2019, "2024-06" or a `date`.
+        dates: The dates of the two inputs, each a year, month or day: 2019, "2024-06" or a `date`.
         aoi: A polygon layer or a geometry, outside which nothing is analysed.
-        parcels: A polygon layer from which each building gets its parcel.
-        parcel_field: The field that identifies a parcel. By default, one with a usual name.
+        parcels: A polygon layer of parcels, to which each building is assigned.
+        parcel_field: The field that identifies a parcel. By default, it is guessed from the names.
         permits: A CSV or Excel table of building permits by parcel. It needs `parcels`.
-        permit_field: Its column of parcel numbers. By default, one with a usual name.
+        permit_field: The permit table's column of parcel IDs. By default, it is guessed from the
+            names.
         permit_format: How to read an ambiguous table: the `number`, `date`, `type`, `area` or
             `status` column; `unit` m2 or ft2; `order` day-first or month-first; `decimal` point
             or comma.
         zones: A polygon layer of wards or districts, by which the changes are totalled.
-        zone_field: The field that names a zone. By default, one with a usual name.
-        history: Further images by date, each in any of the forms of `after`, in which to look
-            for the changed buildings: `{2018: "2018.tif"}`.
-        footprints: A footprint layer, to which the changes between two images are tied.
-        footprint_field: The field that identifies a footprint. By default, a usual one.
+        zone_field: The field that names a zone. By default, it is guessed from the names.
+        history: Images from other dates, to narrow down when each change happened, such as
+            `{2018: "2018.tif"}`. Each can have any of the forms of `after`.
+        footprints: A footprint layer, to which the changes between two images are linked.
+        footprint_field: The field that identifies a footprint. By default, it is guessed from the
+            names.
         square: Whether to regularise outlines, with right angles where they fit.
         register: Whether to co-register the images: measure their offset and correct it.
         first_look: Whether to skip areas where low-resolution prescreening finds nothing.
@@ -91,14 +94,21 @@ def detect(
         scheduler: A Dask scheduler's address, or "local", to run the blocks there.
         block_size: The side of each processing block, in pixels. Smaller blocks need less memory.
         overwrite: Whether to replace finished results in `output`.
-        progress: True for bars on standard error, a callback that takes events, or a `Reporter`.
+        progress: True for bars on standard error, a callback that takes an `Event`, or a
+            `Reporter`.
         notes: Sentences to add to the record and the report.
 
     Returns:
-        A `Detection`, with `counts`, `files`, `record` and `buildings`.
+        A `Detection`, with `counts`, `files`, `record` and `buildings` (needs geopandas).
 
     Raises:
-        RoofdiffError: If an input or an option is invalid, or the folder cannot be written.
+        RoofdiffError: If an input or option is invalid, or `output` already holds results or cannot
+            be written.
+        CancelledError: If `Reporter.cancel` is called.
+
+    Examples:
+        >>> result = roofdiff.detect("2019.tif", "2024.tif", "changes/", min_area=20)
+        >>> print(result.counts["new"], result.counts["demolished"])
     """
     reporter = Reporter.of(progress)
     given = (None, None) if dates is None else in_order(dates)

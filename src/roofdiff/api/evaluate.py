@@ -1,4 +1,4 @@
-"""Scoring a model, or another tool's masks, on a labelled data set."""
+"""Scoring a model, or another tool's masks, on a labelled dataset."""
 
 import json
 import os
@@ -42,14 +42,23 @@ RESULTS = Results((MASKS, ERRORS, SCENES, PLOT), RECORD, mark='"object_iou"')
 
 @dataclass(frozen=True)
 class Scores:
-    """Counts of pixels and of buildings, pooled and for each pair, and how they were made."""
+    """The result of `evaluate`. All scores are from 0 to 1.
+
+    Attributes:
+        pixels: The counts `tp`, `fp`, `fn` and `tn`, with `precision`, `recall`, `f1`, `iou` and
+            `oa` (overall accuracy).
+        objects: The counts of whole buildings, with `precision`, `recall` and `f1`.
+        protocol: The dataset, split and settings that the scores were measured with.
+        scenes: The pixel and building counts of each pair, by the pair's name.
+    """
 
     pixels: PixelCounts
     objects: Counts
     protocol: dict[str, Any]
-    scenes: dict[str, tuple[PixelCounts, Counts]]  # by pair
+    scenes: dict[str, tuple[PixelCounts, Counts]]
 
     def as_dict(self) -> dict[str, Any]:
+        """Return the scores as `roofdiff evaluate --json` prints them."""
         scenes = [
             {"name": name, "pixels": pixels.as_dict(), "objects": objects.as_dict()}
             for name, (pixels, objects) in self.scenes.items()
@@ -85,28 +94,42 @@ def evaluate(
     overwrite: bool = False,
     progress: Progress = False,
 ) -> Scores:
-    """Score the buildings that `detect` would write, pooled over one split.
+    """Score a model, or predicted masks, on one split of a labelled dataset.
 
-    Pixels that are not analysed count as unchanged.
+    A model is scored on the same outlines that `detect` would write. Pixels that are not analysed
+    count as unchanged.
 
     Args:
         dataset: A folder of labelled pairs.
-        model: A bundled model's name, a `model.onnx`, the folder that holds one, or its address.
+        model: A bundled model's name, a `model.onnx` file, its folder, or its address.
         predictions: A folder of another tool's masks, to score in place of a model.
         split: "train", "val" or "test". A folder with no splits is used whole.
-        split_by: How two large rasters are split: by "area", or into random "tiles".
-        ignore: The label value that means unknown.
-        crop: Run the model on separate squares of this many pixels, and not on whole images.
-        pixel_size: The resolution (GSD) in m/pixel, for images with no CRS.
-        threshold: The probability that counts as change. By default, the model's.
-        min_area: Buildings under this many square metres are dropped.
+        split_by: How to split a dataset of two large rasters: by "area", or into random "tiles".
+        ignore: The label value that marks pixels to ignore.
+        crop: Run the model on separate square crops with this side in pixels, not on whole images.
+        pixel_size: The resolution (GSD) in m/pixel, for non-georeferenced images.
+        threshold: The lowest probability that counts as change. By default, the model's.
+        min_area: The smallest building to keep, in square metres.
         square: Whether to regularise outlines, with right angles where they fit.
         register: Whether to co-register the images: measure their offset and correct it.
         first_look: Whether to skip areas where low-resolution prescreening finds nothing.
         device: "cpu", "cuda", or "auto" for a GPU if one works.
         output: A folder for the scores of each pair, a precision-recall plot, masks and error maps.
         overwrite: Whether to replace finished results in `output`.
-        progress: True for bars on standard error, a callback that takes events, or a `Reporter`.
+        progress: True for bars on standard error, a callback that takes an `Event`, or a
+            `Reporter`.
+
+    Returns:
+        `Scores` for pixels and for whole buildings, pooled over the split and for each pair.
+
+    Raises:
+        RoofdiffError: If the dataset, model or masks cannot be read, or `output` already holds
+            results or cannot be written.
+        CancelledError: If `Reporter.cancel` is called.
+
+    Examples:
+        >>> scores = roofdiff.evaluate("LEVIR-CD/", model="my-model/", crop=256)
+        >>> print(scores.pixels.f1, scores.objects.f1)
     """
     data = Dataset.open(dataset, split_by, ignore)
     split, pairs = data.to_score(split)

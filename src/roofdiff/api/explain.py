@@ -34,19 +34,29 @@ def explain(
     aoi: StrPath | None = None,
     overwrite: bool = False,
 ) -> Path:
-    """Save a figure of both images and each model's change probability, and return its path.
+    """Plot both images, and a heat map of each model's change probability.
 
     Args:
         before: The before image: a file, a folder or glob of tiles, or a URL.
         after: The after image, in any of the same forms.
-        output: The picture to write: a .png, .jpg, .pdf or .svg.
-        model: A model, or several to draw side by side.
-        pixel_size: The resolution (GSD) in m/pixel, for images with no CRS.
+        output: The figure to write: a .png, .jpg, .pdf or .svg.
+        model: A model, or several to plot side by side.
+        pixel_size: The resolution (GSD) in m/pixel, for non-georeferenced images.
         bands: The red, green and blue bands, numbered from 1; or one band, read as grey.
         before_bands: Like `bands`, for the before image only.
         after_bands: Like `bands`, for the after image only.
         aoi: A polygon layer, outside which nothing is analysed.
-        overwrite: Whether to replace the picture.
+        overwrite: Whether to replace an existing figure.
+
+    Returns:
+        The path of the figure.
+
+    Raises:
+        RoofdiffError: If an input is invalid, the area is over 4096 × 4096 pixels, or `output`
+            already exists or cannot be written.
+
+    Examples:
+        >>> roofdiff.explain("2019.tif", "2024.tif", "heat.png", model=["open", "dfanet/"])
     """
     path = Path(output).expanduser()
     if path.suffix.lower() not in ENDINGS:

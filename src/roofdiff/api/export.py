@@ -55,7 +55,14 @@ OUR_LAYERS = {"buildings", "assessed", "checked", "parcels", "zones", "footprint
 
 @dataclass(frozen=True)
 class Export:
-    """What `export` wrote."""
+    """The result of `export`.
+
+    Attributes:
+        folder: The output folder.
+        counts: The number of exported buildings of each change type.
+        files: The paths of the files that were written.
+        notes: Sentences for the user, such as which buildings were left out.
+    """
 
     folder: Path
     counts: dict[str, int]
@@ -81,28 +88,40 @@ def export(
     after: StrPath | None = None,
     overwrite: bool = False,
 ) -> Export:
-    """Write a run's layers, raster, tables and report again, with its review applied.
+    """Write a run's layers, raster, tables and report with its review decisions applied.
 
-    The run itself is not changed.
+    The run itself is not modified.
 
     Args:
         run: A folder that `detect` wrote.
         output: The folder to write into.
         status: The review statuses of the buildings to write.
-        parcels: A polygon layer from which each building gets its parcel.
-        parcel_field: The field that identifies a parcel. By default, one with a usual name.
+        parcels: A polygon layer of parcels, to which each building is assigned.
+        parcel_field: The field that identifies a parcel. By default, it is guessed from the names.
         permits: A CSV or Excel table of building permits by parcel. It needs `parcels`.
-        permit_field: Its column of parcel numbers. By default, one with a usual name.
+        permit_field: The permit table's column of parcel IDs. By default, it is guessed from the
+            names.
         permit_format: How to read an ambiguous table: the `number`, `date`, `type`, `area` or
             `status` column; `unit` m2 or ft2; `order` day-first or month-first; `decimal` point
             or comma.
         zones: A polygon layer of wards or districts, by which the changes are totalled.
-        zone_field: The field that names a zone. By default, one with a usual name.
+        zone_field: The field that names a zone. By default, it is guessed from the names.
         unpermitted: Whether to write only the changes that have no permit, or exceed it.
         crs: The CRS of the layers and the raster, such as "EPSG:2277". By default, the run's.
-        before: Where the earlier imagery is now, if it has moved.
-        after: Where the later imagery is now, if it has moved.
+        before: The new location of the before image, if it has moved.
+        after: The new location of the after image, if it has moved.
         overwrite: Whether to replace finished results in `output`.
+
+    Returns:
+        An `Export`, with the `files` written, the `counts` of buildings and any `notes`.
+
+    Raises:
+        RoofdiffError: If `run` is not a finished run, an option is invalid, or `output` already
+            holds results or cannot be written.
+
+    Examples:
+        >>> result = roofdiff.export("changes/", "delivery/", status="accepted", crs="EPSG:2277")
+        >>> print(result.counts, result.files)
     """
     saved, statuses = SavedRun.open(run), [status] if isinstance(status, str) else list(status)
     if not statuses or set(statuses) - set(get_args(Status)):

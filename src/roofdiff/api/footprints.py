@@ -33,15 +33,17 @@ def footprints(
     overwrite: bool = False,
     progress: Progress = False,
 ) -> Footprints:
-    """Outline every building in one image. The same call continues an interrupted run.
+    """Extract the footprint of every building in one image.
+
+    If a run is interrupted, repeat the call to resume it.
 
     Args:
         image: Imagery, in any of the forms that `detect` takes.
-        output: The folder to write into. Without one, the result is in memory alone.
-        model: A bundled model's name, a `model.onnx`, the folder that holds one, or its address.
-        threshold: The probability that counts as a roof. By default, 0.5.
-        min_area: Buildings under this many square metres are dropped.
-        pixel_size: The resolution (GSD) in m/pixel, for images with no CRS.
+        output: The folder to write into. If None, the result is kept only in memory.
+        model: A bundled model's name, a `model.onnx` file, its folder, or its address.
+        threshold: The lowest probability that counts as a roof. By default, 0.5.
+        min_area: The smallest building to keep, in square metres.
+        pixel_size: The resolution (GSD) in m/pixel, for non-georeferenced images.
         bands: The red, green and blue bands, numbered from 1; or one band, read as grey.
         date: The year, month or day of the image, for `first_seen` and `last_seen`.
         aoi: A polygon layer or a geometry, outside which nothing is analysed.
@@ -51,13 +53,20 @@ def footprints(
         scheduler: A Dask scheduler's address, or "local", to run the blocks there.
         block_size: The side of each processing block, in pixels. Smaller blocks need less memory.
         overwrite: Whether to replace finished results in `output`.
-        progress: True for bars on standard error, a callback that takes events, or a `Reporter`.
+        progress: True for bars on standard error, a callback that takes an `Event`, or a
+            `Reporter`.
 
     Returns:
-        A `Footprints`, with `counts`, `files`, `record` and `buildings`.
+        A `Footprints`, with `counts`, `files`, `record` and `buildings` (needs geopandas).
 
     Raises:
-        RoofdiffError: If an input or an option is invalid, or the folder cannot be written.
+        RoofdiffError: If an input or option is invalid, the model cannot segment buildings, or
+            `output` already holds results or cannot be written.
+        CancelledError: If `Reporter.cancel` is called.
+
+    Examples:
+        >>> result = roofdiff.footprints("2024.tif", "footprints/", date=2024)
+        >>> print(result.counts["buildings"])
     """
     day = None if date is None else as_iso(date, "date")
     with pipeline.workspace(output, RESULTS, overwrite) as (files, space):

@@ -35,13 +35,26 @@ def inspect_dataset(
     ignore: int | None = None,
     progress: Progress = False,
 ) -> dict[str, Any]:
-    """Describe a data set's layout, labels, bad files and leaks between its splits.
+    """Describe a dataset's layout, labels and bad files, and find tiles that leak between splits.
 
     Args:
         dataset: A folder of labelled pairs, or of footprint tiles.
-        split_by: How two large rasters are split: by "area", or into random "tiles".
-        ignore: The label value that means unknown.
-        progress: True for bars on standard error, a callback that takes events, or a `Reporter`.
+        split_by: How to split a dataset of two large rasters: by "area", or into random "tiles".
+        ignore: The label value that marks pixels to ignore.
+        progress: True for bars on standard error, a callback that takes an `Event`, or a
+            `Reporter`.
+
+    Returns:
+        A dictionary with "dataset", "layout", "splits", "bad_files", "splits_with_no_change" and
+        "leaks". Damaged files are listed in "bad_files", and raise no error.
+
+    Raises:
+        RoofdiffError: If the folder is not a dataset in a known layout.
+        CancelledError: If `Reporter.cancel` is called.
+
+    Examples:
+        >>> facts = roofdiff.inspect_dataset("LEVIR-CD/")
+        >>> print(facts["splits"]["train"]["pairs"], facts["leaks"])
     """
     return describe_dataset(Dataset.for_training(dataset, split_by, ignore), Reporter.of(progress))
 
@@ -58,18 +71,30 @@ def inspect(
     aoi: StrPath | None = None,
     register: bool = True,
 ) -> dict[str, Any]:
-    """Describe the inputs, grid and offset as run.json would, and estimate time and disk.
+    """Describe two inputs, and estimate the time and disk space that `detect` needs for them.
 
     Args:
         before: The before image: a file, a folder or glob of tiles, a URL, or a footprint layer.
         after: The after image, in any of the same forms.
-        model: A bundled model's name, a `model.onnx`, the folder that holds one, or its address.
-        pixel_size: The resolution (GSD) in m/pixel, for images with no CRS.
+        model: A bundled model's name, a `model.onnx` file, its folder, or its address.
+        pixel_size: The resolution (GSD) in m/pixel, for non-georeferenced images.
         bands: The red, green and blue bands, numbered from 1; or one band, read as grey.
         before_bands: Like `bands`, for the before image only.
         after_bands: Like `bands`, for the after image only.
         aoi: A polygon layer, outside which nothing is analysed.
         register: Whether to co-register the images: measure their offset and correct it.
+
+    Returns:
+        A dictionary with "inputs", "grid", "registration" and "notes", as in run.json. It also has
+        "overlap_m2", and "estimates" with "seconds" and "disk_bytes".
+
+    Raises:
+        RoofdiffError: If an input cannot be read, the inputs do not overlap, or an option is
+            invalid.
+
+    Examples:
+        >>> facts = roofdiff.inspect("2019.tif", "2024.tif")
+        >>> print(facts["estimates"]["seconds"])
     """
     imagery = ImageryOptions(pixel_size, bands, before_bands, after_bands, aoi, register)
     options = pipeline.Options(model, imagery)

@@ -45,6 +45,10 @@ def label(
 
     Raises:
         RoofdiffError: If an input is invalid, or the teacher's weights cannot be downloaded.
+        CancelledError: If `Reporter.cancel` is called.
+
+    Examples:
+        >>> roofdiff.label("my-pairs/", "my-roofs/", "labelled/", changed="changed.txt")
     """
     require_range("crops", crops, 1, 100_000)
     reporter, listed = Reporter.of(progress), require_pairs(Path(pairs).expanduser(), "train")

@@ -10,13 +10,20 @@ from roofdiff.inference.model_card import model_card
 
 
 def models(model: StrPath | None = None) -> dict[str, list[dict[str, Any]]]:
-    """Describe the bundled models and, with the `train` extra, the cost of each network.
+    """Describe the bundled models and, with the `train` extra, the size of each network.
 
     Args:
-        model: Describe this model alone: a bundled name, a file, a folder or an address.
+        model: Describe only this model: a bundled name, a file, a folder or an address.
 
     Returns:
-        The lists "models" and "networks". Each model has its model card, as Markdown, in "card".
+        A dictionary of two lists, "models" and "networks". Each model has its model card, as
+        Markdown, under "card".
+
+    Raises:
+        RoofdiffError: If `model` cannot be found, or is not a roofdiff model.
+
+    Examples:
+        >>> print(roofdiff.models("open")["models"][0]["card"])
     """
     if model is not None:
         return {"models": [_described(model)], "networks": []}

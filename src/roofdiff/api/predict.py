@@ -22,7 +22,12 @@ RECORD = "predictions.json"
 
 @dataclass(frozen=True)
 class Predicted:
-    """The masks that `predict` wrote."""
+    """The result of `predict`.
+
+    Attributes:
+        folder: The output folder.
+        files: The path of each mask.
+    """
 
     folder: Path
     files: list[Path]
@@ -45,23 +50,39 @@ def predict(
     overwrite: bool = False,
     progress: Progress = False,
 ) -> Predicted:
-    """Write NAME.png for each pair: 255 on the buildings that `detect` would give, and 0 elsewhere.
+    """Write a change mask for each image pair in a folder.
+
+    Each mask is a PNG file named after its pair. It is 255 on the buildings that `detect` would
+    report, and 0 elsewhere.
 
     Args:
         dataset: A folder of pairs, in any layout that `evaluate` takes, with or without labels.
         output: The folder to write into.
-        model: A bundled model's name, a `model.onnx`, the folder that holds one, or its address.
+        model: A bundled model's name, a `model.onnx` file, its folder, or its address.
         split: "train", "val" or "test". A folder with no splits is used whole.
-        crop: Run the model on separate squares of this many pixels, and not on whole images.
-        pixel_size: The resolution (GSD) in m/pixel, for images with no CRS.
-        threshold: The probability that counts as change. By default, the model's.
-        min_area: Buildings under this many square metres are dropped.
+        crop: Run the model on separate square crops with this side in pixels, not on whole images.
+        pixel_size: The resolution (GSD) in m/pixel, for non-georeferenced images.
+        threshold: The lowest probability that counts as change. By default, the model's.
+        min_area: The smallest building to keep, in square metres.
         square: Whether to regularise outlines, with right angles where they fit.
         register: Whether to co-register the images: measure their offset and correct it.
         first_look: Whether to skip areas where low-resolution prescreening finds nothing.
         device: "cpu", "cuda", or "auto" for a GPU if one works.
         overwrite: Whether to replace finished results in `output`.
-        progress: True for bars on standard error, a callback that takes events, or a `Reporter`.
+        progress: True for bars on standard error, a callback that takes an `Event`, or a
+            `Reporter`.
+
+    Returns:
+        A `Predicted`, with the `folder` and the mask `files`.
+
+    Raises:
+        RoofdiffError: If the pairs or the model cannot be read, or `output` already holds results
+            or cannot be written.
+        CancelledError: If `Reporter.cancel` is called.
+
+    Examples:
+        >>> masks = roofdiff.predict("pairs/", "masks/", model="my-model/")
+        >>> print(len(masks.files))
     """
     root = Path(dataset).expanduser()
     pairs = unlabelled_in(root, split) if root.is_dir() else []

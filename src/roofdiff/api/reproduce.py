@@ -22,13 +22,19 @@ UNDESCRIBED = "its code and paper were unavailable, and summaries omit its layer
 
 @dataclass(frozen=True)
 class Reproduction:
-    """A reproduced table."""
+    """The result of `reproduce`.
 
-    files: list[Path]  # Markdown, CSV, plot
+    Attributes:
+        files: The paths of the table as Markdown, CSV and a plot.
+        sheet: The measured and published scores, from which those files were made.
+    """
+
+    files: list[Path]
     sheet: Sheet
 
     @property
     def rows(self) -> list[Row]:
+        """Each row's name, cost and measured scores, or the reason that it was not run."""
         return self.sheet.rows
 
 
@@ -51,7 +57,9 @@ def reproduce(
     devices: int | None = None,
     progress: Progress = False,
 ) -> Reproduction:
-    """Train and score the rows of a paper's table. Repeat the call to resume after a stop.
+    """Train and score the networks in a table from a paper. Needs the `train` extra.
+
+    If it is interrupted, repeat the call to resume.
 
     Args:
         table: A published table, such as "dfanet-1".
@@ -65,11 +73,24 @@ def reproduce(
         epochs: The training budget, in epochs.
         minutes: The training budget, in minutes.
         seed: Seeds the initial weights and crops. With several, each row is trained once per seed.
-        pixel_size: The resolution (GSD) in m/pixel, for images with no CRS.
-        split_by: How two large rasters are split: by "area", or into random "tiles".
-        ignore: The label value that means unknown.
+        pixel_size: The resolution (GSD) in m/pixel, for non-georeferenced images.
+        split_by: How to split a dataset of two large rasters: by "area", or into random "tiles".
+        ignore: The label value that marks pixels to ignore.
         devices: How many GPUs, or CPU processes, share each batch.
-        progress: True for bars on standard error, a callback that takes events, or a `Reporter`.
+        progress: True for bars on standard error, a callback that takes an `Event`, or a
+            `Reporter`.
+
+    Returns:
+        A `Reproduction`, with the table's `rows` and its `files`: Markdown, CSV and a plot.
+
+    Raises:
+        RoofdiffError: If the table, a row or an option is unknown, or the dataset lacks a train or
+            a test split.
+        CancelledError: If `Reporter.cancel` is called.
+
+    Examples:
+        >>> result = roofdiff.reproduce("dfanet-5", "LEVIR-CD/", "tables/", epochs=1)
+        >>> print(result.files)
     """
     published, output = table_named(table), Path(output).expanduser()
     reporter = Reporter.of(progress)

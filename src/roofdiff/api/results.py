@@ -18,7 +18,7 @@ from roofdiff.runs.summary import licence
 
 @dataclass(frozen=True)
 class Result:
-    folder: Path | None  # None if it was given no output folder
+    folder: Path | None
     record: dict[str, Any]
     _layers: Path | bytes = field(repr=False)  # the GeoPackage, or its contents
     _overview: Image = field(repr=False, compare=False)
@@ -33,17 +33,17 @@ class Result:
 
     @property
     def files(self) -> list[Path]:
-        """The paths of all that the run wrote."""
+        """The paths of the files that were written. Empty if there is no output folder."""
         return [self.folder / name for name in self.record["files"]] if self.folder else []
 
     @property
     def counts(self) -> dict[str, int]:
-        """The number of buildings of each type."""
+        """The number of buildings of each change type, or under "buildings" for footprints."""
         return dict(self.record["counts"])
 
     @cached_property
     def buildings(self) -> Any:
-        """The buildings, as a GeoDataFrame."""
+        """The buildings as a GeoDataFrame. Raises `RoofdiffError` if geopandas is missing."""
         with needs_extra("geopandas", "A GeoDataFrame"):
             import geopandas
         source = BytesIO(self._layers) if isinstance(self._layers, bytes) else self._layers
@@ -59,13 +59,23 @@ class Result:
 
 
 class Detection(Result):
-    """A finished run. Its `record` is the contents of run.json."""
+    """The result of `detect`. A notebook displays it as an overview picture.
+
+    Attributes:
+        folder: The output folder, or None if the result is only in memory.
+        record: The contents of run.json: inputs, settings, counts, areas and notes.
+    """
 
     FILE, LAYER = LAYERS, "buildings"
 
 
 class Footprints(Result):
-    """The buildings in one image. Its `record` is the contents of footprints.json."""
+    """The result of `footprints`. A notebook displays it as an overview picture.
+
+    Attributes:
+        folder: The output folder, or None if the result is only in memory.
+        record: The contents of footprints.json: input, settings, counts, areas and notes.
+    """
 
     FILE, LAYER = FOOTPRINTS, "footprints"
 

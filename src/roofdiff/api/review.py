@@ -24,17 +24,30 @@ def review(
     after: StrPath | None = None,
     on_ready: Callable[[str], object] = print,
 ) -> None:
-    """Serve the review page until Ctrl-C, at an address on this computer with a secret token.
+    """Serve the review page on this computer until Ctrl-C is pressed.
+
+    The page's address contains a secret token. Each decision is saved immediately in the run's
+    buildings.gpkg.
 
     Args:
         run: A folder that `detect` wrote.
         port: The port on 127.0.0.1. By default that of the run's last review, or 8765, or any
             free one.
         browser: Whether to open the page in a browser.
-        reviewer: The name that decisions are recorded under. By default, the account's.
-        before: Where the earlier imagery is now, if it has moved.
-        after: Where the later imagery is now, if it has moved.
+        reviewer: The name that decisions are recorded under. By default, your user name.
+        before: The new location of the before image, if it has moved.
+        after: The new location of the after image, if it has moved.
         on_ready: Called with the page's address once it is served.
+
+    Returns:
+        None, after the server has stopped.
+
+    Raises:
+        RoofdiffError: If `run` is not a finished run or is in use, its imagery cannot be read, or
+            `port` is unavailable.
+
+    Examples:
+        >>> roofdiff.review("changes/", browser=False)
     """
     # The server is slow to import, and no other command needs it.
     from roofdiff.reviewing.address import Bookmark, listen

@@ -45,10 +45,10 @@ def train(
     overwrite: bool = False,
     progress: Progress = False,
 ) -> Trained:
-    """Train a model, and leave `model.onnx` and its model card in `output`.
+    """Train or fine-tune a model, and write it with its model card. Needs the `train` extra.
 
-    The labels are folders of pairs, a polygon layer over two rasters, or a reviewed run. The same
-    call continues an interrupted run.
+    Labels can come from datasets, a polygon layer over your own imagery, or a reviewed run. If
+    training is interrupted, repeat the call to resume it.
 
     Args:
         datasets: Folders of labelled pairs or footprints, or the data root of a recipe. May be
@@ -56,7 +56,7 @@ def train(
         output: The folder to write into.
         unchanged: Folders of image pairs that have no labels, and in which no building changed.
         before: With `labels` or `reviewed`: the before image, as `detect` takes it.
-        after: The after image, likewise.
+        after: With `labels` or `reviewed`: the after image.
         labels: A polygon layer of the buildings that changed between `before` and `after`.
         labelled_area: Where the polygons are complete. By default, around their convex hull.
         image: A single image, whose buildings `footprints` labels.
@@ -67,21 +67,35 @@ def train(
         reviewed: A run whose review decisions are the labels.
         network: A name from `models`, or "FILE.py:Class".
         options: Arguments for the network.
-        recipe: A recipe's name or TOML file. The keywords that follow override it.
+        recipe: A recipe's name or TOML file. The other keywords override its settings.
         start_from: A model to fine-tune: a name such as "default", a path or an address.
         first_look: A low-resolution model that prescreens for the new one.
         steps: The training budget, in steps.
         epochs: The training budget, in epochs.
         minutes: The training budget, in minutes.
         seed: The random seed for the initial weights and the crops.
-        pixel_size: The resolution (GSD) in m/pixel, for images with no CRS.
-        split_by: How two large rasters are split: by "area", or into random "tiles".
-        ignore: The label value that means unknown.
+        pixel_size: The resolution (GSD) in m/pixel, for non-georeferenced images.
+        split_by: How to split a dataset of two large rasters: by "area", or into random "tiles".
+        ignore: The label value that marks pixels to ignore.
         device: "cpu", "cuda", or "auto" for a GPU if one works.
         devices: How many GPUs, or CPU processes, share each batch.
         threads: The most CPU threads to use. By default, one for each core.
         overwrite: Whether to replace finished results in `output`.
-        progress: True for bars on standard error, a callback that takes events, or a `Reporter`.
+        progress: True for bars on standard error, a callback that takes an `Event`, or a
+            `Reporter`.
+
+    Returns:
+        A `Trained`, with the path of the `model` and its `description`, which includes the
+        validation scores.
+
+    Raises:
+        RoofdiffError: If the data or recipe is invalid, pretrained weights cannot be downloaded,
+            the loss is not finite, or `output` already holds results or cannot be written.
+        CancelledError: If `Reporter.cancel` is called.
+
+    Examples:
+        >>> trained = roofdiff.train("my-pairs/", "my-town/", start_from="open", minutes=10)
+        >>> roofdiff.detect("2019.tif", "2024.tif", "changes/", model=trained.model)
     """
     given = overrides(
         steps,

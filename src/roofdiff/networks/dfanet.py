@@ -15,10 +15,26 @@ REDUCTION = 16
 
 
 class DFANet(nn.Module):
-    """`scam`, `gated` and `transformer` select the paper's Table 5 rows; the depths, Table 6.
+    """DFANet, the Deep Feature Attention Network for building change detection.
 
     To replace a module, override `make_attention`, `make_gate` or `make_context` in a subclass.
     Each returns a module that keeps the shape of a feature map: batch, channels, height, width.
+
+    Args:
+        pretrained: Whether the ResNet-18 encoder starts from ImageNet weights.
+        scam: Whether to use spatial-channel attention (the paper's Table 5).
+        gated: Whether to use gated convolutions (Table 5).
+        transformer: Whether to use the Transformer (Table 5).
+        gate_kernel: The kernel size of the gated convolutions.
+        encoder_depth: The number of Transformer encoder layers (Table 6).
+        decoder_depth: The number of Transformer decoder layers (Table 6).
+        tokens: The number of Transformer tokens, or "pixels" for one token per pixel.
+
+    Raises:
+        RoofdiffError: If the pretrained weights cannot be downloaded.
+
+    Examples:
+        >>> logits = DFANet(pretrained=False)(*torch.rand(2, 1, 3, 256, 256))
     """
 
     def __init__(
@@ -49,15 +65,19 @@ class DFANet(nn.Module):
         self.classifier = nn.Sequential(unit(WIDTH, WIDTH), TwoClasses(WIDTH, 3))
 
     def make_attention(self, channels: int) -> nn.Module:
+        """Return the attention module of one encoder stage."""
         return SCAM(channels)
 
     def make_gate(self, channels: int) -> nn.Module:
+        """Return the gated convolution of one encoder stage."""
         return GatedConv(channels, self.gate_kernel)
 
     def make_context(self, channels: int) -> nn.Module:
+        """Return the module that adds global context to the fused features."""
         return TokenTransformer(channels, self.encoder_depth, self.decoder_depth, self.tokens)
 
     def forward(self, before: Tensor, after: Tensor) -> Tensor:
+        """Return change logits with one channel, from two batches of RGB images from 0 to 1."""
         levels = self.encoder(torch.cat([before, after]))
         *finer, fused = (
             stage(torch.cat(dates(maps), dim=1))

@@ -15,9 +15,24 @@ Encoders = Literal["alexnet+vgg16", "alexnet", "resnet", "vgg16", "vgg19"]
 
 
 class FWABiLSTM(nn.Module):
-    """`classifier`, `attention` and `encoders` select the variants in the paper's Tables 2-7.
+    """FWA-BiLSTM, a bidirectional LSTM with feature weighted attention for change detection.
 
     To replace a module, override `make_attention` or `make_classifier` in a subclass.
+
+    Args:
+        pretrained: Whether the feature extractors start from ImageNet weights.
+        classifier: The module that combines the feature maps (the paper's Tables 2, 3, 5 and 6).
+        attention: "fwa" for both feature weighting and softmax pooling, "softmax" for only the
+            pooling, or "none".
+        encoders: The feature extractors (Tables 4 and 7).
+        alexnet: The source of AlexNet's weights: "imagenet", "scratch" or a safetensors file.
+        width: The number of channels to which each feature map is projected.
+
+    Raises:
+        RoofdiffError: If the pretrained weights cannot be read or downloaded.
+
+    Examples:
+        >>> logits = FWABiLSTM(pretrained=False)(*torch.rand(2, 1, 3, 256, 256))
     """
 
     min_max = True  # eq. 1 and 2, over the whole image
@@ -64,6 +79,7 @@ class FWABiLSTM(nn.Module):
         return BiLSTMClassifier(width, self.attends, bidirectional=self.variant == "bilstm")
 
     def forward(self, before: Tensor, after: Tensor) -> Tensor:
+        """Return change logits with one channel, from two batches of RGB images from 0 to 1."""
         images = torch.cat([before, after])
         levels = [maps for encoder in self.encoders for maps in encoder(images)]
         grid = [side // 4 for side in before.shape[2:]]
