@@ -1,8 +1,11 @@
 PYTHON ?= python3
 PLUGIN ?= dist/roofdiff-qgis.zip
 BIN := .venv/bin
+PYTEST := PYTHONDONTWRITEBYTECODE= OMP_NUM_THREADS=1 $(BIN)/pytest --numprocesses 2 --dist loadfile
+# The folders of tests that need neither PyTorch nor a browser, and finish quickly.
+QUICK := _support api buildings datasets geo imagery parcels scoring
 
-.PHONY: demo docs plugin test
+.PHONY: demo docs plugin quick test
 
 demo: .venv/installed
 	$(BIN)/roofdiff demo -o demo --overwrite
@@ -15,12 +18,17 @@ plugin:
 	mkdir -p $(dir $(PLUGIN))
 	$(PYTHON) -m zipfile --create $(PLUGIN) qgis_plugin/roofdiff_qgis
 
+quick: .venv/installed-dev
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(PYTEST) $(addprefix tests/,$(QUICK))
+
 test: .venv/installed-dev
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
 	$(BIN)/lint-imports --no-cache
-	PYTHONDONTWRITEBYTECODE= OMP_NUM_THREADS=1 $(BIN)/pytest --numprocesses 2 --dist loadfile
+	$(PYTEST)
 
 .venv/installed: pyproject.toml | $(BIN)/pip
 	$(BIN)/pip install --quiet --editable .
