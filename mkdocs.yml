@@ -97,4 +97,5 @@ nav:
       - explanation/footprint-checks.md
       - explanation/parcels-and-permits.md
       - explanation/reviews.md
+      - explanation/training.md
       - architecture.md

@@ -56,7 +56,7 @@ def test_rows_are_trained_once_and_stand_beside_the_published_figures(tmp_path, 
 
 
 def test_the_documented_example_is_a_row_under_the_tables_recipe(tmp_path, monkeypatch):
-    page = (Path(__file__).parents[2] / "docs/papers.md").read_text("utf-8")
+    page = (Path(__file__).parents[2] / "docs/how-to/add-a-network.md").read_text("utf-8")
     (example,) = re.findall(r"```python\n(# my_dfanet\.py\n.*?)```", page, re.DOTALL)
     (code := tmp_path / "my_dfanet.py").write_text(example)
     (recipe := tmp_path / "tiny.toml").write_text(RECIPE + "rate = 0.003")
