@@ -69,7 +69,7 @@ def test_a_field_that_was_built_over_is_assessed_with_a_warning(tmp_path, furrow
     rows = (np.indices(SHAPE)[0, ..., None] // 12 % 2 * furrows).astype(np.uint8)
     offset = opened(tmp_path, ground(SHAPE, seed=1) // 8 + 90 + rows).offset
     assert offset.outcome == "unreliable"
-    assert "could not be told" in offset.summary
+    assert "could not be measured reliably" in offset.summary
 
 
 @pytest.mark.parametrize("shift", [(70, 0), (-90, 80), (300, -280)])
@@ -114,7 +114,7 @@ def test_only_chips_of_one_size_are_taken_to_share_their_zoom(tmp_path, sides, f
 
 def test_screenshots_of_other_sizes_that_do_not_fit_are_refused(tmp_path):
     other = save_plain(tmp_path / "a.png", ground((250, 310), seed=1))
-    with pytest.raises(RoofdiffError, match="cannot be fitted"):
+    with pytest.raises(RoofdiffError, match="does not match"):
         open_pair(other, save_plain(tmp_path / "b.png", ground()), SIZES, ImageryOptions())
 
 

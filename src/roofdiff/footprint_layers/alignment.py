@@ -81,7 +81,7 @@ def _measured(
     cells = [PixelBox.around(*corner, *(corner + cell)) for corner in corners]
     samples = list(on_threads(partial(_sample, footprints, plan), cells, threads))
     if not (taken := list(filter(None, samples))):
-        cause = "has no polygon on the ground that the imagery shows"
+        cause = "has no polygon within the imagery"
         raise RoofdiffError(name, cause, "Check its CRS, and the area that it covers.")
 
     total = Sample._make(map(sum, zip(*taken, strict=True)))

@@ -105,7 +105,7 @@ def different_sizes(scene: Scene, other: Scene) -> RoofdiffError:
     ours, theirs = (f"{s.grid.width} × {s.grid.height}" for s in (scene, other))
     return RoofdiffError(
         scene.name,
-        f"has no georeference, and its size ({ours}) cannot be fitted to {other.name} ({theirs})",
+        f"has no georeference, and its size ({ours}) does not match {other.name} ({theirs})",
         "Georeference both images, or crop them to the same area and size.",
     )
 

@@ -44,14 +44,15 @@ class Offset:
     def summary(self) -> str:
         gap = f"{self.median_m} m apart (at most {self.max_m} m; confidence {self.confidence})"
         return {
-            "corrected": f"The dates were {gap}, so the earlier was moved onto the later.",
-            "aligned": f"The dates are {gap}, which needs no correction.",
+            "corrected": f"The images were {gap}, so the before image was aligned to the after "
+            "image.",
+            "aligned": f"The images are {gap}, which needs no correction.",
             "unreliable": (
-                "It could not be told whether the dates line up, so neither was moved. If they do "
-                "not, standing buildings will be reported as changed."
+                "The offset between the images could not be measured reliably, so neither was "
+                "moved. If they are misaligned, unchanged buildings will be reported as changed."
             ),
-            "unrelated": "Nothing in the dates matches.",
-            "off": "The offset between the dates was not measured.",
+            "unrelated": "No part of the two images matches.",
+            "off": "The offset between the images was not measured.",
         }[self.outcome]
 
 
