@@ -40,7 +40,7 @@ def test_a_run_continues_from_its_finished_blocks(detect, pair, interrupted):
     assert np.array_equal(run.raster(), classes())
     assert sorted(path.name for path in interrupted.iterdir()) == sorted(
         {*RESULTS.names}
-        - {"item.json", "parcels.csv", "parcels.xlsx", "register.gpkg"}
+        - {"item.json", "parcels.csv", "parcels.xlsx", "zones.csv", "register.gpkg"}
         - {"layer_probability.tif", "layer_roofs.tif"}
     )
 
