@@ -2,8 +2,8 @@ PYTHON ?= python3
 PLUGIN ?= dist/roofdiff-qgis.zip
 BIN := .venv/bin
 PYTEST := PYTHONDONTWRITEBYTECODE= OMP_NUM_THREADS=1 $(BIN)/pytest --numprocesses 2 --dist loadfile
-# The folders of tests that need neither PyTorch nor a browser, and finish quickly.
-QUICK := _support api buildings datasets geo imagery parcels scoring
+# The test folders that finish quickly, and need neither PyTorch nor a browser.
+QUICK := _support api buildings datasets geo parcels scoring
 
 .PHONY: demo docs plugin quick test
 
