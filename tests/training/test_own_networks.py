@@ -94,7 +94,7 @@ def test_a_loss_of_the_users_own_and_her_own_metrics_file(train, tmp_path):
     assert str(tmp_path).encode() not in trained.model.read_bytes()
     (tmp_path / "mine").mkdir()
     (tmp_path / "mine/metrics.csv").write_text("mine")
-    with pytest.raises(RoofdiffError, match="no run here wrote"):
+    with pytest.raises(RoofdiffError, match="no run in this folder wrote"):
         train("Published", output="mine", **options)
 
 
@@ -130,6 +130,6 @@ def test_a_gain_is_claimed_only_on_enough_whole_scenes():
         judged(9, weak, strong, only=()),
         judged(9, weak, strong, "verdicts"),
     ):
-        assert "too little to tell" in too_little["verdict"]
+        assert "too little data to decide" in too_little["verdict"]
     # The old model's own outlines win on pixels, and say nothing.
     assert judged(6, (900, 6), (50, 9), "checked")["better"]

@@ -44,10 +44,10 @@ def test_a_network_of_ones_own_trains_on_two_processes_and_detects(
     assert str(tiny["recipe"].parent) not in json.dumps(record)
     assert detect(*pair, model=out).record["counts"] == {"new": 0, "demolished": 0, "changed": 4}
 
-    with pytest.raises(roofdiff.RoofdiffError, match=r"Give `network='tiny_network\.py:Tiny"):
+    with pytest.raises(roofdiff.RoofdiffError, match=r"Pass `network='tiny_network\.py:Tiny"):
         roofdiff.train(data, tmp_path / "tuned", start_from=out)
     tuned = command("train", data, "-o", tmp_path / "tuned", *options, "--from", out, "--steps", 1)
-    assert "too little to tell" in tuned.stdout
+    assert "too little data to decide" in tuned.stdout
 
 
 def test_two_rasters_and_a_layer(tiny, tmp_path):

@@ -35,7 +35,7 @@ class Hardware:
     def chosen(cls, device: Device, count: int, reporter: Reporter) -> "Hardware":
         """Return CUDA if allowed and usable, else the CPU. Raises with too few GPUs for `count`."""
         if device not in get_args(Device):
-            raise RoofdiffError("`device`", f"{device} is unknown", "Give auto, cpu or cuda.")
+            raise RoofdiffError("`device`", f"{device} is unknown", "Pass auto, cpu or cuda.")
         gpus, fault = 0 if device == "cpu" else torch.cuda.device_count(), "PyTorch found no GPU"
         if gpus:
             try:  # a card is counted even if its driver is too old to run anything
@@ -45,10 +45,12 @@ class Hardware:
                 if device == "auto":
                     reporter.note(f"{fault}, so training runs on the CPU.")
         if device == "cuda" and not gpus:
-            fix = "Install PyTorch for CUDA and a current driver, or give `device='cpu'`."
+            fix = "Install PyTorch for CUDA and a current driver, or pass `device='cpu'`."
             raise RoofdiffError("`device='cuda'`", fault, fix)
         if 0 < gpus < count:
-            raise RoofdiffError("`devices`", f"there are only {gpus} GPU(s)", "Give fewer.")
+            raise RoofdiffError(
+                "`devices`", f"there are only {gpus} GPU(s)", "Pass a lower number."
+            )
         return cls("cuda" if gpus else "cpu", torch.get_num_threads())
 
     @property

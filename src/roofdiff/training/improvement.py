@@ -31,22 +31,22 @@ def gain(
     if len(scores) < Bootstrap.FEWEST_SCENES or count < FEWEST_BUILDINGS:
         advice = "Mark more areas as checked" if reviewed else "Label more scenes"
         verdict = (
-            f"There is too little to tell whether it is better on other ground: {len(scores)} "
-            f"whole scene(s) with {count} building(s) were held out, and it takes "
-            f"{Bootstrap.FEWEST_SCENES} with {FEWEST_BUILDINGS}. {advice}."
+            f"There is too little data to decide whether the new model is better. {len(scores)} "
+            f"whole scene(s) with {count} building(s) were held out, but the test needs "
+            f"{Bootstrap.FEWEST_SCENES} scenes with {FEWEST_BUILDINGS} buildings. {advice}."
         )
         return facts | {"better": None, "verdict": verdict}
     test = paired_bootstrap(later, earlier)
     was, now = (100 * sum(side[1:], side[0]).f1 for side in (earlier, later))
     better = test.difference > 0 if test.significant else None
     judgement = {
-        True: "It is better.",
-        False: "It is worse: keep using the model that it started from.",
-        None: "That is within chance, so there is no reason to change models.",
+        True: "The new model is better.",
+        False: "The new model is worse, so keep the starting model.",
+        None: "The difference is not statistically significant.",
     }[better]
     verdict = (
         f"On {len(scores)} held-out scenes, {'building' if reviewed else 'pixel'} F1 went from "
-        f"{was:.1f} to {now:.1f} (95% interval of the gain: {100 * test.low:+.1f} to "
-        f"{100 * test.high:+.1f}). {judgement}"
+        f"{was:.1f}% to {now:.1f}% (95% interval of the gain: {100 * test.low:+.1f} to "
+        f"{100 * test.high:+.1f} points). {judgement}"
     )
     return facts | {"low": test.low, "high": test.high, "better": better, "verdict": verdict}

@@ -129,5 +129,5 @@ class _Checkpointer(Callback):
             self.reporter.note("Step {step}: loss {loss:.4f}".format(**losses[-1]))
         news, self.reported = history[self.reported :], len(history)
         for row in news:
-            score = f"validation F1 {100 * row['f1']:.2f} at threshold {row['threshold']}"
-            self.reporter.note(f"Step {row['step']}: {score}; merit {100 * row['merit']:.2f}")
+            score = f"validation pixel F1 {row['f1']:.2%} at threshold {row['threshold']}"
+            self.reporter.note(f"Step {row['step']}: {score}; validation score {row['merit']:.2%}")

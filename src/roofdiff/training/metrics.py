@@ -20,8 +20,8 @@ def reserve(space: Workspace) -> None:
     mark = space.scratch / "metrics"
     for name in (METRICS, BOARD):
         if (space.folder / name).exists() and not (mark.exists() or space.earlier()):
-            cause = f"holds {name}, which no run here wrote"
-            raise RoofdiffError(space.folder, cause, "Move that away, or give another folder.")
+            cause = f"holds {name}, which no run in this folder wrote"
+            raise RoofdiffError(space.folder, cause, "Move it away, or choose another folder.")
     mark.touch()
 
 

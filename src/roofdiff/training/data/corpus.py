@@ -44,8 +44,8 @@ class Subset:
 
 def list_folders(datasets: Sequence[StrPath], recipe: Recipe) -> list[Listing]:
     if recipe.folders and len(datasets) > 1:
-        cause = "a recipe that lists folders takes one data root"
-        raise RoofdiffError("`datasets`", cause, "Give the folder that holds them all.")
+        cause = "a recipe that lists folders takes exactly one dataset argument"
+        raise RoofdiffError("`datasets`", cause, "Pass the parent folder of those folders.")
     places = [(Path(root, folder.path), folder) for root in datasets for folder in recipe.folders]
     listings = []
     for path, folder in places or [(Path(dataset), Folder(path=".")) for dataset in datasets]:
@@ -72,7 +72,7 @@ def _listed(dataset: Dataset, folder: Folder) -> Listing:
     def pairs(split: str) -> list[LabelledPair]:
         if not (found := {split, UNSPLIT} & dataset.splits.keys()):
             raise RoofdiffError(
-                dataset.root, f"has no {split} split", "Give a data set that has one."
+                dataset.root, f"has no {split} split", "Pass a dataset that has one."
             )
         return dataset.pairs(found.pop())
 
@@ -98,14 +98,18 @@ def gather(listings: Sequence[Listing], recipe: Recipe, reporter: Reporter) -> l
     scored = [subset for subset in subsets if subset.footprints != has_change] or subsets
     train, val = ([item for s in scored for item in getattr(s, use)] for use in ("train", "val"))
     if not any(subset.train for subset in subsets):
-        raise RoofdiffError(subject, "is all for validation", "Add a folder to train on.")
+        raise RoofdiffError(
+            subject, "uses every folder only for validation", "Add a folder to train on."
+        )
     for use, items in {"train": train, "val": val}.items():
         invented = use == "train" and any(item.has_roofs for s in subsets for item in s.train)
         if items and not invented and not any(item.scored_pixels for item in items):
             cause = f"the {use} labels have no changed pixel"
             raise RoofdiffError(subject, cause, "Mark change as 1 or 255, in train and in val.")
     if leaked := {index for _, index in leaks(train, val)}:
-        warning = f"{len(leaked)} validation pair(s) are also in train, which flatters the score."
+        warning = (
+            f"{len(leaked)} validation pair(s) are also in train, which biases the score upwards."
+        )
         reporter.note(f"{warning} `roofdiff inspect DATASET` lists them.")
     unsplit = set() if val else {id(subset) for subset in scored}
     return [_thinned(_with_held_out(s) if id(s) in unsplit else s, recipe) for s in subsets]

@@ -30,7 +30,7 @@ def find_hard_examples(
     if not kept.exists():
         loaded = Model.load(model, first_look=False)
         found = on_threads(lambda item: _in_item(loaded, item), items, usable_cores())
-        areas, spots = zip(*reporter.track(found, "Finding mistakes", len(items)), strict=True)
+        areas, spots = zip(*reporter.track(found, "Finding hard examples", len(items)), strict=True)
         np.savez(partial := kept.with_name("partial.npz"), *spots, areas=areas)
         partial.replace(kept)
     with np.load(kept) as saved:

@@ -40,21 +40,23 @@ class Sources:
                 Listing(f"a review of {Path(self.reviewed).resolve().name}", anywhere, blocks)
             )
         elif self.reviewed:
-            raise RoofdiffError("`labels`", "cannot go with `reviewed`", "Give one of them.")
+            raise RoofdiffError(
+                "`labels`", "cannot be combined with `reviewed`", "Pass only one of them."
+            )
         elif self.before and self.after and self.labels:
             files = self.before, self.after, self.labels, self.labelled_area
             blocks = labelled_by_layer(*files, recipe.pixel_sizes, imagery)
             found.append(Listing(Path(self.labels).name, anywhere, blocks))
         elif self.before or self.after or self.labels or (self.labelled_area and not self.image):
-            cause = "go together, and one is missing"
-            raise RoofdiffError("`before`, `after` and `labels`", cause, "Give all three.")
+            cause = "must be used together, but one is missing"
+            raise RoofdiffError("`before`, `after` and `labels`", cause, "Pass all three.")
         if self.imagery != ImageryOptions() and not (self.labels or self.image):
-            cause = "applies to rasters with a layer of labels"
+            cause = "applies only to images that are labelled by a polygon layer"
             raise RoofdiffError(
-                "`bands`", cause, "Omit it, or give `before`, `after` and `labels`."
+                "`bands`", cause, "Omit it, or pass `before`, `after` and `labels`."
             )
         if not found:
-            fix = "Give a folder of pairs, or one of `labels`, `reviewed` and `footprints`."
+            fix = "Pass a folder of pairs, or one of `labels`, `reviewed` and `footprints`."
             raise RoofdiffError("`datasets`", "none was given", fix)
         return found
 
@@ -62,7 +64,7 @@ class Sources:
         self, recipe: Recipe, imagery: ImageryOptions, model: StrPath | None
     ) -> Listing:
         if not (self.image and self.footprints):
-            raise RoofdiffError("`image` and `footprints`", "go together", "Give both.")
+            raise RoofdiffError("`image` and `footprints`", "must be used together", "Pass both.")
         files = self.image, self.footprints, self.labelled_area
         blocks = labelled_by_footprints(*files, recipe.pixel_sizes, imagery, model)
         return Listing(short_name(self.footprints), Folder(path="."), blocks, footprints=True)

@@ -35,7 +35,7 @@ def load_weights(model: StrPath, name: str | None = None) -> tuple[nn.Module, De
             fix = (
                 "Omit `network`."
                 if own in NETWORKS
-                else f"Give `network='{own}'`, with its folder."
+                else f"Pass `network='{own}'`, with the path to that file."
             )
             raise RoofdiffError(public(str(model)), f"is a {own}", fix)
         network = build(name or own, False, description.options)
