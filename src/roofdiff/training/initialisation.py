@@ -1,5 +1,6 @@
 """Building the network with its initial weights, and the description for its model file."""
 
+import copy
 from collections.abc import Callable
 from pathlib import Path
 from typing import NamedTuple, cast
@@ -15,6 +16,7 @@ from roofdiff.networks.registry import build
 from roofdiff.networks.roofnet import RoofNet
 from roofdiff.networks.user_code import imported
 from roofdiff.training.data.corpus import Subset
+from roofdiff.training.distillation import with_dinov2
 from roofdiff.training.export.weights import load_weights
 from roofdiff.training.provenance import terms_of
 from roofdiff.training.pruning import is_narrower
@@ -28,11 +30,25 @@ class Start(NamedTuple):
     network: nn.Module
     recipe: Recipe  # with what it inherits from the parent
     parent: Description | None = None
-    wider: RoofNet | None = None  # the parent's network, if the first weights are pruned from it
+    trained: nn.Module | None = None  # the parent's network
+
+    @property
+    def wider(self) -> RoofNet | None:
+        """The parent's network, if the first weights are to be pruned from it."""
+        wide = self.trained
+        return wide if isinstance(wide, RoofNet) and is_narrower(self.network, wide) else None
+
+    def teacher(self) -> nn.Module | None:
+        """Return the recipe's teacher, if it distils. One in training mode learns as it teaches."""
+        if not (self.recipe.distil and self.trained):
+            return None
+        if self.recipe.teacher == "dinov2":
+            return with_dinov2(self.wider or self.network).train()
+        return copy.deepcopy(self.trained).requires_grad_(False).eval()
 
 
 def starting_point(recipe: Recipe, start_from: StrPath | None) -> Start:
-    network, recipe, parent, wider = _first_weights(recipe, start_from)
+    network, recipe, parent, trained = _first_weights(recipe, start_from)
     if hasattr(network, "loss") and "loss" not in recipe.model_fields_set:
         recipe = recipe.model_copy(update={"loss": "own"})
     if side := getattr(network, "input_size", None):
@@ -41,7 +57,7 @@ def starting_point(recipe: Recipe, start_from: StrPath | None) -> Start:
             raise RoofdiffError(recipe.network, cause, "Give a multiple of 32, from 64 to 4096.")
         recipe = recipe.model_copy(update={"crop": side})
     custom_loss(network, recipe)  # an unknown loss stops the run before training
-    return Start(network, recipe, parent, wider)
+    return Start(network, recipe, parent, trained)
 
 
 def _first_weights(recipe: Recipe, start_from: StrPath | None) -> Start:
@@ -53,13 +69,11 @@ def _first_weights(recipe: Recipe, start_from: StrPath | None) -> Start:
         return Start(build(recipe.network, recipe.pretrained, recipe.options), recipe)
     stated = recipe.model_fields_set
     network, parent = load_weights(start_from, recipe.network if "network" in stated else None)
-    options, wider = parent.options | public_options(recipe), None
+    options, trained = parent.options | public_options(recipe), network
     if options != parent.options:
         name = recipe.network if "network" in stated else parent.network
-        trained, network = network, build(name, False, options)
-        if isinstance(trained, RoofNet) and is_narrower(network, trained):
-            wider = trained
-        else:
+        network = build(name, False, options)
+        if not Start(network, recipe, parent, trained).wider:
             _inherit(trained, network, start_from)
         vars(network).update({"channels": "directions"} if parent.directions[1:] else {})
     inherited = {
@@ -68,7 +82,7 @@ def _first_weights(recipe: Recipe, start_from: StrPath | None) -> Start:
         "known_failures": recipe.known_failures or parent.known_failures,
         "pixel_sizes": recipe.pixel_sizes if "pixel_sizes" in stated else parent.pixel_sizes,
     }
-    return Start(network, recipe.model_copy(update=inherited), parent, wider)
+    return Start(network, recipe.model_copy(update=inherited), parent, trained)
 
 
 def _inherit(parent: nn.Module, network: nn.Module, name: StrPath) -> None:

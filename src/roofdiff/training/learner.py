@@ -8,6 +8,7 @@ from typing import Any
 import torch
 from lightning import LightningModule
 from torch import Tensor, nn
+from torch.nn.utils import get_total_norm
 from torch.utils.data import DataLoader
 
 from roofdiff._support.parallel import threads_each, usable_cores
@@ -16,7 +17,8 @@ from roofdiff.inference.description import Description
 from roofdiff.networks.contract import Outputs, named
 from roofdiff.training.data.corpus import Subset
 from roofdiff.training.data.sampling import Batch, Batches
-from roofdiff.training.distillation import DistilledBatch, imitation_loss
+from roofdiff.training.distillation import imitation_loss
+from roofdiff.training.echoing import Echo
 from roofdiff.training.export.deployed import TorchPredictor
 from roofdiff.training.hardware import Hardware
 from roofdiff.training.initialisation import custom_loss
@@ -53,13 +55,15 @@ class Budgeted(LightningModule):
         self.network = network.to(memory_format=torch.channels_last)
         self.batches, self.recipe, self.hardware = batches, batches.recipe, hardware
         self.state, self._recent = State(), list[Tensor]()
+        self.echo = Echo[Any](self.recipe.echo)
 
-    def loss_of(self, lesson: Any) -> Tensor:
+    def loss_of(self, batch: Batch) -> Tensor:
         raise NotImplementedError
 
     def after_step(self) -> None:
-        """May update the state's history and best weights. Its time is not in the budget."""
-        raise NotImplementedError
+        """Update the state's best weights: by default, the last. This time is not in the budget."""
+        if self.progress >= 1:
+            self.state.best_weights = self.weights()
 
     @property
     def progress(self) -> float:
@@ -71,7 +75,7 @@ class Budgeted(LightningModule):
         return self.state.steps / steps
 
     def configure_optimizers(self) -> torch.optim.Optimizer:
-        return optimiser_for(self.network, self.recipe, self.hardware.dtype)
+        return optimiser_for(self.children(), self.recipe, self.hardware.dtype)
 
     def train_dataloader(self) -> DataLoader[Batch]:
         self.batches.first_step, self.batches.rank = self.state.steps, self.global_rank
@@ -84,7 +88,7 @@ class Budgeted(LightningModule):
         self.network.train()
         self._started = time.monotonic() - self.state.seconds
 
-    def training_step(self, batch: Any) -> Tensor:
+    def training_step(self, batch: Batch) -> Tensor:
         set_rate(self.trainer.optimizers[0], self.recipe, self.progress)
         self._recent.append((loss := self.loss_of(batch)).detach())
         self._require_finite([loss], "The loss")
@@ -92,7 +96,7 @@ class Budgeted(LightningModule):
 
     def _require_finite(self, tensors: Iterable[Tensor], subject: str) -> None:
         """Stop before a checkpoint can save a broken network."""
-        if not torch.stack([tensor.detach().float().sum() for tensor in tensors]).isfinite().all():
+        if not get_total_norm(one for one in tensors if one.is_floating_point()).isfinite():
             cause = f"is not finite at step {self.state.steps + 1}, in {self.hardware.precision}"
             fix = (
                 "Lower the recipe's rate, or check your network and loss. "
@@ -135,7 +139,7 @@ class Budgeted(LightningModule):
 
 
 class Learner(Budgeted):
-    """Learns from labels, and keeps the weights that validate best."""
+    """Learns from labels and from any teacher, and keeps the weights that validate best."""
 
     def __init__(
         self,
@@ -145,20 +149,28 @@ class Learner(Budgeted):
         batches: Batches,
         hardware: Hardware,
         tuning: bool,
+        teacher: nn.Module | None = None,
     ) -> None:
         super().__init__(network, batches, hardware)
         self.description, self.subsets, self.tuning = description, subsets, tuning
+        self.teacher = teacher and teacher.to(memory_format=torch.channels_last)
         self.loss = Loss.of(self.recipe, batches.changed_share)
         self.first_weights = self.weights() if self.recipe.keep else {}
         self.validated: Validation | None = None  # of the best weights, if this process made it
 
-    def loss_of(self, lesson: Batch | DistilledBatch) -> Tensor:
-        batch, wanted = lesson if isinstance(lesson, DistilledBatch) else (lesson, None)
+    def loss_of(self, batch: Batch) -> Tensor:
+        losses, wanted = [], {}
+        if self.teacher:
+            outputs = self.teacher(*batch.inputs())
+            wanted = {name: one.detach() for name, one in named(outputs, self.teacher).items()}
+            if self.teacher.training:  # it learns from the labels beside its student
+                losses.append(self._against_labels(outputs, batch))
+        batch, wanted = self.echo((batch, wanted), self.state.steps)
         outputs = self.network(*batch.inputs())
-        loss = self._against_labels(outputs, batch)
-        if wanted is None:
-            return loss
-        return loss + self.recipe.distil * imitation_loss(named(outputs, self.network), wanted)
+        losses.append(self._against_labels(outputs, batch))
+        if wanted:
+            losses.append(self.recipe.distil * imitation_loss(named(outputs, self.network), wanted))
+        return torch.stack(losses).sum()
 
     def _against_labels(self, outputs: Outputs, batch: Batch) -> Tensor:
         if custom := custom_loss(self.network, self.recipe):

@@ -13,10 +13,7 @@ from roofdiff.inference.description import PART_SHARE
 
 RECIPES = Path(__file__).with_name("recipes")
 DESCRIPTIVE = {"terms", "known_failures"}  # settings that describe a model, and do not shape it
-ADDITION_DEPTH = (
-    0.18,
-    0.45,
-)  # the least and the most of a building's length that a synthetic part takes
+ADDITION_DEPTH = 0.18, 0.45  # the least and most of a building's length that a synthetic one takes
 THRESHOLDS = (0.5, 0.4, 0.6, 0.3, 0.7, 0.2, 0.8)
 LOSSES = "cross-entropy+dice", "cross-entropy", "weighted-cross-entropy", "own"
 CROP_SETTINGS = {
@@ -82,6 +79,7 @@ class Recipe(Strict):
     sampling: Literal["random", "tiles"] = "random"
     crop: Annotated[int, Field(ge=32, multiple_of=32)] = 128
     batch: Count = 16
+    echo: Annotated[int, Field(ge=1, le=16)] = 1  # how many times each crop is used, on average
     on_change: Share = 0.5
     on_mistakes: Share = 0
     same_image: Share = 0.04
@@ -109,7 +107,8 @@ class Recipe(Strict):
     class_weights: tuple[Positive, Positive] | None = None  # changed, unchanged
     gap_weight: Annotated[float, Field(ge=0, le=100)] = 0
     small_weight: Annotated[float, Field(ge=1, le=100)] = 1
-    distil: Annotated[float, Field(ge=0, le=100)] = 0  # the weight of imitating the start
+    distil: Annotated[float, Field(ge=0, le=100)] = 0  # the weight of imitating the teacher
+    teacher: Literal["start", "dinov2"] = "start"
     roofs_weight: Annotated[float, Field(ge=0, le=100)] = 0.5
     optimiser: Literal["muon", "sgd", "adam"] = "muon"
     schedule: Literal["trapezoid", "linear", "constant"] = "trapezoid"

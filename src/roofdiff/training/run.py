@@ -22,7 +22,6 @@ from roofdiff.training.data.corpus import Listing, Subset, gather
 from roofdiff.training.data.hard_examples import find_hard_examples
 from roofdiff.training.data.sampling import Batches
 from roofdiff.training.data.sources import Sources
-from roofdiff.training.distillation import DistilledBatches
 from roofdiff.training.export.model_file import export
 from roofdiff.training.export.prescreen import (
     export_prescreen,
@@ -40,7 +39,7 @@ from roofdiff.training.initialisation import (
 )
 from roofdiff.training.learner import Learner
 from roofdiff.training.loop import fit
-from roofdiff.training.prescreen import PrescreenBatches, PrescreenLearner
+from roofdiff.training.prescreen import PrescreenLearner, prescreen_recipe
 from roofdiff.training.provenance import provenance
 from roofdiff.training.pruning import PRUNING_BATCHES, prune
 from roofdiff.training.recipe import DESCRIPTIVE, Recipe
@@ -71,7 +70,8 @@ def run(
     hardware = Hardware.chosen(device, recipe.devices, reporter)
     results = _results_in(Path(output).expanduser(), reporter)
     with claim(output, results, overwrite) as space:
-        network, recipe, parent, wider = starting_point(recipe, start_from)
+        start = starting_point(recipe, start_from)
+        network, recipe, parent, wider = start.network, start.recipe, start.parent, start.wider
         listings = sources.listings(recipe, start_from)
         recipe = _at_native_size(recipe, listings[0]) if recipe.native_pixels else recipe
         subsets = gather(listings, recipe, reporter)
@@ -93,12 +93,12 @@ def run(
         if start_from and recipe.on_mistakes:
             hard = find_hard_examples(start_from, subsets, checkpoint.with_suffix(".npz"), reporter)
         earlier = Model.load(start_from) if start_from else None
-        data = subsets, recipe, cache, hard
-        batches = DistilledBatches(earlier, *data) if earlier and recipe.distil else Batches(*data)
+        batches = Batches(subsets, recipe, cache, hard)
         if wider:
             reporter.note("Pruning")
             prune(wider, network, [batches.batch(n).inputs() for n in range(PRUNING_BATCHES)])
-        learner = Learner(network, description, subsets, batches, hardware, bool(parent))
+        teacher = start.teacher()
+        learner = Learner(network, description, subsets, batches, hardware, bool(parent), teacher)
         metrics.reserve(space)
         fit(learner, checkpoint, "Training", reporter, space.folder)
         plot_training(learner.state.losses, learner.state.history, space.staging / metrics.PLOT)
@@ -112,7 +112,7 @@ def run(
             network, description, batches, subsets, path, earlier, int8, learner.validated
         )
         if recipe.look_steps and not prescreen:
-            lessons = PrescreenBatches(subsets, recipe, cache, model)
+            lessons = Batches(subsets, prescreen_recipe(recipe), cache)
             student = PrescreenLearner(network, lessons, hardware)
             fit(student, checkpoint.with_suffix(".look"), "Training the first look", reporter)
             prescreen = export_prescreen(

@@ -6,6 +6,7 @@ from collections.abc import Iterator, Sequence
 from functools import cached_property
 from typing import Any, NamedTuple
 
+import cv2
 import numpy as np
 import torch
 from numpy.random import Generator
@@ -42,13 +43,17 @@ class Batch(NamedTuple):
     check: LayerCheck[Tensor] | None = None  # for a network that reads footprint layers
 
     def dates(self) -> tuple[Tensor, Tensor]:
-        """Before and after, as a network takes them."""
-        before, after = (self.images[:, date].permute(0, 3, 1, 2) / 255 for date in range(2))
-        return before, after
+        return as_dates(self.images)
 
     def inputs(self) -> tuple[Tensor, ...]:
         """Return the network's arguments: both images, and the footprint layer if it reads one."""
         return (*self.dates(), self.check.layer) if self.check else self.dates()
+
+
+def as_dates(images: Tensor) -> tuple[Tensor, Tensor]:
+    """Return the before and the after images of a batch, as a network takes them."""
+    before, after = (images[:, date].permute(0, 3, 1, 2) / 255 for date in range(2))
+    return before, after
 
 
 class Batches(IterableDataset[Batch]):
@@ -74,18 +79,13 @@ class Batches(IterableDataset[Batch]):
         changed_m2 = sum(p.changed_m2 for p in pairs) or sum(p.marked_m2 for p in pairs)
         return changed_m2 / sum(pair.area_m2 for pair in pairs)
 
-    def __iter__(self) -> Iterator[Any]:
-        return map(self.lesson, self.steps())
-
-    def lesson(self, step: int) -> Any:
-        """What the learner is given for a step. A loader's workers make it."""
-        return self.batch(step)
-
-    def steps(self) -> Iterator[int]:
-        """The steps whose batches this worker makes."""
-        worker = get_worker_info()
-        offset, stride = (worker.id, worker.num_workers) if worker else (0, 1)
-        return itertools.count(self.first_step + offset, stride)
+    def __iter__(self) -> Iterator[Batch]:
+        """Yield each step's batch or, in a data loader's worker, that worker's share of them."""
+        offset, stride = 0, 1
+        if worker := get_worker_info():
+            offset, stride = worker.id, worker.num_workers
+            cv2.setNumThreads(1)  # the other workers have the other cores
+        return map(self.batch, itertools.count(self.first_step + offset, stride))
 
     def batch(self, step: int) -> Batch:
         """This process's share of the step's crops."""
@@ -143,7 +143,7 @@ class Batches(IterableDataset[Batch]):
             else:
                 crop.images[:] = reroofed(rng, crop.images[0], crop.roofs[0] > 0.5)
         other = self._open_ground(rng)
-        synthetic_pairs.from_footprints(rng, crop, other, recipe.shift, recipe.lean)
+        synthetic_pairs.from_footprints(rng, crop, other, recipe)
         return crop
 
     def _open_ground(self, rng: Generator) -> Crop:

@@ -19,19 +19,22 @@ from roofdiff.imagery.pixels import Image, jpeg
 from roofdiff.training.data.cache import Cache
 from roofdiff.training.data.corpus import Subset, list_folders
 from roofdiff.training.data.sampling import Batches
+from roofdiff.training.distillation import BACKBONE
 from roofdiff.training.hardware import Hardware
 from roofdiff.training.labelling.decisions import roof_classes
-from roofdiff.training.labelling.fitting import CROP, fit_teacher
-from roofdiff.training.labelling.teacher import BACKBONE, Teacher
-from roofdiff.training.recipe import Recipe
+from roofdiff.training.labelling.teacher import Teacher
+from roofdiff.training.loop import fit
+from roofdiff.training.recipe import Budget, Recipe
 
-RECIPE = Recipe(crop=CROP, interpolation="cubic", relight=0.7, rate=3e-3)
+RECIPE = Recipe(
+    crop=256, batch=8, echo=3, interpolation="cubic", weather=0.15, gap_weight=3, rate=1e-3
+)
 PARTS, RECORD = ("A", "B", "roofs", "preview"), "labels.json"
 PREVIEW_COLOURS = {"standing": (255, 0, 255), "new": (0, 200, 255), "demolished": (255, 90, 30)}
 
 
 def taught(
-    roofs: Sequence[StrPath], crops: int, scratch: Path, hardware: Hardware, reporter: Reporter
+    roofs: Sequence[StrPath], steps: int, scratch: Path, hardware: Hardware, reporter: Reporter
 ) -> Teacher:
     """Return a teacher that is fitted to these folders of footprint tiles."""
     subsets = []
@@ -47,7 +50,11 @@ def taught(
         subsets.append(Subset(listing.name, folder, tiles, [], [], footprints=True))
     if not any(subset.folder.weight for subset in subsets):
         raise RoofdiffError("`roofs`", "show no building", "Give tiles whose masks mark some.")
-    return fit_teacher(Batches(subsets, RECIPE, Cache(scratch, False)), crops, hardware, reporter)
+    recipe = RECIPE.model_copy(update={"budget": Budget(steps=steps)})
+    teacher = Teacher(Batches(subsets, recipe, Cache(scratch / "decoded", False)), hardware)
+    fit(teacher, scratch / "teacher.ckpt", "Fitting the teacher", reporter)
+    teacher.finish()
+    return teacher.to(hardware.device)
 
 
 def label_pair(

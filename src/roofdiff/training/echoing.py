@@ -1,0 +1,54 @@
+"""Data echoing (Choi et al., 2019): reusing recent batches, which a GPU needs faster than CPUs can
+make them. Each reuse is rotated, mirrored and recoloured anew.
+"""
+
+from collections import deque
+from collections.abc import Callable
+from functools import partial
+from typing import Any, Generic, TypeVar
+
+import numpy as np
+import torch
+from torch import Tensor
+
+Lesson = TypeVar("Lesson")  # tensors of square crops, in any nesting of tuples and dictionaries
+
+KEPT_BATCHES = 64
+GAMMA_SPREAD, GAIN_SPREAD = 0.1, 0.04  # standard deviations of their logarithms
+
+
+class Echo(Generic[Lesson]):
+    def __init__(self, uses: int) -> None:
+        self.uses, self.recent = uses, deque[Lesson](maxlen=KEPT_BATCHES)
+
+    def __call__(self, lesson: Lesson, step: int) -> Lesson:
+        """Return the lesson joined with `uses - 1` recent ones."""
+        if self.uses == 1:
+            return lesson
+        self.recent.append(lesson)
+        draws = np.random.default_rng(step).integers((len(self.recent), 8), size=(self.uses - 1, 2))
+        echoes = [_mapped(partial(_varied, view), self.recent[i]) for i, view in draws.tolist()]
+        joined: Lesson = _mapped(lambda *parts: torch.cat(parts), lesson, *echoes)
+        return joined
+
+
+def _varied(view: int, crops: Tensor) -> Tensor:
+    """Return the crops in one of a square's eight views. Images are 8-bit, with RGB last."""
+    is_image = crops.dtype == torch.uint8
+    axes = (-3, -2) if is_image else (-2, -1)
+    crops = (crops.flip(axes[0]) if view >= 4 else crops).rot90(view, axes)
+    if not is_image:
+        return crops
+    noise = torch.randn(*crops.shape[:-3], 1, 1, 4, device=crops.device)
+    gamma, gain = (GAMMA_SPREAD * noise[..., :1]).exp(), (GAIN_SPREAD * noise[..., 1:]).exp()
+    return (255 * gain * (crops / 255) ** gamma).round().clamp(max=255).byte()
+
+
+def _mapped(function: Callable[..., Tensor], first: Any, *others: Any) -> Any:
+    """Apply the function to the tensors that have the same place in each of the nested values."""
+    if isinstance(first, dict):
+        return {k: _mapped(function, v, *(one[k] for one in others)) for k, v in first.items()}
+    if isinstance(first, tuple):
+        fields = [_mapped(function, *parts) for parts in zip(first, *others, strict=True)]
+        return getattr(first, "_make", tuple)(fields)
+    return None if first is None else function(first, *others)
