@@ -84,7 +84,7 @@ class Batches(IterableDataset[Batch]):
         offset, stride = 0, 1
         if worker := get_worker_info():
             offset, stride = worker.id, worker.num_workers
-            cv2.setNumThreads(1)  # the other workers have the other cores
+            cv2.setNumThreads(0)  # no threads; with 1, it would try to stop those lost in the fork
         return map(self.batch, itertools.count(self.first_step + offset, stride))
 
     def batch(self, step: int) -> Batch:

@@ -78,7 +78,7 @@ class TorchPredictor:
 
     def __call__(self, before: Image, after: Image) -> Probabilities:
         device, outputs = next(self.network.parameters()).device, self.description.outputs
-        images = (torch.from_numpy(as_batch(image)).to(device) for image in (before, after))
+        images = (torch.from_numpy(as_batch(image).copy()).to(device) for image in (before, after))
         with torch.no_grad():
             batches = Deployed(self.network, outputs)(*images)
         return Maps(**{name: b[0].cpu().numpy() for name, b in zip(outputs, batches, strict=True)})
