@@ -36,8 +36,9 @@ class _Dinov2Encoder(nn.Module):
     def __init__(self, resnet: Any) -> None:
         super().__init__()
         self.resnet = resnet
-        self.dinov2: Any = imagenet_model(BACKBONE, True, dynamic_img_size=True)
-        features, (fine, middle, coarse) = len(LAYERS) * self.dinov2.embed_dim, resnet.channels
+        dinov2: Any = imagenet_model(BACKBONE, True, dynamic_img_size=True)
+        self.dinov2, features = dinov2, len(LAYERS) * dinov2.embed_dim
+        fine, middle, coarse = resnet.channels
         self.links = nn.ModuleList(
             [
                 nn.Sequential(nn.Conv2d(features, 4 * fine, 1), nn.PixelShuffle(2), _norm(fine)),
