@@ -112,7 +112,7 @@ def test_a_roof_in_one_image_is_a_change_unless_the_pair_is_declared_unchanged(
 
 @pytest.mark.usefixtures("small_dinov2")
 def test_label_writes_a_dataset_that_train_reads(tmp_path, monkeypatch):
-    small = labelling.RECIPE.model_copy(update={"crop": 96, "batch": 2, "echo": 2})
+    small = labelling.RECIPE.model_copy(update={"crop": 96})
     monkeypatch.setattr(labelling, "RECIPE", small)
     save_plain(tmp_path / "roofs/image/0.png", built(ground(SHAPE), HOUSES))
     save_plain(tmp_path / "roofs/label/0.png", built(NOTHING, HOUSES, 255).astype(np.uint8))

@@ -35,7 +35,7 @@ def label(
         changed: A text file with the name of each pair in which buildings changed. The other pairs
             are declared unchanged. Without it, the teacher looks for change in every pair.
         pixel_size: Metres per pixel, for pairs with no CRS.
-        steps: How many steps the teacher trains for. On a GPU, give a few thousand.
+        steps: How many steps the teacher trains for. On a GPU, give about 1,200.
         device: "cpu", "cuda", or "auto" for a GPU if one works.
         overwrite: Whether to replace finished results in `output`.
         progress: True for bars on standard error, a callback that takes events, or a `Reporter`.

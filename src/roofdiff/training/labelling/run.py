@@ -26,9 +26,8 @@ from roofdiff.training.labelling.teacher import Teacher
 from roofdiff.training.loop import fit
 from roofdiff.training.recipe import Budget, Recipe
 
-RECIPE = Recipe(
-    crop=256, batch=8, echo=3, interpolation="cubic", weather=0.15, gap_weight=3, rate=1e-3
-)
+RECIPE = Recipe(crop=192, interpolation="cubic", weather=0.15, gap_weight=3, rate=1e-3)
+BATCH = {"cpu": 4, "cuda": 32}  # crops in a step
 PARTS, RECORD = ("A", "B", "roofs", "preview"), "labels.json"
 PREVIEW_COLOURS = {"standing": (255, 0, 255), "new": (0, 200, 255), "demolished": (255, 90, 30)}
 
@@ -50,7 +49,9 @@ def taught(
         subsets.append(Subset(listing.name, folder, tiles, [], [], footprints=True))
     if not any(subset.folder.weight for subset in subsets):
         raise RoofdiffError("`roofs`", "show no building", "Give tiles whose masks mark some.")
-    recipe = RECIPE.model_copy(update={"budget": Budget(steps=steps)})
+    recipe = RECIPE.model_copy(
+        update={"budget": Budget(steps=steps), "batch": BATCH[hardware.device]}
+    )
     teacher = Teacher(Batches(subsets, recipe, Cache(scratch / "decoded", False)), hardware)
     fit(teacher, scratch / "teacher.ckpt", "Fitting the teacher", reporter)
     teacher.finish()

@@ -28,7 +28,6 @@ class Teacher(Budgeted):
         super().__init__(with_dinov2(load_weights(START)[0]), batches, hardware)
 
     def loss_of(self, batch: Batch) -> Tensor:
-        batch = self.echo(batch, self.state.steps)
         logits = self.network.segment(batch.dates()[0])["roofs"]
         return segmentation_loss(logits.float(), batch.roofs[:, :1], batch.roofs_weight[:, :1])
 
