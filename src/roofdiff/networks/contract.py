@@ -1,13 +1,11 @@
 """Normalising a network's outputs, which published code returns as a tensor, list or dictionary."""
 
 from collections.abc import Sequence
-from typing import Literal
 
 from torch import Tensor, nn
 from torch.nn.functional import binary_cross_entropy_with_logits
 
 Outputs = Tensor | Sequence[Tensor] | dict[str, Tensor]
-Channels = Literal["classes", "directions"]  # no change and change; or new and demolished
 
 AUXILIARY = "auxiliary"  # name prefix of auxiliary change outputs, used only in training
 

@@ -90,7 +90,7 @@ def _same_inputs(earlier: SavedRun, imagery: Imagery, record: Record) -> bool:
         return False
     if _layer_digest(earlier.record) != _layer_digest(record):
         return False
-    same = shows_the_same(imagery, earlier.record.glimpses, earlier.layout.working)
+    same = shows_the_same(imagery, earlier.record.image_hashes, earlier.layout.working)
     if same is not None:
         return same
     # With no usable hash, rely on the stated dates, or on the same files being unmodified.

@@ -93,7 +93,7 @@ class SavedRun:
                 Imagery(later, self.layout),
                 FootprintsOnly(footprints=self.footprints),
             )
-        if shows_the_same(imagery, record.glimpses, self.layout.working) is False:
+        if shows_the_same(imagery, record.image_hashes, self.layout.working) is False:
             given = ", ".join(scene.name for scene in imagery.scenes)
             fix = "Pass the imagery that `detect` compared as `before` and `after`."
             raise RoofdiffError(self.folder, f"was made from imagery other than {given}", fix)

@@ -167,7 +167,7 @@ class Record(BaseModel):
     settings: Settings
     versions: dict[str, str]
     correction: StoredCorrection | None
-    glimpses: list[ImageHash] = []  # perceptual hashes; released files fix this key
+    image_hashes: list[ImageHash] = Field(default=[], alias="glimpses")  # its key in run.json
     footprints: FootprintFacts | None = None
     parcel_unit_m: float | None = None  # the unit of the parcels' CRS, if that is a local one
     permits: PermitFacts | None = None

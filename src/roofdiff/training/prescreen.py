@@ -64,6 +64,7 @@ class PrescreenLearner(Budgeted):
             terms=model.terms,
             outputs=tuple(name for name in model.outputs if name != "roofs"),
             pixel_sizes=PixelSizes(size, size, size),
+            precision="int8",
             training=self.finish(),
         )
 

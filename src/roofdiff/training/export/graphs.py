@@ -63,6 +63,15 @@ def in_float(
     return graph, error
 
 
+def exported(
+    network: nn.Module, description: Description, samples: list[Images], path: Path
+) -> Model:
+    """Write the network in the description's precision, and return it loaded."""
+    graph, _ = in_float(network, description, samples, path)
+    graph = in_int8(graph, samples, path) if description.precision == "int8" else graph
+    return saved(graph, description, path)
+
+
 def saved(graph: onnx.ModelProto, description: Description, path: Path) -> Model:
     """Write a model file, and load it as `detect` would."""
     _set_metadata(graph, description.as_metadata())

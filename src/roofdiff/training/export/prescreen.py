@@ -19,14 +19,7 @@ from roofdiff.inference.description import PRESCREEN_KEY, Description
 from roofdiff.inference.model import Model
 from roofdiff.training.data.corpus import Subset
 from roofdiff.training.data.sampling import Batches
-from roofdiff.training.export.graphs import (
-    calibration_samples,
-    in_float,
-    in_int8,
-    pack,
-    quiet,
-    saved,
-)
+from roofdiff.training.export.graphs import calibration_samples, exported, pack, quiet, saved
 from roofdiff.training.prescreen import PRESCREEN_CROP
 from roofdiff.training.validation import PlaceScore, Validation
 
@@ -58,8 +51,7 @@ def export_prescreen(
     """Write the distilled prescreening network to `path` in int8, and return it loaded."""
     size = PRESCREEN_CROP, PRESCREEN_CROP * batches.recipe.batch // batches.recipe.devices
     samples = [(shrunk(a, size), shrunk(b, size)) for a, b in calibration_samples(batches, True)]
-    graph = in_int8(in_float(network, prescreen, samples, path)[0], samples, path)
-    return saved(graph, prescreen.model_copy(update={"precision": "int8"}), path)
+    return exported(network, prescreen, samples, path)
 
 
 def with_prescreen(

@@ -11,7 +11,7 @@ from roofdiff.inference.model import Model
 from roofdiff.training.data.corpus import Subset
 from roofdiff.training.data.sampling import Batches
 from roofdiff.training.export.deployed import LayerChecker, RoofFinder
-from roofdiff.training.export.graphs import calibration_samples, in_float, in_int8, saved
+from roofdiff.training.export.graphs import calibration_samples, exported, saved
 from roofdiff.training.layer_validation import calibrated
 
 
@@ -25,20 +25,18 @@ def single_image_networks(
 ) -> Iterator[Model]:
     """Yield the roof model and any layer model, as the network allows. Overwrites `path`."""
 
-    def exported(part: RoofFinder) -> Model:
+    def written(part: RoofFinder) -> Model:
         description = part.describe(model)
-        samples = list(calibration_samples(batches, model.local, description.task == "layer"))
-        graph, _ = in_float(part, description, samples, path)
-        graph = in_int8(graph, samples, path) if model.precision == "int8" else graph
-        return saved(graph, description, path)
+        samples = calibration_samples(batches, model.local, description.task == "layer")
+        return exported(part, description, list(samples), path)
 
     if "roofs" not in model.outputs:
         return
     if parent and batches.recipe.keep_one_date:
         yield from (Model.load(parent.source, task=task) for task in TASK_KEYS)
         return
-    yield exported(RoofFinder(network))
+    yield written(RoofFinder(network))
     if batches.recipe.reads_layer and any(pair.has_roofs for pair in batches.places.pairs):
-        checker = exported(LayerChecker(network))
+        checker = written(LayerChecker(network))
         description = calibrated(checker, subsets, batches)
         yield saved(onnx.load_from_string(checker.graph), description, path)
