@@ -68,7 +68,7 @@ def metrics(trained):
 def test_it_asks_what_it_cannot_tell_and_then_trains_and_detects(train, pair, detect):
     with pytest.raises(RoofdiffError, match=r"fails on a pair .*input_size"):
         train("Published")
-    with pytest.raises(RoofdiffError, match="could mean two things"):
+    with pytest.raises(RoofdiffError, match="does not declare their meaning"):
         train("Published", options={"input_size": 64})
     notes = []
     trained = train(

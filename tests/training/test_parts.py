@@ -37,7 +37,7 @@ def test_shipped_recipes_are_valid_and_take_overrides(name):
         ("batsh = 4", "batsh: Extra inputs"),
         ("crop = 100", "crop: .*multiple of 32"),
         ("budget = { steps = 1, minutes = 1 }", "exactly one"),
-        ("folders = [{ path = 'a', weight = 1 }, { path = 'b' }]", "every folder"),
+        ("folders = [{ path = 'a', weight = 1 }, { path = 'b' }]", "every training folder"),
         ("batch: 4", "not TOML"),
     ],
 )

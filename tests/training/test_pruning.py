@@ -77,7 +77,7 @@ def test_only_a_narrower_network_with_the_same_layers_is_pruned():
     assert starting_point(load_recipe("quick", {"options": NARROWER}), "open").wider
     assert not is_narrower(build("roofnet", False), build("roofnet", False))
     for options in ({"widths": (16, 64, 64)}, NARROWER | {"blocks": (1, 1, 2)}):
-        with pytest.raises(RoofdiffError, match="has layers of other sizes"):
+        with pytest.raises(RoofdiffError, match="has layers whose sizes differ"):
             starting_point(load_recipe("quick", {"options": options}), "open")
     with pytest.raises(RoofdiffError, match="at most"):
         build("roofnet", False, {"stage_widths": (96, 128, 256)})

@@ -246,7 +246,7 @@ def test_roof_labels_do_not_count_against_prescreening(tmp_path):
 
 
 def test_a_first_look_that_would_save_nothing_is_refused_before_training(setup, toy, tmp_path):
-    with pytest.raises(roofdiff.RoofdiffError, match="too fine for a first look"):
+    with pytest.raises(roofdiff.RoofdiffError, match="too fine a resolution"):
         roofdiff.train(setup[0], tmp_path, recipe=setup[1], first_look=toy, steps=10**6)
 
 

@@ -29,13 +29,13 @@ def label(
     """Label the roofs in image pairs with a large teacher network, and write them as a dataset.
 
     Args:
-        pairs: A folder with the earlier images in `A` and the later ones in `B`.
+        pairs: A folder with the before images in `A` and the after images in `B`.
         roofs: Folders of footprint tiles, from which the teacher learns what a roof is.
         output: The folder to write into.
         changed: A text file with the name of each pair in which buildings changed. The other pairs
             are declared unchanged. Without it, the teacher looks for change in every pair.
-        pixel_size: Metres per pixel, for pairs with no CRS.
-        steps: How many steps the teacher trains for. On a GPU, give about 1,200.
+        pixel_size: The resolution (GSD) in m/pixel, for non-georeferenced images.
+        steps: How many steps the teacher trains for. On a GPU, use about 1,200.
         device: "cpu", "cuda", or "auto" for a GPU if one works.
         overwrite: Whether to replace finished results in `output`.
         progress: True for bars on standard error, a callback that takes events, or a `Reporter`.

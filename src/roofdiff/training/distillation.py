@@ -26,7 +26,9 @@ INITIAL_GAIN = 0.2  # of DINOv2's features, so that they do not upset the traine
 def with_dinov2(network: nn.Module) -> RoofNet:
     """Return a copy of a roofnet, whose encoder adds DINOv2's features to its own."""
     if not isinstance(network, RoofNet):
-        raise RoofdiffError("teacher", "dinov2 can teach only a roofnet", "Remove the setting.")
+        raise RoofdiffError(
+            "teacher", "dinov2 works only with the network roofnet", "Remove the setting."
+        )
     teacher: Any = copy.deepcopy(network)
     teacher.encoder = _Dinov2Encoder(teacher.encoder)
     return teacher  # type: ignore[no-any-return]

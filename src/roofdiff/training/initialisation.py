@@ -54,7 +54,9 @@ def starting_point(recipe: Recipe, start_from: StrPath | None) -> Start:
     if side := getattr(network, "input_size", None):
         if side not in range(64, 4097, 32):
             cause = f"has an input_size of {side}"
-            raise RoofdiffError(recipe.network, cause, "Give a multiple of 32, from 64 to 4096.")
+            raise RoofdiffError(
+                recipe.network, cause, "Set it to a multiple of 32, from 64 to 4096."
+            )
         recipe = recipe.model_copy(update={"crop": side})
     custom_loss(network, recipe)  # an unknown loss stops the run before training
     return Start(network, recipe, parent, trained)
@@ -65,7 +67,7 @@ def _first_weights(recipe: Recipe, start_from: StrPath | None) -> Start:
     if start_from is None:
         for setting in filter(dict(recipe).get, ("on_mistakes", "distil")):
             cause = "needs a model to start from"
-            raise RoofdiffError(setting, cause, "Give `start_from`, or remove the setting.")
+            raise RoofdiffError(setting, cause, "Pass `start_from`, or remove the setting.")
         return Start(build(recipe.network, recipe.pretrained, recipe.options), recipe)
     stated = recipe.model_fields_set
     network, parent = load_weights(start_from, recipe.network if "network" in stated else None)
@@ -91,7 +93,9 @@ def _inherit(parent: nn.Module, network: nn.Module, name: StrPath) -> None:
         network.load_state_dict(parent.state_dict(), strict=False)
     except RuntimeError as error:
         fix = "Omit `options`. A roofnet can be made narrower, if it keeps the same layers."
-        raise RoofdiffError(name, "has layers of other sizes", fix) from error
+        raise RoofdiffError(
+            name, "has layers whose sizes differ from these options", fix
+        ) from error
 
 
 def keeps_single_image_networks(
@@ -161,36 +165,41 @@ def _output_shapes(network: nn.Module, recipe: Recipe) -> dict[str, tuple[int, .
         shapes = {name: tuple(logits[name].shape) for name in CHANNELS if name in logits}
     except Exception as error:  # a user's network may raise anything
         cause = f"fails on a pair of {size[1]} × {size[0]} pixels ({type(error).__name__}: {error})"
-        fix = "If it takes one size alone, declare it, as with `options={'input_size': 256}`."
+        fix = (
+            "If it accepts only one image size, declare that size, "
+            "as with `options={'input_size': 256}`."
+        )
         raise RoofdiffError(recipe.network, cause, fix) from error
     network.train()
     allowed: dict[str, list[tuple[int, ...]]]
     allowed = {name: [(1, count, *size) for count in counts] for name, counts in CHANNELS.items()}
     if "change" not in shapes or any(shape not in allowed[name] for name, shape in shapes.items()):
-        cause = f"gives logits of shapes {shapes} for images of shape {(1, 3, *size)}"
+        cause = f"returns logits of shapes {shapes} for images of shape {(1, 3, *size)}"
         raise RoofdiffError(recipe.network, cause, "Return one or two channels at the input size.")
     if shapes["change"][1] == 2 and getattr(network, "channels", None) != "directions":
         fix = (
-            "Give `options={'channels': 'classes'}` if they are no change and change, or "
+            "Pass `options={'channels': 'classes'}` if they are no change and change, or "
             "`options={'channels': 'directions'}` if they are new and demolished."
         )
-        raise RoofdiffError(recipe.network, "gives two channels, which could mean two things", fix)
+        raise RoofdiffError(
+            recipe.network, "returns two channels, but does not declare their meaning", fix
+        )
     return shapes
 
 
 def custom_loss(network: nn.Module, recipe: Recipe) -> Callable[..., Tensor] | None:
     """Return the network's own loss or the user's, if the recipe names one; otherwise None."""
     if ":" in recipe.loss:
-        return imported(recipe.loss, "Give FILE.py:function, or module:function.")
+        return imported(recipe.loss, "Pass FILE.py:function, or module:function.")
     if recipe.loss == "own" and not hasattr(network, "loss"):
-        raise RoofdiffError(recipe.network, "has no method loss", "Name another in the recipe.")
+        raise RoofdiffError(recipe.network, "has no method loss", "Set another loss in the recipe.")
     return cast(Callable[..., Tensor], network.loss) if recipe.loss == "own" else None
 
 
 def for_roofs_alone(description: Description, parent: Description | None) -> Description:
     """Return the description for validating on roofs alone, with any parent's thresholds."""
     if "roofs" not in description.outputs:
-        cause = "sees no roofs, and footprints alone can validate nothing else"
-        raise RoofdiffError(description.network, cause, "Add a data set of labelled pairs.")
+        cause = "does not output building segmentation, so footprint tiles cannot validate it"
+        raise RoofdiffError(description.network, cause, "Add a dataset of labelled pairs.")
     rules = {"threshold", "calibration", "min_confidence"}
     return description.model_copy(update=parent.model_dump(include=rules) if parent else {})

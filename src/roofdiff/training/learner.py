@@ -99,7 +99,7 @@ class Budgeted(LightningModule):
         if not get_total_norm(one for one in tensors if one.is_floating_point()).isfinite():
             cause = f"is not finite at step {self.state.steps + 1}, in {self.hardware.precision}"
             fix = (
-                "Lower the recipe's rate, or check your network and loss. "
+                "Lower the recipe's learning rate, or check your network and loss. "
                 "The last checkpoint is kept."
             )
             raise RoofdiffError(subject, cause, fix)

@@ -30,7 +30,7 @@ Threshold = Annotated[float, Field(ge=0.01, le=1)]
 
 def _known_loss(name: str) -> str:
     if name not in LOSSES and ":" not in name:
-        raise ValueError(f"give FILE.py:function, or one of {', '.join(LOSSES)}")
+        raise ValueError(f"use FILE.py:function, or one of {', '.join(LOSSES)}")
     return name
 
 
@@ -56,7 +56,7 @@ class Budget(Strict):
     @model_validator(mode="after")
     def _exactly_one(self) -> Self:
         if len(self.model_dump(exclude_none=True)) != 1:
-            raise ValueError("give exactly one of steps, epochs and minutes")
+            raise ValueError("set exactly one of steps, epochs and minutes")
         return self
 
 
@@ -145,11 +145,13 @@ class Recipe(Strict):
     def _consistent(self) -> Self:
         sizes = self.pixel_sizes
         if not 0 < sizes.finest <= sizes.preferred <= sizes.coarsest:
-            raise ValueError("pixel_sizes must hold 0 < finest <= preferred <= coarsest")
+            raise ValueError("pixel_sizes must satisfy 0 < finest <= preferred <= coarsest")
         if len({f.weight is None for f in self.folders if f.use != "validation"}) > 1:
-            raise ValueError("give a weight to every folder that is trained on, or to none")
+            raise ValueError("set a weight for every training folder, or for none")
         if self.batch % self.devices:
-            raise ValueError("batch must be a multiple of devices, which share it")
+            raise ValueError(
+                "batch must be a multiple of devices, because the devices share each batch"
+            )
         if self.finish:
             if not self.finish_step or not self.finish.keys() <= CROP_SETTINGS:
                 raise ValueError(f"finish needs finish_step, and takes {sorted(CROP_SETTINGS)}")
@@ -190,13 +192,13 @@ def load_recipe(recipe: StrPath, changes: dict[str, Any]) -> Recipe:
             changes = changes | {"options": options | dict(changes.get("options", {}))}
         return Recipe.model_validate(settings | changes)
     except OSError as error:
-        fix = f"Give a TOML file, or one of: {', '.join(names)}."
+        fix = f"Pass a TOML file, or one of: {', '.join(names)}."
         raise RoofdiffError(path, str(error.strerror), fix) from error
     except ValidationError as error:
         faults = "; ".join(f"{'.'.join(map(str, e['loc']))}: {e['msg']}" for e in error.errors())
-        fix = "Correct the recipe or the option; docs/training.md lists the settings."
+        fix = "Correct the recipe or the option; docs/reference/recipes.md lists the settings."
         raise RoofdiffError(recipe, faults.lstrip(": "), fix) from error
     except ValueError as error:
         raise RoofdiffError(
-            path, f"is not TOML ({error})", "Correct it; save it as UTF-8."
+            path, f"is not TOML ({error})", "Correct it, and save it as UTF-8."
         ) from error

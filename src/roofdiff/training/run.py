@@ -87,7 +87,7 @@ def run(
         checkpoint = space.scratch / f"{_fingerprint(wider or network, recipe, subsets)}.ckpt"
         if not overwrite and set(space.scratch.glob("*.ckpt")) - {checkpoint}:
             cause = "holds an interrupted run with other data or settings"
-            fix = "Repeat its command, or give `overwrite=True` to drop it."
+            fix = "Repeat its command, or pass `overwrite=True` to discard it."
             raise RoofdiffError(output, cause, fix)
         cache, hard = Cache(space.staging / "decoded", description.min_max), None
         if start_from and recipe.on_mistakes:
@@ -107,14 +107,19 @@ def run(
         description = description.model_copy(update={"training": training})
 
         path = space.staging / MODEL_FILE
-        reporter.note("Exporting, quantising and scoring again")
+        reporter.note("Exporting, quantising and validating the model")
         model, scores = export(
             network, description, batches, subsets, path, earlier, int8, learner.validated
         )
         if recipe.look_steps and not prescreen:
             lessons = Batches(subsets, prescreen_recipe(recipe), cache)
             student = PrescreenLearner(network, lessons, hardware)
-            fit(student, checkpoint.with_suffix(".look"), "Training the first look", reporter)
+            fit(
+                student,
+                checkpoint.with_suffix(".look"),
+                "Training the prescreening model",
+                reporter,
+            )
             prescreen = export_prescreen(
                 student.network, student.describe(description), lessons, path
             )
@@ -131,7 +136,10 @@ def _results_in(folder: Path, reporter: Reporter) -> Results:
     """Return the files to publish, which include the model card unless the user has a README."""
     card = folder / CARD_FILE
     if card.is_file() and CARD_MARK not in card.read_text("utf-8", errors="replace"):
-        reporter.note(f"{card} is yours, and is kept. `roofdiff models` prints the model card.")
+        reporter.note(
+            f"{card} was not written by roofdiff, so it is kept. "
+            "`roofdiff models` prints the model card."
+        )
         return RESULTS
     return replace(RESULTS, files=(*RESULTS.files, CARD_FILE))
 

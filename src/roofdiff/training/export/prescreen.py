@@ -29,8 +29,8 @@ MIN_PIXEL_SIZE_RATIO = 1.5  # a finer prescreening model would cost about as muc
 
 def require_local(*models: Description) -> None:
     if any(not model.local or model.min_max for model in models):
-        cause = "works only between networks that see nearby pixels alone, such as roofnet"
-        raise RoofdiffError("A first look", cause, "Omit `first_look`, and the setting look_steps.")
+        cause = "needs networks whose output depends only on nearby pixels, such as roofnet"
+        raise RoofdiffError("Prescreening", cause, "Omit `first_look`, and the setting look_steps.")
 
 
 def load_prescreen(model: StrPath, description: Description) -> Model:
@@ -39,8 +39,8 @@ def load_prescreen(model: StrPath, description: Description) -> Model:
     require_local(description, prescreen.description)
     least = MIN_PIXEL_SIZE_RATIO * description.pixel_sizes.preferred
     if prescreen.description.pixel_sizes.preferred < least:
-        fix = f"Give a model that was trained for {least:g} m a pixel or more."
-        raise RoofdiffError(model, "is too fine for a first look", fix)
+        fix = f"Pass a model that was trained for {least:g} m/pixel or coarser."
+        raise RoofdiffError(model, "has too fine a resolution for prescreening", fix)
     return prescreen
 
 

@@ -39,7 +39,7 @@ def taught(
     subsets = []
     for listing in list_folders(roofs, RECIPE):
         if not listing.footprints:
-            fix = "Give folders that hold `image` and `label`, with masks of every building."
+            fix = "Pass folders that hold `image` and `label`, with masks of every building."
             raise RoofdiffError(listing.name, "is not a folder of footprint tiles", fix)
         tiles, faults = survey(listing.train, RECIPE.pixel_sizes, None, listing.name, reporter)
         refuse_faults(listing.name, faults)
@@ -48,12 +48,14 @@ def taught(
         folder = listing.folder.model_copy(update={"weight": weight})
         subsets.append(Subset(listing.name, folder, tiles, [], [], footprints=True))
     if not any(subset.folder.weight for subset in subsets):
-        raise RoofdiffError("`roofs`", "show no building", "Give tiles whose masks mark some.")
+        raise RoofdiffError(
+            "`roofs`", "show no building", "Pass tiles whose masks mark some buildings."
+        )
     recipe = RECIPE.model_copy(
         update={"budget": Budget(steps=steps), "batch": BATCH[hardware.device]}
     )
     teacher = Teacher(Batches(subsets, recipe, Cache(scratch / "decoded", False)), hardware)
-    fit(teacher, scratch / "teacher.ckpt", "Fitting the teacher", reporter)
+    fit(teacher, scratch / "teacher.ckpt", "Training the teacher", reporter)
     teacher.finish()
     return teacher.to(hardware.device)
 
