@@ -2,6 +2,7 @@
 
 import numpy as np
 import pytest
+import timm
 from support import box_on_map, built, ground, save, save_layer, save_pair, save_plain
 
 import roofdiff
@@ -15,7 +16,6 @@ from roofdiff.training.data.crops import Crop, grown
 from roofdiff.training.data.layer_edits import edited_layer, tree_or_shade
 from roofdiff.training.data.sources import Sources
 from roofdiff.training.export.weights import load_weights
-from roofdiff.training.labelling import run as labelling
 from roofdiff.training.labelling.decisions import roof_classes
 from roofdiff.training.recipe import Recipe
 
@@ -110,10 +110,15 @@ def test_a_roof_in_one_image_is_a_change_unless_the_pair_is_declared_unchanged(
     assert names == ["standing", expected, "unchanged", "unknown", "no building"]
 
 
-@pytest.mark.usefixtures("small_dinov2")
 def test_label_writes_a_dataset_that_train_reads(tmp_path, monkeypatch):
-    small = labelling.RECIPE.model_copy(update={"crop": 96})
-    monkeypatch.setattr(labelling, "RECIPE", small)
+    """The teacher's backbone is untrained here, so its head must learn from the colours."""
+    create = timm.create_model
+
+    def offline(name, pretrained, **options):
+        return create(name, pretrained=False, **options)
+
+    monkeypatch.setattr(timm, "create_model", offline)
+    monkeypatch.setattr("roofdiff.training.labelling.fitting.STEPS_PER_CROP", 30)
     save_plain(tmp_path / "roofs/image/0.png", built(ground(SHAPE), HOUSES))
     save_plain(tmp_path / "roofs/label/0.png", built(NOTHING, HOUSES, 255).astype(np.uint8))
     for name in ("built", "same"):
@@ -123,7 +128,7 @@ def test_label_writes_a_dataset_that_train_reads(tmp_path, monkeypatch):
     with pytest.raises(RoofdiffError, match="not in the folder: typo"):
         roofdiff.label(*arguments, changed=listing)
     listing.write_text("built.png\r\n", "utf-8-sig")
-    folder = roofdiff.label(*arguments, changed=listing, steps=30)
+    folder = roofdiff.label(*arguments, changed=listing, crops=2)
     changed, unchanged = (pair.read_label() for pair in Dataset.open(folder).pairs("all"))
     truth = built(NOTHING[:96, :128], HOUSES[:2], 1) > 0
     assert (changed.changed == truth).mean() > 0.97

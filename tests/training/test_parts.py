@@ -12,7 +12,6 @@ from roofdiff.training.data.corpus import gather, list_folders
 from roofdiff.training.data.sampling import Batch, Batches
 from roofdiff.training.initialisation import keeps_single_image_networks, starting_point
 from roofdiff.training.loss import Loss
-from roofdiff.training.muon import _orthogonalised
 from roofdiff.training.optimiser import optimiser_for, set_rate
 from roofdiff.training.recipe import RECIPES, Folder, Recipe, load_recipe
 
@@ -128,7 +127,7 @@ def test_an_epoch_of_a_paper_recipe_shows_each_patch_once_as_it_is(tmp_path):
 )
 def test_the_paper_recipes_are_as_published(name, kind, settings, epochs):
     recipe, network = load_recipe(name, {}), torch.nn.ModuleDict({"encoder": torch.nn.Linear(1, 1)})
-    set_rate(optimiser := optimiser_for([network], recipe, torch.float32), recipe, progress=0.75)
+    set_rate(optimiser := optimiser_for(network, recipe, torch.float32), recipe, progress=0.75)
     assert (type(optimiser), recipe.budget.epochs, recipe.batch) == (kind, epochs, 16)
     assert all(group.items() >= settings.items() for group in optimiser.param_groups)
 
@@ -234,11 +233,3 @@ def test_the_networks_for_single_images_pass_on_until_roofs_are_taught(
     _, recipe, parent, _ = starting_point(Recipe(**settings), start)
     subsets = gather(list_folders(folders, recipe), recipe, Reporter())
     assert keeps_single_image_networks(recipe, parent, subsets) == kept
-
-
-def test_muon_orthogonalises_padded_matrices_as_it_does_each_alone():
-    torch.manual_seed(0)
-    matrices = [torch.randn(shape) for shape in ((16, 48), (32, 12), (9, 9))]
-    for matrix, padded in zip(matrices, _orthogonalised(matrices, torch.float32), strict=True):
-        assert torch.allclose(padded, _orthogonalised([matrix], torch.float32)[0], atol=1e-3)
-        assert 0.6 < torch.linalg.svdvals(padded).median() < 1.2

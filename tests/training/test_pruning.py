@@ -13,7 +13,6 @@ from roofdiff.training.recipe import load_recipe
 
 NARROW = load_recipe("default", {}).options.copy()
 del NARROW["reads_layer"]
-NARROWER = NARROW | {"stage_widths": [32, 64, 96], "block_widths": [24, 56, 96]}  # than is bundled
 
 
 def pairs(count):
@@ -56,7 +55,7 @@ def test_channels_that_give_nothing_are_pruned_without_loss(layers):
 
 
 def test_a_pruned_model_imitates_its_parent_on_other_images():
-    wide, narrow = load_weights("open")[0].eval(), build("roofnet", False, NARROWER)
+    wide, narrow = load_weights("open")[0].eval(), build("roofnet", False, NARROW)
     wide.layer, unseen = None, pairs(4)
     narrow.load_state_dict(
         {k: wide.state_dict()[k][*map(slice, v.shape)] for k, v in narrow.state_dict().items()}
@@ -74,9 +73,9 @@ def test_of_two_alike_channels_only_one_is_kept():
 
 
 def test_only_a_narrower_network_with_the_same_layers_is_pruned():
-    assert starting_point(load_recipe("quick", {"options": NARROWER}), "open").wider
+    assert starting_point(load_recipe("quick", {"options": NARROW}), "open").wider
     assert not is_narrower(build("roofnet", False), build("roofnet", False))
-    for options in ({"widths": (16, 64, 64)}, NARROWER | {"blocks": (1, 1, 2)}):
+    for options in ({"widths": (16, 64, 64)}, NARROW | {"blocks": (1, 1, 2)}):
         with pytest.raises(RoofdiffError, match="has layers whose sizes differ"):
             starting_point(load_recipe("quick", {"options": options}), "open")
     with pytest.raises(RoofdiffError, match="at most"):

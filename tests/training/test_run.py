@@ -15,6 +15,8 @@ from roofdiff.geo.layout import PixelSizes
 from roofdiff.inference.model import Model
 from roofdiff.training import loop, run
 from roofdiff.training.export import model_file
+from roofdiff.training.export.deployed import TorchPredictor
+from roofdiff.training.export.weights import load_weights
 from roofdiff.training.learner import Learner
 from roofdiff.training.recipe import load_recipe
 from roofdiff.training.validation import Validation
@@ -161,25 +163,6 @@ def test_distil_adds_imitation_to_the_loss_at_its_weight(setup, trained, tmp_pat
     assert losses[1] > losses[0] + 0.1
 
 
-@pytest.mark.usefixtures("weights_alone", "small_dinov2")
-def test_a_dinov2_teacher_learns_beside_its_student(setup, trained, tmp_path, monkeypatch):
-    weights, after_step = [], Learner.after_step
-
-    def recording(self):
-        weights.append(self.teacher.encoder.dinov2.blocks[0].mlp.fc1.weight.detach().clone())
-        after_step(self)
-
-    monkeypatch.setattr(Learner, "after_step", recording)
-    settings = 'distil = 1\nteacher = "dinov2"\necho = 2\nsecond_pass = true\nrate = 1e-4'
-    (recipe := tmp_path / "teach.toml").write_text(RECIPE + settings)
-    roofdiff.train(setup[0], tmp_path / "m", recipe=recipe, start_from=trained.model, steps=2)
-    assert not torch.equal(*weights)
-    ours, parents = (
-        load_file(f / "model.safetensors") for f in (tmp_path / "m", trained.model.parent)
-    )
-    assert ours.keys() == parents.keys()
-
-
 @pytest.mark.usefixtures("weights_alone")
 def test_a_run_of_a_few_steps_validates_only_at_its_end(setup, tmp_path):
     roofdiff.train(setup[0], tmp_path, recipe=setup[1], steps=4)
@@ -292,6 +275,11 @@ def test_a_value_that_is_not_finite_stops_the_run_and_keeps_the_checkpoint(
     saved = torch.load(path, weights_only=True)
     assert saved["state"]["steps"] == 3
     assert all(weight.isfinite().all() for weight in saved["state_dict"].values())
+
+
+def test_a_network_in_training_takes_the_flipped_views_of_a_second_pass(trained):
+    predictor, image = TorchPredictor(*load_weights(trained.model)), ground((32, 32))[::-1, ::-1]
+    assert (predictor(image, image).change == predictor(image.copy(), image.copy()).change).all()
 
 
 def test_int8_and_float32_are_compared_at_one_threshold(setup, trained, tmp_path, monkeypatch):

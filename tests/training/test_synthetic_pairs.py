@@ -44,9 +44,7 @@ def red_roofs(monkeypatch):
 
 def from_footprints(seed, lean):
     crop, other = crop_of(*[NEW + STANDING] * 2), crop_of(DEMOLISHED, DEMOLISHED, 1)
-    synthetic_pairs.from_footprints(
-        np.random.default_rng(seed), crop, other, Recipe(shift=0, lean=lean)
-    )
+    synthetic_pairs.from_footprints(np.random.default_rng(seed), crop, other, 0, lean)
     return crop, shown(crop.images[1]).astype(int) - shown(crop.images[0])
 
 
@@ -76,7 +74,7 @@ def test_a_building_is_never_new_on_the_site_of_another():
     for seed in SEEDS:
         crop = crop_of(NEW, NEW)
         synthetic_pairs.from_footprints(
-            np.random.default_rng(seed), crop, crop_of(NEW, NEW, 1), Recipe(shift=0, lean=0)
+            np.random.default_rng(seed), crop, crop_of(NEW, NEW, 1), 0, 0
         )
         assert crop.direction.max() <= 0
 

@@ -21,7 +21,7 @@ def label(
     *,
     changed: StrPath | None = None,
     pixel_size: float | None = None,
-    steps: int = 100,
+    crops: int = 700,
     device: Device = "auto",
     overwrite: bool = False,
     progress: Progress = False,
@@ -35,7 +35,7 @@ def label(
         changed: A text file with the name of each pair in which buildings changed. The other pairs
             are declared unchanged. Without it, the teacher looks for change in every pair.
         pixel_size: The resolution (GSD) in m/pixel, for non-georeferenced images.
-        steps: How many steps the teacher trains for. On a GPU, use about 1,200.
+        crops: How many crops of 128 m the teacher learns from.
         device: "cpu", "cuda", or "auto" for a GPU if one works.
         overwrite: Whether to replace finished results in `output`.
         progress: True for bars on standard error, a callback that takes events, or a `Reporter`.
@@ -50,14 +50,15 @@ def label(
     Examples:
         >>> roofdiff.label("my-pairs/", "my-roofs/", "labelled/", changed="changed.txt")
     """
-    require_range("steps", steps, 1, 100_000)
+    require_range("crops", crops, 1, 100_000)
     reporter, listed = Reporter.of(progress), require_pairs(Path(pairs).expanduser(), "train")
     names = _changed(changed, {pair.name for pair in listed})
     hardware = Hardware.chosen(device, 1, reporter)
     with claim(output, RESULTS, overwrite) as space:
-        teacher = taught(as_paths(roofs), steps, space.staging, hardware, reporter)
-        for pair in reporter.track(listed, "Labelling", len(listed)):
-            label_pair(teacher, pair, pixel_size, pair.name in names, space.staging)
+        teacher = taught(as_paths(roofs), crops, space.staging / "decoded", hardware, reporter)
+        with hardware.autocast():
+            for pair in reporter.track(listed, "Labelling", len(listed)):
+                label_pair(teacher, pair, pixel_size, pair.name in names, space.staging)
         space.publish(record(as_paths(roofs), len(listed)))
     return space.folder
 

@@ -24,7 +24,7 @@ def label(
         ),
     ] = None,
     pixel_size: options.PixelSize = None,
-    steps: Annotated[int, Option(metavar="N", help="Training steps for the teacher.")] = 100,
+    crops: Annotated[int, Option(metavar="N", help="Crops that the teacher learns from.")] = 700,
     device: options.OnDevice = "auto",
     overwrite: options.Overwrite = False,
 ) -> None:
@@ -42,7 +42,7 @@ def label(
         output,
         changed=changed,
         pixel_size=pixel_size,
-        steps=steps,
+        crops=crops,
         device=device,
         overwrite=overwrite,
         progress=True,

@@ -1,6 +1,4 @@
-"""Data echoing (Choi et al., 2019): reusing recent batches, which a GPU needs faster than CPUs can
-make them. Each reuse is rotated, mirrored and recoloured anew.
-"""
+"""Data echoing (Choi et al., 2019): reusing recent batches, each time in a new view and light."""
 
 from collections import deque
 from collections.abc import Callable
@@ -23,8 +21,6 @@ class Echo(Generic[Lesson]):
 
     def __call__(self, lesson: Lesson, step: int) -> Lesson:
         """Return the lesson joined with `uses - 1` recent ones."""
-        if self.uses == 1:
-            return lesson
         self.recent.append(lesson)
         draws = np.random.default_rng(step).integers((len(self.recent), 8), size=(self.uses - 1, 2))
         echoes = [_mapped(partial(_varied, view), self.recent[i]) for i, view in draws.tolist()]
@@ -49,6 +45,5 @@ def _mapped(function: Callable[..., Tensor], first: Any, *others: Any) -> Any:
     if isinstance(first, dict):
         return {k: _mapped(function, v, *(one[k] for one in others)) for k, v in first.items()}
     if isinstance(first, tuple):
-        fields = [_mapped(function, *parts) for parts in zip(first, *others, strict=True)]
-        return getattr(first, "_make", tuple)(fields)
-    return None if first is None else function(first, *others)
+        return tuple(_mapped(function, *parts) for parts in zip(first, *others, strict=True))
+    return function(first, *others)

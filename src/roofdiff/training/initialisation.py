@@ -1,6 +1,5 @@
 """Building the network with its initial weights, and the description for its model file."""
 
-import copy
 from collections.abc import Callable
 from pathlib import Path
 from typing import NamedTuple, cast
@@ -16,7 +15,6 @@ from roofdiff.networks.registry import build
 from roofdiff.networks.roofnet import RoofNet
 from roofdiff.networks.user_code import imported
 from roofdiff.training.data.corpus import Subset
-from roofdiff.training.distillation import with_dinov2
 from roofdiff.training.export.weights import load_weights
 from roofdiff.training.provenance import terms_of
 from roofdiff.training.pruning import is_narrower
@@ -37,14 +35,6 @@ class Start(NamedTuple):
         """The parent's network, if the first weights are to be pruned from it."""
         wide = self.trained
         return wide if isinstance(wide, RoofNet) and is_narrower(self.network, wide) else None
-
-    def teacher(self) -> nn.Module | None:
-        """Return the recipe's teacher, if it distils. One in training mode learns as it teaches."""
-        if not (self.recipe.distil and self.trained):
-            return None
-        if self.recipe.teacher == "dinov2":
-            return with_dinov2(self.wider or self.network).train()
-        return copy.deepcopy(self.trained).requires_grad_(False).eval()
 
 
 def starting_point(recipe: Recipe, start_from: StrPath | None) -> Start:

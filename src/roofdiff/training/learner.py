@@ -18,7 +18,6 @@ from roofdiff.networks.contract import Outputs, named
 from roofdiff.training.data.corpus import Subset
 from roofdiff.training.data.sampling import Batch, Batches
 from roofdiff.training.distillation import imitation_loss
-from roofdiff.training.echoing import Echo
 from roofdiff.training.export.deployed import TorchPredictor
 from roofdiff.training.hardware import Hardware
 from roofdiff.training.initialisation import custom_loss
@@ -55,7 +54,6 @@ class Budgeted(LightningModule):
         self.network = network.to(memory_format=torch.channels_last)
         self.batches, self.recipe, self.hardware = batches, batches.recipe, hardware
         self.state, self._recent = State(), list[Tensor]()
-        self.echo = Echo[Any](self.recipe.echo)
 
     def loss_of(self, batch: Batch) -> Tensor:
         raise NotImplementedError
@@ -75,7 +73,7 @@ class Budgeted(LightningModule):
         return self.state.steps / steps
 
     def configure_optimizers(self) -> torch.optim.Optimizer:
-        return optimiser_for(self.children(), self.recipe, self.hardware.dtype)
+        return optimiser_for(self.network, self.recipe, self.hardware.dtype)
 
     def train_dataloader(self) -> DataLoader[Batch]:
         self.batches.first_step, self.batches.rank = self.state.steps, self.global_rank
@@ -153,24 +151,18 @@ class Learner(Budgeted):
     ) -> None:
         super().__init__(network, batches, hardware)
         self.description, self.subsets, self.tuning = description, subsets, tuning
-        self.teacher = teacher and teacher.to(memory_format=torch.channels_last)
+        self.teacher = teacher
         self.loss = Loss.of(self.recipe, batches.changed_share)
         self.first_weights = self.weights() if self.recipe.keep else {}
         self.validated: Validation | None = None  # of the best weights, if this process made it
 
     def loss_of(self, batch: Batch) -> Tensor:
-        losses, wanted = [], {}
-        if self.teacher:
-            outputs = self.teacher(*batch.inputs())
-            wanted = {name: one.detach() for name, one in named(outputs, self.teacher).items()}
-            if self.teacher.training:  # it learns from the labels beside its student
-                losses.append(self._against_labels(outputs, batch))
-        batch, wanted = self.echo((batch, wanted), self.state.steps)
         outputs = self.network(*batch.inputs())
-        losses.append(self._against_labels(outputs, batch))
-        if wanted:
-            losses.append(self.recipe.distil * imitation_loss(named(outputs, self.network), wanted))
-        return torch.stack(losses).sum()
+        loss = self._against_labels(outputs, batch)
+        if self.teacher is None:
+            return loss
+        wanted = named(self.teacher(*batch.inputs()), self.teacher)
+        return loss + self.recipe.distil * imitation_loss(named(outputs, self.network), wanted)
 
     def _against_labels(self, outputs: Outputs, batch: Batch) -> Tensor:
         if custom := custom_loss(self.network, self.recipe):

@@ -1,6 +1,7 @@
 """Distilling a network into a prescreening network that runs on downsampled images."""
 
 import copy
+import math
 
 import torch
 from torch import Tensor, nn
@@ -13,6 +14,8 @@ from roofdiff.networks.contract import logits_of
 from roofdiff.networks.registry import build
 from roofdiff.networks.roofnet import RoofNet
 from roofdiff.training.data.sampling import Batch, Batches, as_dates
+from roofdiff.training.distillation import frozen_copy
+from roofdiff.training.echoing import Echo
 from roofdiff.training.hardware import Hardware
 from roofdiff.training.initialisation import public_options
 from roofdiff.training.learner import Budgeted
@@ -22,6 +25,9 @@ from roofdiff.training.recipe import Budget, Recipe
 CROP, PRESCREEN_CROP = 256, 96  # a crop's side in pixels, for the teacher and for the student
 POOL_SIDE = 8  # pixels; the loss also uses max-pooled maps, so that small buildings count more
 FALSE_NEGATIVE_WEIGHT = 3  # the cost of a false negative, relative to a false positive
+USES_PER_CROP = 3  # making a crop and its targets costs more than training on it
+
+Lesson = tuple[Tensor, dict[str, Tensor]]  # downsampled images, and the teacher's probabilities
 
 
 def prescreen_recipe(recipe: Recipe) -> Recipe:
@@ -29,7 +35,8 @@ def prescreen_recipe(recipe: Recipe) -> Recipe:
     options = recipe.options | recipe.look_options
     options.pop("reads_layer", None)
     changes = {"budget": Budget(steps=recipe.look_steps), "crop": CROP, "seed": recipe.seed + 1}
-    return recipe.finishing().model_copy(update=changes | {"options": options})
+    fresh = recipe.devices * math.ceil(recipe.batch / recipe.devices / USES_PER_CROP)
+    return recipe.finishing().model_copy(update=changes | {"options": options, "batch": fresh})
 
 
 class PrescreenLearner(Budgeted):
@@ -44,7 +51,7 @@ class PrescreenLearner(Budgeted):
                 prune(student, narrow, list(map(as_dates, images)))
                 student = narrow
         super().__init__(student, batches, hardware)
-        self.teacher = copy.deepcopy(teacher).requires_grad_(False).eval()
+        self.teacher, self.echo = frozen_copy(teacher), Echo[Lesson](USES_PER_CROP)
 
     def loss_of(self, batch: Batch) -> Tensor:
         # Prescreening never uses the roof output, but training on it helps.

@@ -79,7 +79,6 @@ class Recipe(Strict):
     sampling: Literal["random", "tiles"] = "random"
     crop: Annotated[int, Field(ge=32, multiple_of=32)] = 128
     batch: Count = 16
-    echo: Annotated[int, Field(ge=1, le=16)] = 1  # how many times each crop is used, on average
     on_change: Share = 0.5
     on_mistakes: Share = 0
     same_image: Share = 0.04
@@ -107,8 +106,7 @@ class Recipe(Strict):
     class_weights: tuple[Positive, Positive] | None = None  # changed, unchanged
     gap_weight: Annotated[float, Field(ge=0, le=100)] = 0
     small_weight: Annotated[float, Field(ge=1, le=100)] = 1
-    distil: Annotated[float, Field(ge=0, le=100)] = 0  # the weight of imitating the teacher
-    teacher: Literal["start", "dinov2"] = "start"
+    distil: Annotated[float, Field(ge=0, le=100)] = 0  # the weight of imitating the start
     roofs_weight: Annotated[float, Field(ge=0, le=100)] = 0.5
     optimiser: Literal["muon", "sgd", "adam"] = "muon"
     schedule: Literal["trapezoid", "linear", "constant"] = "trapezoid"

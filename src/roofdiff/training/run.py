@@ -22,6 +22,7 @@ from roofdiff.training.data.corpus import Listing, Subset, gather
 from roofdiff.training.data.hard_examples import find_hard_examples
 from roofdiff.training.data.sampling import Batches
 from roofdiff.training.data.sources import Sources
+from roofdiff.training.distillation import frozen_copy
 from roofdiff.training.export.model_file import export
 from roofdiff.training.export.prescreen import (
     export_prescreen,
@@ -97,7 +98,7 @@ def run(
         if wider:
             reporter.note("Pruning")
             prune(wider, network, [batches.batch(n).inputs() for n in range(PRUNING_BATCHES)])
-        teacher = start.teacher()
+        teacher = frozen_copy(start.trained) if start.trained and recipe.distil else None
         learner = Learner(network, description, subsets, batches, hardware, bool(parent), teacher)
         metrics.reserve(space)
         fit(learner, checkpoint, "Training", reporter, space.folder)

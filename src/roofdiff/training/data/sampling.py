@@ -143,7 +143,7 @@ class Batches(IterableDataset[Batch]):
             else:
                 crop.images[:] = reroofed(rng, crop.images[0], crop.roofs[0] > 0.5)
         other = self._open_ground(rng)
-        synthetic_pairs.from_footprints(rng, crop, other, recipe)
+        synthetic_pairs.from_footprints(rng, crop, other, recipe.shift, recipe.lean)
         return crop
 
     def _open_ground(self, rng: Generator) -> Crop:

@@ -18,14 +18,13 @@ from roofdiff.training.data.retouching import (
     with_trees,
     with_walls,
 )
-from roofdiff.training.recipe import Recipe
 
 YARD = 3  # pixels around a roof that take in its walls and some shadow
 LEAN = 4, 30  # pixels between a tall building's roofs on the two dates
 DRAWN_EDGE = 0.3  # the weight of a footprint's edge, which is often a pixel or two off
 
 
-def from_footprints(rng: Generator, crop: Crop, other: Crop, recipe: Recipe) -> None:
+def from_footprints(rng: Generator, crop: Crop, other: Crop, shift: float, lean: float) -> None:
     """Invent changes in the later image of an unchanged crop whose labels mark every building.
 
     Some buildings go and some lose a wing. Those that stand may get a new roof or solar panels, or
@@ -36,10 +35,10 @@ def from_footprints(rng: Generator, crop: Crop, other: Crop, recipe: Recipe) -> 
     standing, wings = buildings.where(stands), np.zeros(roofs.shape, bool)
     if rng.random() < 0.35:
         for house in buildings.some_houses(rng, stands, 3):
-            wings |= wing(rng, house, recipe.addition_depth)
+            wings |= wing(rng, house)
     standing &= ~wings
     demolished = roofs * (grown(standing, 1) == 0) + wings * grown(standing, 1)
-    tall, offset = _leaning(rng, buildings, stands & ~buildings.touching(wings), recipe.lean)
+    tall, offset = _leaning(rng, buildings, stands & ~buildings.touching(wings), lean)
 
     # The later ground, and the buildings that come with it.
     vacated = grown((demolished > 0.5) | tall, YARD + int(rng.integers(3))) > 0
@@ -76,7 +75,7 @@ def from_footprints(rng: Generator, crop: Crop, other: Crop, recipe: Recipe) -> 
     if rng.random() < 0.2:
         later = with_trees(rng, later)
 
-    misregistration = rng.triangular(-1, 0, 1, 2) * recipe.shift
+    misregistration = rng.triangular(-1, 0, 1, 2) * shift
     crop.images[1], crop.roofs[1] = (
         moved(later, misregistration),
         moved(later_roofs, misregistration),

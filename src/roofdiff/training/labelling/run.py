@@ -19,21 +19,19 @@ from roofdiff.imagery.pixels import Image, jpeg
 from roofdiff.training.data.cache import Cache
 from roofdiff.training.data.corpus import Subset, list_folders
 from roofdiff.training.data.sampling import Batches
-from roofdiff.training.distillation import BACKBONE
 from roofdiff.training.hardware import Hardware
 from roofdiff.training.labelling.decisions import roof_classes
-from roofdiff.training.labelling.teacher import Teacher
-from roofdiff.training.loop import fit
-from roofdiff.training.recipe import Budget, Recipe
+from roofdiff.training.labelling.fitting import CROP, fit_teacher
+from roofdiff.training.labelling.teacher import BACKBONE, Teacher
+from roofdiff.training.recipe import Recipe
 
-RECIPE = Recipe(crop=192, interpolation="cubic", weather=0.15, gap_weight=3, rate=1e-3)
-BATCH = {"cpu": 4, "cuda": 32}  # crops in a step
+RECIPE = Recipe(crop=CROP, interpolation="cubic", relight=0.7, rate=3e-3)
 PARTS, RECORD = ("A", "B", "roofs", "preview"), "labels.json"
 PREVIEW_COLOURS = {"standing": (255, 0, 255), "new": (0, 200, 255), "demolished": (255, 90, 30)}
 
 
 def taught(
-    roofs: Sequence[StrPath], steps: int, scratch: Path, hardware: Hardware, reporter: Reporter
+    roofs: Sequence[StrPath], crops: int, scratch: Path, hardware: Hardware, reporter: Reporter
 ) -> Teacher:
     """Return a teacher that is fitted to these folders of footprint tiles."""
     subsets = []
@@ -48,16 +46,8 @@ def taught(
         folder = listing.folder.model_copy(update={"weight": weight})
         subsets.append(Subset(listing.name, folder, tiles, [], [], footprints=True))
     if not any(subset.folder.weight for subset in subsets):
-        raise RoofdiffError(
-            "`roofs`", "show no building", "Pass tiles whose masks mark some buildings."
-        )
-    recipe = RECIPE.model_copy(
-        update={"budget": Budget(steps=steps), "batch": BATCH[hardware.device]}
-    )
-    teacher = Teacher(Batches(subsets, recipe, Cache(scratch / "decoded", False)), hardware)
-    fit(teacher, scratch / "teacher.ckpt", "Training the teacher", reporter)
-    teacher.finish()
-    return teacher.to(hardware.device)
+        raise RoofdiffError("`roofs`", "show no building", "Pass tiles whose masks mark some.")
+    return fit_teacher(Batches(subsets, RECIPE, Cache(scratch, False)), crops, hardware, reporter)
 
 
 def label_pair(
