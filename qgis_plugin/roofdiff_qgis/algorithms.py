@@ -27,8 +27,10 @@ def text(name: str, title: str) -> core.QgsProcessingParameterDefinition:
 def rules() -> list[core.QgsProcessingParameterDefinition]:
     return [
         polygons("AOI", "Area of interest"),
-        text("MODEL", "Model: default, open, or a model.onnx"),
-        core.QgsProcessingParameterNumber("THRESHOLD", "Threshold", DECIMAL, None, True, 0.01, 1),
+        text("MODEL", "Model (default, open, or the path of a model.onnx file)"),
+        core.QgsProcessingParameterNumber(
+            "THRESHOLD", "Probability threshold", DECIMAL, None, True, 0.01, 1
+        ),
         core.QgsProcessingParameterNumber("MIN_AREA", "Minimum area (m²)", DECIMAL, 10, True, 0),
     ]
 
@@ -60,7 +62,7 @@ class Algorithm(core.QgsProcessingAlgorithm):
         for parameter in self.inputs():
             self.addParameter(parameter)
         self.addParameter(
-            core.QgsProcessingParameterBoolean("OVERWRITE", "Replace earlier results", False)
+            core.QgsProcessingParameterBoolean("OVERWRITE", "Overwrite existing results", False)
         )
         self.addParameter(core.QgsProcessingParameterFolderDestination("OUTPUT", "Output folder"))
         self.addOutput(core.QgsProcessingOutputVectorLayer("BUILDINGS", "Buildings"))
@@ -122,9 +124,9 @@ class Algorithm(core.QgsProcessingAlgorithm):
 
 
 class Detect(Algorithm):
-    """Finds the buildings that appeared or disappeared.
+    """Finds new and demolished buildings.
 
-    Choose the later image, and an earlier image, a footprint layer, or both.
+    Choose an after image. Compare it with a before image, a footprint layer, or both.
     """
 
     TITLE = "Detect building changes"
@@ -132,42 +134,42 @@ class Detect(Algorithm):
 
     def inputs(self) -> list[core.QgsProcessingParameterDefinition]:
         return [
-            core.QgsProcessingParameterRasterLayer("BEFORE", "Earlier image", optional=True),
-            core.QgsProcessingParameterRasterLayer("AFTER", "Later image"),
+            core.QgsProcessingParameterRasterLayer("BEFORE", "Before image", optional=True),
+            core.QgsProcessingParameterRasterLayer("AFTER", "After image"),
             polygons("FOOTPRINTS", "Footprint layer"),
             field("FOOTPRINT_FIELD", "Footprint ID field", "FOOTPRINTS"),
             polygons("PARCELS", "Parcels"),
             field("PARCEL_FIELD", "Parcel ID field", "PARCELS"),
-            text("DATES", "The two dates, as in 2019 2024-06"),
+            text("DATES", "Before and after dates (for example, 2019 2024-06)"),
             *rules(),
         ]
 
     def arguments(self, given: dict[str, str]) -> tuple[list[str], list[str]]:
         if not (before := given.pop("BEFORE", None) or given.pop("FOOTPRINTS", None)):
-            raise core.QgsProcessingException("Give an earlier image, or a footprint layer.")
+            raise core.QgsProcessingException("Choose a before image or a footprint layer.")
         if len(dates := given.pop("DATES", "").split()) not in (0, 2):
-            raise core.QgsProcessingException("Give two dates, with a space between them.")
+            raise core.QgsProcessingException("Enter two dates, separated by a space.")
         return ["--events", *(["--dates", *dates] if dates else [])], [before, given.pop("AFTER")]
 
 
 class Footprints(Algorithm):
-    """Outlines every building in one image."""
+    """Extracts building footprints from one image."""
 
     TITLE = "Find building footprints"
     RESULTS: ClassVar = {"footprints.gpkg": ["footprints"]}
 
     def inputs(self) -> list[core.QgsProcessingParameterDefinition]:
         image = core.QgsProcessingParameterRasterLayer("IMAGE", "Image")
-        return [image, text("DATE", "Its year, month or day"), *rules()]
+        return [image, text("DATE", "Image date (for example, 2024 or 2024-06-15)"), *rules()]
 
     def arguments(self, given: dict[str, str]) -> tuple[list[str], list[str]]:
         return ["--events"], [given.pop("IMAGE")]
 
 
 class Export(Algorithm):
-    """Writes a run's layers, tables and report again, with its review and your edits applied.
+    """Exports a run's layers, tables and report, with your review decisions and edits applied.
 
-    Save your edits first.
+    Save your edits to the buildings layer before you export.
     """
 
     TITLE = "Export a reviewed run"
@@ -178,11 +180,11 @@ class Export(Algorithm):
 
     def inputs(self) -> list[core.QgsProcessingParameterDefinition]:
         return [
-            core.QgsProcessingParameterVectorLayer("RUN", "The run's buildings", POLYGONS),
+            core.QgsProcessingParameterVectorLayer("RUN", "Buildings layer of the run", POLYGONS),
             core.QgsProcessingParameterBoolean("ACCEPTED", "Accepted buildings only", False),
-            polygons("PARCELS", "Parcels, if not the run's"),
+            polygons("PARCELS", "Parcels (by default, those of the run)"),
             field("PARCEL_FIELD", "Parcel ID field", "PARCELS"),
-            core.QgsProcessingParameterCrs("CRS", "CRS, if not the run's", optional=True),
+            core.QgsProcessingParameterCrs("CRS", "Output CRS", optional=True),
         ]
 
     def arguments(self, given: dict[str, str]) -> tuple[list[str], list[str]]:

@@ -15,8 +15,8 @@ from qgis.core import QgsProcessingException, QgsProcessingFeedback
 
 SETTING = "ROOFDIFF_COMMAND"
 MISSING = (
-    "The roofdiff command was not found. Install it outside QGIS, with Python 3.11 or later: in "
-    "the roofdiff folder, run `pipx install .`. If QGIS still does not find it, give its path "
+    "The roofdiff command was not found. Install it outside QGIS, with Python 3.11 or later, by "
+    "running `pipx install .` in the roofdiff folder. If QGIS still cannot find it, enter its path "
     "under Settings > Options > Processing > Providers > roofdiff."
 )
 # QGIS sets these for its own Python, GDAL and PROJ, so they are not passed to the subprocess.
@@ -47,7 +47,7 @@ def run(arguments: list[str], feedback: QgsProcessingFeedback) -> None:
         said = _follow(lines, feedback)
         if feedback.isCanceled():
             process.kill()
-            raise QgsProcessingException("Cancelled. The same settings continue where it stopped.")
+            raise QgsProcessingException("Cancelled. To resume, run again with the same settings.")
     if process.returncode:
         raise QgsProcessingException(said[-1] if said else "roofdiff stopped without a message.")
 

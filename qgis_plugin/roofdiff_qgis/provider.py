@@ -15,7 +15,8 @@ class Provider(QgsProcessingProvider):
         return "roofdiff"
 
     def load(self) -> bool:
-        setting = Setting(self.name(), SETTING, "The roofdiff command", "", valuetype=Setting.FILE)
+        title = "Path of the roofdiff command"
+        setting = Setting(self.name(), SETTING, title, "", valuetype=Setting.FILE)
         ProcessingConfig.addSetting(setting)
         ProcessingConfig.readSettings()
         self.refreshAlgorithms()

@@ -10,11 +10,11 @@ def address(layer: core.QgsRasterLayer) -> str:
     uri, provider = core.QgsDataSourceUri(layer.source()), layer.providerType()
     parts = dict(parse_qsl(layer.source().replace("+", "%2B")))
     if uri.authConfigId() or uri.username() or {"authcfg", "username"} & parts.keys():
-        raise _unsupported(layer, "logs in through QGIS. Put its key in its address")
+        raise _unsupported(layer, "uses a login that QGIS stores. Put an API key in its URL")
     if provider == "arcgismapserver":
         return uri.param("url") + (f"|layername={uri.param('layer')}" if uri.param("layer") else "")
     if parts.get("tileDimensions") or parts.get("type") == "wmst":
-        raise _unsupported(layer, "has a time, or another dimension. Export it as a GeoTIFF")
+        raise _unsupported(layer, "has a time or other extra dimension. Export it as a GeoTIFF")
     if provider != "wms" or "url" not in parts:
         raise _unsupported(layer, "is neither a file nor a map service. Export it as a GeoTIFF")
     url = parts["url"]
