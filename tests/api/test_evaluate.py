@@ -39,7 +39,7 @@ def test_one_large_pair_scores_the_same_on_many_cores(toy, tmp_path, monkeypatch
 
 
 def test_a_missing_split_lists_those_there_are(toy, tmp_path):
-    with pytest.raises(roofdiff.RoofdiffError, match="`split` as train or val"):
+    with pytest.raises(roofdiff.RoofdiffError, match="`split` to train or val"):
         roofdiff.evaluate(save_dataset(tmp_path, ["train", "val"]), model=toy)
 
 

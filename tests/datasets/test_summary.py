@@ -27,7 +27,7 @@ def test_it_reports_encodings_bad_files_and_both_kinds_of_leak(tmp_path):
     assert "broken.png" in fault
     assert facts["splits"]["test"]["label_encodings"] == {"0/255": 2, "0/1": 1}
     assert np.isclose(facts["splits"]["train"]["changed_share"], 3 * 24 * 32 / (256 * 320))
-    assert "train/seen and test/mirrored, by content" in command("inspect", tmp_path).stdout
+    assert "train/seen and test/mirrored, matched by content" in command("inspect", tmp_path).stdout
 
 
 @pytest.mark.parametrize("splits", [["."], ["train", "val"]])

@@ -9,9 +9,13 @@ import rasterio
 from support import Run, ground, save
 
 import roofdiff
-from roofdiff.api.demo import IMAGES, RECORDS
+from roofdiff.api.demo import RECORDS, SEED
 from roofdiff.inference.float16 import as_float16
 from roofdiff.inference.model import BUNDLED, Model
+from roofdiff.kinds import CODES
+from roofdiff.scoring.counts import count_objects
+from roofdiff.synthetic.painting import roofs_of
+from roofdiff.synthetic.town import plan_town
 
 
 @pytest.fixture(scope="module")
@@ -21,14 +25,17 @@ def demo(tmp_path_factory):
 
 @pytest.fixture
 def drawn(demo):
-    return [demo.detection.folder / name for name in IMAGES]
+    return [demo.detection.folder / name for name in ("drawn-before.tif", "drawn-after.tif")]
 
 
 def test_the_demo_finds_what_it_drew(demo):
-    for counts in demo.scores.values():
-        assert counts.tp >= 5
-        assert (counts.fp, counts.fn) == (0, 0)
-    assert "drawn" in (demo.detection.folder / "report.html").read_text("utf-8")
+    assert all(counts.tp >= 5 and counts.fp == 0 for counts in demo.scores.values())
+    found, town = Run(demo.detection.folder).raster(), plan_town(SEED)
+    houses = replace(town, houses=[house for house in town.houses if house.fate != "extended"])
+    for kind in demo.scores:
+        assert count_objects(found == CODES[kind], roofs_of(houses, kind)).fn == 0
+    assert demo.scores["new"].fn <= 1  # of its small additions
+    assert "synthetic" in (demo.detection.folder / "report.html").read_text("utf-8")
 
 
 @pytest.mark.parametrize("model", ["default", "open"])
@@ -86,7 +93,7 @@ def test_a_run_stores_the_roofs_and_traces_them_again_with_no_network(demo, draw
     roofs, found = run.raster("roofs.tif") >= 50, run.raster()
     assert (roofs[1] & ~roofs[0])[found == 1].mean() > 0.7
     assert (roofs[0] & ~roofs[1])[found == 2].mean() > 0.7
-    assert set(run.layer()["scope"]) == {"whole"}
+    assert set(run.layer()["scope"]) == {"whole", "part"}
     again = detect(*drawn, run.folder, model="default", min_area=11, overwrite=True)
     assert again.record["blocks_computed"] == 0
     assert np.array_equal(again.raster(), found)

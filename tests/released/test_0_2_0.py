@@ -9,6 +9,7 @@ from pathlib import Path
 
 import pytest
 import shapely
+import torch
 from support import Run, gis, save, save_dataset, save_layer
 from town import (
     ADDITION,
@@ -121,5 +122,7 @@ def test_its_folder_of_footprints_is_replaced(toy, later, tmp_path):
 def test_its_models_check_a_layer_and_are_tuned(later, layer, detect, tmp_path):
     assert set(changes(detect(layer, later, model=RELEASE / "toy.onnx"))) >= set(EXPECTED)
     data = save_dataset(tmp_path / "data", pairs=1)
-    tuned = roofdiff.train(data, tmp_path / "m", start_from=RELEASE / "model", steps=1)
+    # On AVX2, oneDNN's strided 1 × 1 convolution crashes with as few channels as this model has.
+    with torch.backends.mkldnn.flags(enabled=False):
+        tuned = roofdiff.train(data, tmp_path / "m", start_from=RELEASE / "model", steps=1)
     assert tuned.description.options["widths"] == [4, 4, 4]

@@ -108,7 +108,7 @@ def test_a_flight_that_cannot_be_used_stops_the_run(pair, detect, tmp_path):
         ({"history": {"spring": pair[0]}}, "is not a date"),
         (
             {"history": {2021: pair[0]}, "model": toy_model(tmp_path / "m.onnx", roofs=False)},
-            "roofs",
+            "cannot segment the buildings",
         ),
     ]:
         with pytest.raises(RoofdiffError, match=cause):

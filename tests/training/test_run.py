@@ -233,7 +233,8 @@ def test_a_first_look_that_would_save_nothing_is_refused_before_training(setup, 
         roofdiff.train(setup[0], tmp_path, recipe=setup[1], first_look=toy, steps=10**6)
 
 
-def test_one_command_distils_a_first_look_from_the_model(setup, trained, tmp_path):
+def test_one_command_distils_a_first_look_from_the_model(setup, trained, tmp_path, monkeypatch):
+    monkeypatch.setattr("roofdiff.training.prescreen.PRUNING_BATCHES", 2)
     settings = "look_steps = 12\nrate = 1e-4\nlook_options = { block_widths = [48, 96, 192] }\n"
     (recipe := tmp_path / "look.toml").write_text(
         RECIPE + settings + "options = { reads_layer = true }"
