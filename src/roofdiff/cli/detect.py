@@ -50,7 +50,9 @@ def detect(
     footprints: Annotated[
         str | None,
         footprints_option(
-            metavar="FILE", help="Link the changes between two images to this footprint layer."
+            metavar="FILE",
+            help="With two images: also check this footprint layer, and record which footprint "
+            "each change affects.",
         ),
     ] = None,
     footprint_field: options.FootprintField = None,

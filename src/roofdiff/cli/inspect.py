@@ -34,7 +34,7 @@ def inspect(
 
     For two images, the command prints each one's CRS, resolution and bands, their offset, and the
     time and disk space that roofdiff detect needs. For a dataset, it prints the layout, bad files,
-    and tiles that leak between splits.
+    and tiles that appear in more than one split.
 
     Examples:
         roofdiff inspect 2019.tif 2024.tif

@@ -5,6 +5,7 @@ from typer import Argument, Option
 
 import roofdiff
 from roofdiff.cli import options
+from roofdiff.cli.help import training_option
 
 
 def label(
@@ -12,7 +13,8 @@ def label(
         Path, Argument(help="A folder with before images in A and after images in B.")
     ],
     roofs: Annotated[
-        list[Path], Argument(help="Folders of footprint tiles, on which the teacher is trained.")
+        list[Path],
+        Argument(help="Folders of images with masks of all their buildings, to train the teacher."),
     ],
     output: options.Output,
     changed: Annotated[
@@ -24,7 +26,10 @@ def label(
         ),
     ] = None,
     pixel_size: options.PixelSize = None,
-    crops: Annotated[int, Option(metavar="N", help="Crops that the teacher learns from.")] = 700,
+    crops: Annotated[
+        int,
+        training_option(metavar="N", help="The number of image crops that the teacher trains on."),
+    ] = 700,
     device: options.OnDevice = "auto",
     overwrite: options.Overwrite = False,
 ) -> None:

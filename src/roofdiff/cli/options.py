@@ -40,7 +40,7 @@ Output = Annotated[
 Overwrite = Annotated[bool, output_option("--overwrite", help="Replace existing results.")]
 Json = Annotated[bool, output_option("--json", help="Print the result as JSON.")]
 JsonRecord = Annotated[
-    bool, output_option("--json", help="Print the run's record as JSON, instead of the summary.")
+    bool, output_option("--json", help="Print the run's settings and totals as JSON instead.")
 ]
 Quiet = Annotated[
     bool, output_option("--quiet", "-q", help="Print no progress bars and no summary.")
@@ -54,7 +54,7 @@ PixelSize = Annotated[
     imagery_option(
         metavar="M",
         help="The resolution (GSD) in m/pixel, for non-georeferenced images.",
-        show_default="the model's",
+        show_default="the model's or the recipe's resolution",
     ),
 ]
 Bands = Annotated[
@@ -91,8 +91,8 @@ ModelName = Annotated[
     detection_option(
         metavar=MODEL_FORMS,
         help="A bundled model, a model file or folder, or an https:// or hf:// address. "
-        "roofdiff models "
-        "lists the bundled models and their licences.",
+        "roofdiff models lists the bundled models and their licences.",
+        show_default="the model named default",
     ),
 ]
 Threshold = Annotated[
@@ -138,8 +138,7 @@ Permits = Annotated[
     parcels_option(
         metavar="TABLE",
         help="Check the changes against this CSV or Excel table of building permits. "
-        "Needs a parcel "
-        "layer.",
+        "Needs a parcel layer.",
     ),
 ]
 PermitField = Annotated[
@@ -210,8 +209,7 @@ SplitRasters = Annotated[
     dataset_option(
         metavar="area|tiles",
         help="How to split a dataset of two large rasters: into three areas, "
-        "or into random tiles as "
-        "in the DFANet paper.",
+        "or into random tiles as in the DFANet paper.",
         show_default="area",
     ),
 ]

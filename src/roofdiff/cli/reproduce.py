@@ -85,7 +85,7 @@ class WithTables(Command):
         from roofdiff.reproduction.tables import TABLES  # other commands need not read them
 
         tables = [
-            (name, f"{table.title}, on {table.data}. Rows: {'; '.join(table.methods)}.")
+            (name, f"{table.title}, on {table.data}. The paper's rows: {'; '.join(table.methods)}.")
             for name, table in TABLES.items()
         ]
         return super().sections(ctx) | {"Tables": tables}

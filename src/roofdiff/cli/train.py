@@ -83,7 +83,8 @@ def train(
     first_look: Annotated[
         str | None,
         training_option(
-            metavar="MODEL", help="Use this low-resolution model to prescreen for the new model."
+            metavar="MODEL",
+            help="Add this low-resolution model to the new one, to skip unchanged areas quickly.",
         ),
     ] = None,
     steps: options.Steps = None,
