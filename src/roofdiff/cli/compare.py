@@ -23,7 +23,8 @@ def compare(
 ) -> None:
     """Test whether one model is more accurate than another.
 
-    Each side is a model or a folder of predicted masks. The command prints both pixel F1 scores,
+    Pass two models, or two folders of predicted masks, or one of each. The command prints both
+    pixel F1 scores,
     McNemar's test over pixels, and a paired bootstrap over scenes. Rely on the bootstrap, because
     McNemar's test assumes that pixels are independent.
 

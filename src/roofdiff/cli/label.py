@@ -36,7 +36,7 @@ def label(
     """Label image pairs automatically, to make training data.
 
     The command trains a large teacher network on tiles with known footprints. The teacher then
-    labels the roofs in both images of each pair. Needs the train extra.
+    labels the roofs in both images of each pair. Needs roofdiff[train].
 
     Examples:
         roofdiff label my-pairs/ my-roofs/ -o labelled/ --changed changed.txt

@@ -16,7 +16,7 @@ def models(
 ) -> None:
     """List the bundled models, or show one model's card.
 
-    The list has each model's licence, training data and scores. With the train extra, it also has
+    The list has each model's licence, training data and scores. With roofdiff[train], it also has
     the size of each network that you can train.
 
     Examples:

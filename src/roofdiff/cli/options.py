@@ -40,7 +40,7 @@ Output = Annotated[
 Overwrite = Annotated[bool, output_option("--overwrite", help="Replace existing results.")]
 Json = Annotated[bool, output_option("--json", help="Print the result as JSON.")]
 JsonRecord = Annotated[
-    bool, output_option("--json", help="Print the run's settings and totals as JSON instead.")
+    bool, output_option("--json", help="Print the settings and totals as JSON, not as text.")
 ]
 Quiet = Annotated[
     bool, output_option("--quiet", "-q", help="Print no progress bars and no summary.")
@@ -54,7 +54,7 @@ PixelSize = Annotated[
     imagery_option(
         metavar="M",
         help="The resolution (GSD) in m/pixel, for non-georeferenced images.",
-        show_default="the model's or the recipe's resolution",
+        show_default="the resolution that the model is trained for",
     ),
 ]
 Bands = Annotated[
@@ -91,7 +91,7 @@ ModelName = Annotated[
     detection_option(
         metavar=MODEL_FORMS,
         help="A bundled model, a model file or folder, or an https:// or hf:// address. "
-        "roofdiff models lists the bundled models and their licences.",
+        "To see the bundled models and their licences, run roofdiff models.",
         show_default="the model named default",
     ),
 ]
@@ -151,8 +151,9 @@ PermitFormat = Annotated[
     list[str] | None,
     parcels_option(
         metavar="KEY=VALUE",
-        help="How to read an ambiguous permit table, such as date=Issued, unit=ft2 or "
-        "order=day-first. Can be repeated.",
+        help="Resolve an ambiguity in the permit table. For example, date=Issued names the date "
+        "column, unit=ft2 sets the area unit, and order=day-first sets the date format. "
+        "Can be repeated.",
     ),
 ]
 ZoneFile = Annotated[
@@ -230,7 +231,9 @@ Seed = Annotated[
 ]
 NetworkOptions = Annotated[
     list[str] | None,
-    training_option(metavar="KEY=VALUE", help="Pass an option to the network. Can be repeated."),
+    training_option(
+        metavar="KEY=VALUE", help="Set an option of the trained network. Can be repeated."
+    ),
 ]
 Steps = Annotated[int | None, budget_option(metavar="N", help="Train for this many steps.")]
 Epochs = Annotated[float | None, budget_option(metavar="N", help="Train for this many epochs.")]

@@ -50,7 +50,7 @@ def reproduce(
     """Train and score the networks in a table from a paper.
 
     The command writes the measured and the published scores side by side, as Markdown, CSV and a
-    plot. If it is interrupted, repeat it to resume. Needs the train extra.
+    plot. If it is interrupted, repeat it to resume. Needs roofdiff[train].
 
     Examples:
         roofdiff reproduce dfanet-5 LEVIR-CD/ -o tables/
@@ -85,7 +85,7 @@ class WithTables(Command):
         from roofdiff.reproduction.tables import TABLES  # other commands need not read them
 
         tables = [
-            (name, f"{table.title}, on {table.data}. The paper's rows: {'; '.join(table.methods)}.")
+            (name, f"{table.title}, on {table.data}. Row names: {'; '.join(table.methods)}.")
             for name, table in TABLES.items()
         ]
         return super().sections(ctx) | {"Tables": tables}

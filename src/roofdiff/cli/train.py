@@ -84,7 +84,7 @@ def train(
         str | None,
         training_option(
             metavar="MODEL",
-            help="Add this low-resolution model to the new one, to skip unchanged areas quickly.",
+            help="Reuse this model's low-resolution prescreening, which skips unchanged areas.",
         ),
     ] = None,
     steps: options.Steps = None,
@@ -102,7 +102,7 @@ def train(
     """Train a model from scratch, or fine-tune one.
 
     Labels can come from a dataset, a polygon layer over your own imagery, or a reviewed run. If
-    training is interrupted, repeat the command to resume it. Needs the train extra.
+    training is interrupted, repeat the command to resume it. Needs roofdiff[train].
 
     Examples:
         roofdiff train LEVIR-CD/ -o dfanet/ --recipe dfanet
