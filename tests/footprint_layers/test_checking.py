@@ -233,7 +233,7 @@ def test_the_assessor_gets_parcels_sheets_and_her_own_crs(later, layer, detect, 
 
     sheets = (out.folder / "parcels.html").read_text("utf-8")
     assert (sheets.count("<article>"), sheets.count("<img"), "<b>B" in sheets) == (2, 4, False)
-    assert "<b>+27 m²</b>" in sheets  # in the unit of the parcels
+    assert "<b>+291 sq ft</b>" in sheets  # the parcels have no local CRS, so the export sets it
     assert "'=1+1" in (out.folder / "parcels.csv").read_text("utf-8")
     with zipfile.ZipFile(out.folder / "parcels.xlsx") as workbook:
         assert b"<t>007</t>" in workbook.read("xl/sharedStrings.xml")

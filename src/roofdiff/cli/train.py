@@ -39,7 +39,7 @@ def train(
         labels_option(
             metavar="FILE",
             help="A polygon layer of the area in which the labels or footprints are complete.",
-            show_default="their convex hull",
+            show_default="their convex hull, plus 20 m",
         ),
     ] = None,
     image: Annotated[
