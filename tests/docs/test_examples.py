@@ -64,7 +64,11 @@ def lines_without_numbers(text):
 def run(verb, *arguments):
     if verb == "review":
         return accept_the_unpermitted(*arguments)
-    result = command(verb, *arguments, *(["--steps", 1] if verb == "train" else []))
+    if verb == "train":  # one step, from random weights, because tests download nothing
+        recipe = arguments[arguments.index("--recipe") + 1]
+        Path("offline.toml").write_text(f'extends = "{recipe}"\npretrained = false')
+        arguments = *arguments, "--recipe", "offline.toml", "--steps", 1
+    result = command(verb, *arguments)
     assert result.returncode == 0, f"{verb} {arguments}: {result.stderr}"
     return result.stdout
 
