@@ -7,16 +7,17 @@ def lesson(seed):
     """Two crops whose images are bright exactly where their masks are 1."""
     mask = (torch.rand(2, 8, 8, generator=torch.Generator().manual_seed(seed)) > 0.5).float()
     images = (30 + 190 * mask)[:, None, ..., None].expand(2, 2, 8, 8, 3).byte()
-    return (images, mask), {"roofs": mask[:, None]}
+    return {"images": images, "mask": mask, "roofs": mask[:, None]}
 
 
 def test_echoes_keep_images_labels_and_the_teachers_outputs_aligned():
     torch.manual_seed(0)
     echo, seen = Echo(3), set()
     for step in range(12):
-        (images, mask), wanted = echo(lesson(step % 2), step)
+        wanted = echo(lesson(step % 2), step)
+        images, mask = wanted["images"], wanted["mask"]
         assert len(images) == 6
-        assert torch.equal(images[:2], lesson(step % 2)[0][0])
+        assert torch.equal(images[:2], lesson(step % 2)["images"])
         assert torch.equal(images[:, 1, ..., 2] > 125, mask > 0)
         assert torch.equal(wanted["roofs"][:, 0], mask)
         assert not torch.equal(images[2:, 0], images[2:, 1])  # each is recoloured on its own

@@ -24,9 +24,8 @@ def compare(
     """Test whether one model is more accurate than another.
 
     Pass two models, or two folders of predicted masks, or one of each. The command prints both
-    pixel F1 scores,
-    McNemar's test over pixels, and a paired bootstrap over scenes. Rely on the bootstrap, because
-    McNemar's test assumes that pixels are independent.
+    pixel F1 scores, McNemar's test over pixels, and a paired bootstrap over scenes. Rely on the
+    bootstrap, because McNemar's test assumes that pixels are independent.
 
     Examples:
         roofdiff compare LEVIR-CD/ my-model/ open

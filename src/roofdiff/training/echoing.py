@@ -1,21 +1,18 @@
 """Data echoing (Choi et al., 2019): reusing recent batches, each time in a new view and light."""
 
 from collections import deque
-from collections.abc import Callable
-from functools import partial
-from typing import Any, Generic, TypeVar
 
 import numpy as np
 import torch
 from torch import Tensor
 
-Lesson = TypeVar("Lesson")  # tensors of square crops, in any nesting of tuples and dictionaries
+Lesson = dict[str, Tensor]  # a batch of square crops: its images and its targets, by name
 
 KEPT_BATCHES = 64
 GAMMA_SPREAD, GAIN_SPREAD = 0.1, 0.04  # standard deviations of their logarithms
 
 
-class Echo(Generic[Lesson]):
+class Echo:
     def __init__(self, uses: int) -> None:
         self.uses, self.recent = uses, deque[Lesson](maxlen=KEPT_BATCHES)
 
@@ -23,9 +20,11 @@ class Echo(Generic[Lesson]):
         """Return the lesson joined with `uses - 1` recent ones."""
         self.recent.append(lesson)
         draws = np.random.default_rng(step).integers((len(self.recent), 8), size=(self.uses - 1, 2))
-        echoes = [_mapped(partial(_varied, view), self.recent[i]) for i, view in draws.tolist()]
-        joined: Lesson = _mapped(lambda *parts: torch.cat(parts), lesson, *echoes)
-        return joined
+        echoes = [
+            {name: _varied(view, crops) for name, crops in self.recent[index].items()}
+            for index, view in draws.tolist()
+        ]
+        return {name: torch.cat([one[name] for one in (lesson, *echoes)]) for name in lesson}
 
 
 def _varied(view: int, crops: Tensor) -> Tensor:
@@ -38,12 +37,3 @@ def _varied(view: int, crops: Tensor) -> Tensor:
     noise = torch.randn(*crops.shape[:-3], 1, 1, 4, device=crops.device)
     gamma, gain = (GAMMA_SPREAD * noise[..., :1]).exp(), (GAIN_SPREAD * noise[..., 1:]).exp()
     return (255 * gain * (crops / 255) ** gamma).round().clamp(max=255).byte()
-
-
-def _mapped(function: Callable[..., Tensor], first: Any, *others: Any) -> Any:
-    """Apply the function to the tensors that have the same place in each of the nested values."""
-    if isinstance(first, dict):
-        return {k: _mapped(function, v, *(one[k] for one in others)) for k, v in first.items()}
-    if isinstance(first, tuple):
-        return tuple(_mapped(function, *parts) for parts in zip(first, *others, strict=True))
-    return function(first, *others)

@@ -27,8 +27,6 @@ POOL_SIDE = 8  # pixels; the loss also uses max-pooled maps, so that small build
 FALSE_NEGATIVE_WEIGHT = 3  # the cost of a false negative, relative to a false positive
 USES_PER_CROP = 3  # making a crop and its targets costs more than training on it
 
-Lesson = tuple[Tensor, dict[str, Tensor]]  # downsampled images, and the teacher's probabilities
-
 
 def prescreen_recipe(recipe: Recipe) -> Recipe:
     """Return the recipe that trains a prescreening network for a model of this recipe."""
@@ -51,14 +49,14 @@ class PrescreenLearner(Budgeted):
                 prune(student, narrow, list(map(as_dates, images)))
                 student = narrow
         super().__init__(student, batches, hardware)
-        self.teacher, self.echo = frozen_copy(teacher), Echo[Lesson](USES_PER_CROP)
+        self.teacher, self.echo = frozen_copy(teacher), Echo(USES_PER_CROP)
 
     def loss_of(self, batch: Batch) -> Tensor:
         # Prescreening never uses the roof output, but training on it helps.
         found = logits_of(self.teacher, *batch.dates())
         wanted = {name: _small(logits.float().sigmoid()) for name, logits in found.items()}
-        images, wanted = self.echo((_small_images(batch), wanted), self.state.steps)
-        logits = logits_of(self.network, *as_dates(images))
+        wanted = self.echo({"images": _small_images(batch)} | wanted, self.state.steps)
+        logits = logits_of(self.network, *as_dates(wanted.pop("images")))
         return torch.stack([_loss(logits[name].float(), wanted[name]) for name in wanted]).sum()
 
     def describe(self, model: Description) -> Description:
