@@ -31,6 +31,8 @@ class Tab:
             lambda r: r.url.startswith((server.address, "data:")) or self.faults.append(r.url),
         )
         self.page.set_default_timeout(PATIENCE_S * 1000)
+        # Intercept from the start: a request that is under way at the first `route` call can hang.
+        self.page.route("**/never", lambda route: route.abort())
         self.page.goto(server.address)
         self.settle()
 

@@ -148,9 +148,7 @@ def test_unanalysed_areas_and_slow_or_failed_tiles_are_marked(pair, detect, open
 
     held = []
     tab.page.route("**/tiles/before/*/*/*/256", lambda route: held.append(route))
-    tab.page.evaluate(
-        "async () => (await import('./map.js')).map.setView([128, 100], 2, { animate: false })"
-    )
+    tab.page.reload(wait_until="commit")
     expect(tab["swipe .before"]).to_have_attribute("aria-busy", "true")
     tab.wait_until(lambda: held and brightness(20, 120) < 40)
     held[0].abort()

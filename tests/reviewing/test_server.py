@@ -9,6 +9,7 @@ from urllib.request import ProxyHandler, build_opener
 import cv2
 import numpy as np
 import pytest
+import shapely
 from affine import Affine
 from browsing import PATIENCE_S
 from support import ORIGIN, built, command, decide, ground, save
@@ -17,8 +18,10 @@ from town import exported, reviewing
 import roofdiff
 from roofdiff import RoofdiffError
 from roofdiff.reviewing.address import Bookmark, listen
-from roofdiff.reviewing.queries import Queue
+from roofdiff.reviewing.queries import Queue, rings
 from roofdiff.reviewing.session import Tab
+from roofdiff.reviewing.tiles import native_zoom
+from roofdiff.runs.folder import SavedRun
 from roofdiff.runs.precision import of_sample
 
 
@@ -136,6 +139,22 @@ def test_tiles_show_the_earlier_date_where_detect_moved_it(detect, serve, tmp_pa
         paths = (f"{server.base}/tiles/{date}/{zoom}/64/64/128" for date in ("before", "after"))
         one, other = (cv2.imdecode(np.frombuffer(server.request(p)[1], np.uint8), 0) for p in paths)
         assert np.corrcoef(one.ravel(), other.ravel())[0, 1] > 0.97
+
+
+@pytest.mark.parametrize(("pixel_size", "zoom"), [(0.5, 0), (0.3, 1), (0.1, 2)])
+def test_map_tiles_are_as_fine_as_the_imagery(detect, tmp_path, pixel_size, zoom):
+    land = cv2.resize(ground(), None, fx=0.5 / pixel_size, fy=0.5 / pixel_size)
+    after = save(tmp_path / "after.tif", land, ORIGIN @ Affine.scale(pixel_size / 0.5))
+    run = detect(save(tmp_path / "before.tif", ground()), after)
+    assert native_zoom(SavedRun.open(run.folder).comparison().imagery) == zoom
+
+
+def test_rings_stay_with_their_shapes():
+    yard = shapely.box(0, 0, 9, 9) - shapely.box(3, 3, 6, 6)
+    shed = shapely.Polygon([(20, 0), (22.004, 0), (22, 2)])
+    found = rings([yard, shapely.Polygon(), shapely.MultiPolygon([yard, shed]), shed])
+    assert [[len(ring) for ring in shape] for shape in found] == [[4, 4], [], [4, 4, 3], [3]]
+    assert (found[3], rings([])) == ([[[20, 0], [22, 0], [22, 2]]], [])
 
 
 def test_the_queue_learns_what_is_false_and_changes_no_status(detect, serve, tmp_path):

@@ -3,6 +3,7 @@
 import sqlite3
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import closing, contextmanager
+from itertools import compress
 from pathlib import Path
 from typing import NamedTuple
 
@@ -123,8 +124,8 @@ class GeoPackage:
         cursor = self.database.execute(query, values)
         while rows := cursor.fetchmany(BATCH):
             shapes = self.in_pixels([row[1] for row in rows])
-            both = zip(rows, shapes, strict=True)
-            if batch := [Feature(row[0], shape, *row[2:]) for row, shape in both if shape.area]:
+            both = compress(zip(rows, shapes, strict=True), shapely.area(shapes))
+            if batch := [Feature(row[0], shape, *row[2:]) for row, shape in both]:
                 yield batch
 
     def fields_of(self, number: int) -> dict[str, object]:
@@ -193,7 +194,7 @@ class GeoPackage:
 
     def in_pixels(self, blobs: list[bytes]) -> list[shapely.Polygon]:
         shapes = shapely.transform(from_blobs(blobs), self.grid.to_pixels)
-        return [shape or shapely.Polygon() for shape in shapes]
+        return [shapely.Polygon() if shape is None else shape for shape in shapes]
 
     def on_the_map(self, outline: shapely.Polygon) -> shapely.Polygon:
         return shapely.orient_polygons(shapely.transform(outline, self.grid.to_map))

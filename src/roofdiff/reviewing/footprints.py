@@ -22,10 +22,10 @@ def describe(layers: GeoPackage, layout: Layout, footprint: Footprint) -> dict[s
     """Return a footprint with its finding and the changes that name it."""
     near = layers.buildings(*layers.near(footprint.outline.buffer(EAVES_M / layout.pixel_size)))
     return footprint._asdict() | {
-        "outline": rings(footprint.outline),
+        "outline": rings([footprint.outline])[0],
         "area_m2": layout.area_m2(footprint.outline),
         "seen": state_of_footprint(layers, footprint),
-        "changes": [as_json(change) for change in near if footprint.key in change.named],
+        "changes": as_json(change for change in near if footprint.key in change.named),
     }
 
 

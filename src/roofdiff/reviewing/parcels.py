@@ -90,12 +90,12 @@ class ParcelLookup:
         footprints = inventory.near(outline) if inventory else []
         return {
             "label": label,
-            "outline": rings(outline),
+            "outline": rings([outline])[0],
             "is_imaged": outline.intersects(shapely.box(*self.run.grid.window)),
             "analysed": (outline & layers.assessed(outline)).area / outline.area,
             "columns": list(self._columns([row])[row].items()),
             "permits": [permit._asdict() for permit in permits_of(layers, label)],
-            "changes": list(map(as_json, changes)),
+            "changes": as_json(changes),
             "footprints": [footprint_match(f) for f in footprints if _lies_on(f.outline, outline)],
         }
 

@@ -1,6 +1,7 @@
 """The review queue: filtering and sorting the buildings, and counting progress."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
+from itertools import islice
 from typing import Annotated, Any, Literal
 
 import numpy as np
@@ -23,6 +24,7 @@ ORDERS = {
 LEARNED = {"likely-real": -1, "likely-false": 1}  # the sign that sorts the scores
 
 Id = Annotated[int, Field(ge=0, lt=2**63)]
+Ring = list[list[float]]  # corners as [x, y], with the first one not repeated
 Text = Annotated[str, Field(max_length=200)]
 
 
@@ -68,11 +70,15 @@ class Queue(Filter):
     passed: list[Id] = []  # those that the reviewer has been shown
 
 
-def prepare(layers: GeoPackage) -> None:
-    """Create a covering index for the queue and totals queries, and one by parcel."""
-    columns = "status, change, source, confidence, area_m2"
-    layers.database.execute(f"CREATE INDEX IF NOT EXISTS review_queue ON buildings ({columns})")
-    layers.database.execute("CREATE INDEX IF NOT EXISTS review_parcel ON buildings (parcel)")
+def prepare(layers: GeoPackage, run: str) -> None:
+    """Create the indexes for the queue and totals, for parcels, and for the random order."""
+    indexes = {
+        "queue": "status, change, source, confidence, area_m2",
+        "parcel": "parcel",
+        "random": random_rank(layers, run),
+    }
+    for name, keys in indexes.items():
+        layers.database.execute(f"CREATE INDEX IF NOT EXISTS review_{name} ON buildings ({keys})")
 
 
 def among(numbers: Iterable[int]) -> str:
@@ -80,19 +86,28 @@ def among(numbers: Iterable[int]) -> str:
     return f"fid IN ({', '.join(map(str, numbers))})"
 
 
-def rings(shape: shapely.Geometry) -> list[list[list[float]]]:
-    simple = shape.geom_type == "Polygon" and not shapely.get_num_interior_rings(shape)
-    parts = [shape] if simple else shapely.get_rings(shapely.get_parts(shape))
-    return [shapely.get_coordinates(ring)[:-1].round(2).tolist() for ring in parts]
+def rings(shapes: Sequence[shapely.Geometry]) -> list[list[Ring]]:
+    """Return each shape's rings. One call for all shapes is many times faster than one for each."""
+    parts, shape_of = shapely.get_parts(np.array(shapes, object), return_index=True)
+    outlines, part_of = shapely.get_rings(parts, return_index=True)
+    corners = iter(shapely.get_coordinates(outlines).round(2).tolist())
+    found: list[list[Ring]] = [[] for _ in shapes]
+    for owner, count in zip(shape_of[part_of], shapely.get_num_coordinates(outlines), strict=True):
+        found[owner].append(list(islice(corners, count))[:-1])
+    return found
 
 
-def as_json(feature: Feature) -> dict[str, Any]:
-    return feature._asdict() | {"outline": rings(feature.outline), "seen": state_of(feature)}
+def as_json(features: Iterable[Feature]) -> list[dict[str, Any]]:
+    buildings = list(features)
+    outlines = rings([one.outline for one in buildings])
+    return [
+        one._asdict() | {"outline": outline, "seen": state_of(one)}
+        for one, outline in zip(buildings, outlines, strict=True)
+    ]
 
 
 def by_id(layers: GeoPackage, numbers: Iterable[int]) -> dict[int, Any]:
-    found = layers.buildings(among(numbers))
-    return {feature.id: as_json(feature) for feature in found}
+    return {one["id"]: one for one in as_json(layers.buildings(among(numbers)))}
 
 
 def queue(layers: GeoPackage, wanted: Queue, run: str, ranking: Ranking) -> dict[str, Any]:

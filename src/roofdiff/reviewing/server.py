@@ -5,6 +5,7 @@ import socket
 import threading
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
+from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
 from typing import Annotated, Any, TypeVar
@@ -19,6 +20,7 @@ from starlette.requests import Request
 from starlette.responses import FileResponse, JSONResponse, PlainTextResponse, Response
 from starlette.routing import Mount, Route
 from starlette.staticfiles import StaticFiles
+from starlette.types import ASGIApp, Receive, Scope, Send
 
 from roofdiff.errors import ConflictError, DecisionError, RoofdiffError
 from roofdiff.geo.box import PixelBox
@@ -43,6 +45,25 @@ class Square(BaseModel):
     left: Offset
     top: Offset
     side: Annotated[int, Field(gt=0, le=768)]
+
+
+@dataclass
+class Activity:
+    """Middleware that keeps an event set while no request is being answered."""
+
+    app: ASGIApp
+    idle: threading.Event
+    requests: int = 0
+
+    async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
+        self.requests += 1
+        self.idle.clear()
+        try:
+            await self.app(scope, receive, send)
+        finally:
+            self.requests -= 1
+            if not self.requests:
+                self.idle.set()
 
 
 def application(session: Session, token: str) -> Starlette:
@@ -94,7 +115,7 @@ def application(session: Session, token: str) -> Starlette:
         Mount("/", StaticFiles(directory=Path(__file__).with_name("page"), html=True)),
     ]
     return Starlette(
-        routes=[Mount(f"/{token}", routes=routes)],
+        routes=[Mount(f"/{token}", routes=routes, middleware=[Middleware(Activity, session.idle)])],
         middleware=[Middleware(Guard, token=token)],
         exception_handlers={ValidationError: _explained, RoofdiffError: _explained},
     )

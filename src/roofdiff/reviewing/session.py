@@ -1,6 +1,7 @@
 """A run under review. Handles all of the page's requests except for image tiles and exports."""
 
 import getpass
+import threading
 import time
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
@@ -25,7 +26,7 @@ from roofdiff.reviewing.edits import Edit
 from roofdiff.reviewing.exporting import Exporter
 from roofdiff.reviewing.parcels import ParcelLookup
 from roofdiff.reviewing.ranking import Floats, Ranking
-from roofdiff.reviewing.tiles import ZOOMS, flights
+from roofdiff.reviewing.tiles import ZOOMS, flights, native_zoom
 from roofdiff.runs import history, precision
 from roofdiff.runs.baseline import Comparison
 from roofdiff.runs.decisions import write_note
@@ -59,9 +60,11 @@ class Session:
     ) -> None:
         self.run, self.comparison, self.exporter = run, comparison, exporter
         self._reviewer, self._started = reviewer, time.time()
+        self.idle = threading.Event()  # set while the server has no request to answer
+        self.idle.set()
         with run.layers(writing=True) as layers:
             take_up_edits(layers, run.layout)
-            queries.prepare(layers)
+            queries.prepare(layers, run.record.id)
             history.create(layers.database)
             undo.create(layers.database)
             self._has_permits = has_permits(layers) and "permitted" not in layers.users_columns
@@ -86,6 +89,7 @@ class Session:
             "size": run.grid.window[2:],
             "pixel_size_m": run.layout.pixel_size,
             "zooms": [ZOOMS[0], ZOOMS[-1]],
+            "native_zoom": native_zoom(self.comparison.imagery),
             "colours": COLOURS,
             "reviewer": self.reviewer,
             "reviewer_is_given": bool(self._reviewer),
@@ -236,7 +240,9 @@ class Session:
         with self.run.layers() as layers:
             found = layers.buildings(queries.among(numbers))
             outlines = {feature.id: feature.outline for feature in found}
-        shapes = (outlines.get(number, shapely.box(0, 0, 1, 1)) for number in numbers)
-        return np.stack(
-            [descriptor(self._model, self.comparison.imagery, shape) for shape in shapes]
-        )
+        looks = []
+        for number in numbers:
+            self.idle.wait()  # this background work must not delay the page
+            shape = outlines.get(number, shapely.box(0, 0, 1, 1))
+            looks.append(descriptor(self._model, self.comparison.imagery, shape))
+        return np.stack(looks)

@@ -1,5 +1,6 @@
 """Map tiles of a run's aligned images, at power-of-two multiples of its resolution."""
 
+import math
 from dataclasses import replace
 from pathlib import Path
 
@@ -12,10 +13,12 @@ from roofdiff.geo.box import PixelBox
 from roofdiff.geo.grid import Grid
 from roofdiff.imagery.access import Handles
 from roofdiff.imagery.pixels import jpeg
+from roofdiff.imagery.single import Imagery
 from roofdiff.inference.maps import NOT_ASSESSED
 from roofdiff.runs.baseline import Comparison, Picture
 
 ZOOMS = range(-3, 3)  # further out, a tile would read too much; the page shows the overview there
+ZOOM_TOLERANCE = 0.1  # slightly finer imagery does not need the next zoom
 BACKGROUND = (16, 20, 24)
 VEIL, HATCH = (24, 20, 16, 170), (200, 200, 200, 200)  # BGRA
 
@@ -41,10 +44,21 @@ class Tiles:
                 lambda file: file.read(1, window=source.ranges, out_shape=inside.shape),
             )
             missing[inside.within(window)] = values == NOT_ASSESSED
-        picture = np.zeros((*window.shape, 4), np.uint8)
+        if not missing.any():  # the page stretches one clear pixel, which is far quicker
+            missing = missing[:1, :1]
+        picture = np.zeros((*missing.shape, 4), np.uint8)
         hatch = sum(np.nonzero(missing)) % 16 < 2
         picture[missing] = np.where(np.reshape(hatch, (-1, 1)), HATCH, VEIL)
         return cv2.imencode(".png", picture)[1].tobytes()
+
+
+def native_zoom(imagery: Imagery) -> int:
+    """Return the lowest zoom that shows all of the images' detail. The page enlarges beyond it."""
+    if len(imagery.scenes) < 2:  # footprints are drawn in place of the before image, at any zoom
+        return ZOOMS[-1]
+    grid = imagery.layout.output
+    detail = max(one.grid.window.area / one.grid.outline_on(grid).area for one in imagery.scenes)
+    return min(max(math.ceil(math.log(detail, 4) - ZOOM_TOLERANCE), 0), ZOOMS[-1])
 
 
 def flights(comparison: Comparison, grid: Grid) -> list[tuple[str, Picture]]:

@@ -39,7 +39,7 @@ def lines(
             for footprint in inventory.near(view, most):
                 name = "obscured" if footprint.finding == "hidden" else "footprints"
                 found.setdefault(name, []).append(footprint.outline)
-    return {name: list(map(rings, shapes)) for name, shapes in found.items()}
+    return {name: rings(shapes) for name, shapes in found.items()}
 
 
 def in_view(layers: GeoPackage, box: Box) -> dict[str, Any]:
@@ -53,7 +53,7 @@ def in_view(layers: GeoPackage, box: Box) -> dict[str, Any]:
     ]
     query = f"SELECT count(*) FROM rtree_buildings_geom WHERE {BOXES_MEET}"
     if layers.database.execute(query, bounds).fetchone()[0] <= MAX_OUTLINES:
-        buildings = [as_json(feature) for feature in layers.buildings(near, bounds)]
+        buildings = as_json(layers.buildings(near, bounds))
         return {"buildings": buildings, "dots": [], "checked": checked}
     cell = (bounds[2] - bounds[0]) / DOTS_ACROSS
     rows = layers.database.execute(

@@ -26,11 +26,13 @@ function delayed(action, delay) {
   };
 }
 
-const redrawMap = delayed(() => refreshMap().catch(report), REFRESH_DELAY_MS);
-const refresh = delayed(() => {
-  inBackground(reread);
-  Promise.all([refreshMap(), refreshTotals({ tab })]).catch(report);
-}, REFRESH_DELAY_MS);
+// Verdicts wait for the list, so it is read first. They do not wait for the map or the totals.
+const afterList = (action) =>
+  delayed(() => inBackground(() => void action().catch(report)), REFRESH_DELAY_MS);
+const rereadList = delayed(() => inBackground(reread), REFRESH_DELAY_MS);
+const redrawMap = afterList(refreshMap);
+const recount = afterList(() => refreshTotals({ tab }));
+const refresh = () => (rereadList(), redrawMap(), recount());
 const saveNotesSoon = delayed(() => isTyping() || inBackground(saveNotes), NOTE_DELAY_MS);
 
 // Ignore keys pressed while a step is being saved. If they were queued, they could act on a

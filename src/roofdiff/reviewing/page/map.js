@@ -3,7 +3,8 @@
 import { $, bounds } from "./page.js";
 import { base, refresher, run, tileUrl } from "./server.js";
 
-const TILE = 256;
+const IMAGERY = { tileSize: 256, minZoom: run.zooms[0], maxNativeZoom: run.native_zoom };
+const HATCHING = { tileSize: 512, minZoom: -20, maxNativeZoom: run.zooms[1] };
 const MARGIN_PX = 30; // lets the imagery be panned out from under the buttons
 const CHECKED = "#3ecf8e";
 const LINES = {
@@ -42,11 +43,10 @@ map.createPane("overview").style.zIndex = 100;
 L.imageOverlay(`${base}/overview.jpg`, whole, { pane: "overview" }).addTo(map);
 const tileLayers = ["after", "before", "unassessed"].map((name, index) => {
   map.createPane(name).style.zIndex = 200 + 10 * index;
-  const minZoom = name === "unassessed" ? -20 : run.zooms[0];
-  const layer = L.tileLayer("", {
-    pane: name, bounds: whole, minZoom, maxNativeZoom: run.zooms[1],
-  });
-  layer.getTileUrl = ({ x, y, z }) => tileUrl(name, z, x * TILE, y * TILE, TILE);
+  const options = name === "unassessed" ? HATCHING : IMAGERY;
+  const { tileSize } = options;
+  const layer = L.tileLayer("", { pane: name, bounds: whole, ...options });
+  layer.getTileUrl = ({ x, y, z }) => tileUrl(name, z, x * tileSize, y * tileSize, tileSize);
   const label = $("swipe").querySelector(`.${name}`);
   if (label) {
     label.textContent = run.dates[1 - index];

@@ -1,7 +1,7 @@
 // Small helpers for the page. Everything from a run is written as text, never as markup.
 
 export const $ = (id) => document.getElementById(id);
-export const number = (value) => Math.round(value).toLocaleString("en");
+export const number = new Intl.NumberFormat("en", { maximumFractionDigits: 0 }).format;
 export const percent = (share) => `${number(100 * share)}%`;
 export const phrased = (...facts) => facts.filter(Boolean).join(" · ");
 
