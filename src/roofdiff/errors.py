@@ -9,8 +9,15 @@ KEYWORD = re.compile(r"`([a-z_]+)(?:=([^`]+))?`")
 FLAGS = {"start_from": "--from", "options": "--option", "datasets": "DATASET"}
 
 
+def public(text: str) -> str:
+    """Return the text with credentials and query strings removed from any URL in it."""
+    return re.sub(r"(?<=://)[^/\s]*@|\?[^\s?]*=\S*", "", text)
+
+
 class RoofdiffError(Exception):
     """An error that the user can fix, such as an unreadable file or an invalid option.
+
+    URLs in the subject and the cause lose their passwords and query strings.
 
     Attributes:
         subject: The file or setting at fault.
@@ -19,8 +26,8 @@ class RoofdiffError(Exception):
     """
 
     def __init__(self, subject: object, cause: str, fix: str) -> None:
-        super().__init__(str(subject), cause, fix)
-        self.subject, self.cause, self.fix = str(subject), cause.rstrip("."), fix
+        self.subject, self.cause, self.fix = public(str(subject)), public(cause).rstrip("."), fix
+        super().__init__(self.subject, self.cause, fix)
 
     def __str__(self) -> str:
         return f"{self.subject}: {self.cause}. {self.fix}"

@@ -1,15 +1,21 @@
 """Many files, and files over HTTP."""
 
+import gzip
+import json
 import os
 import re
 import sys
 import time
+import zipfile
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from multiprocessing import get_context
+from pathlib import Path
+from urllib.parse import urlsplit
 
 import numpy as np
 import pytest
-from support import Run, classes, command, dates, ground, save, save_tiles
+import town
+from support import Run, classes, command, dates, ground, save, save_layer, save_tiles
 
 from roofdiff import RoofdiffError
 
@@ -28,17 +34,23 @@ def test_a_mosaic_needs_few_open_files(toy, tmp_path):
 
 
 class Ranges(BaseHTTPRequestHandler):
-    """Serves one file by range, and hangs up halfway through the replies that it is told to."""
+    """Serves files by range, and hangs up halfway through the replies that it is told to."""
+
+    @property
+    def file(self):
+        return self.server.folder / Path(urlsplit(self.path).path).name
 
     def do_HEAD(self):
-        self.send_response(200 if "a.tif" in self.path else 404)
-        self.send_header("Content-Length", len(self.server.content))
+        if not self.file.is_file():
+            return self.send_error(404)
+        self.send_response(200)
+        self.send_header("Content-Length", self.file.stat().st_size)
         self.end_headers()
 
     def do_GET(self):
-        if "a.tif" not in self.path:
+        if not self.file.is_file():
             return self.send_error(404)
-        content = self.server.content
+        content = self.file.read_bytes()
         if "stalls" in self.path:
             return time.sleep(30)
         if "whole" in self.path or "Range" not in self.headers:
@@ -67,9 +79,8 @@ def server(tmp_path):
     after[:256, :320] = dates()[1]
     context = get_context("fork")
     with ThreadingHTTPServer(("127.0.0.1", 0), Ranges) as http:
-        http.content = save(
-            tmp_path / "a.tif", after, driver="COG", compress="deflate"
-        ).read_bytes()
+        http.folder = tmp_path
+        http.size = save(tmp_path / "a.tif", after, driver="COG", compress="deflate").stat().st_size
         http.drops, http.sent = context.Value("i", 0), context.Value("i", 0)
         http.url = f"http://127.0.0.1:{http.server_port}/{tmp_path.name}/a.tif"
         process = context.Process(target=http.serve_forever, daemon=True)
@@ -81,8 +92,31 @@ def server(tmp_path):
 def test_a_cog_is_read_by_range_and_its_token_is_not_stored(detect, pair, server):
     run = detect(pair[0], f"{server.url}?token=secret")
     assert np.array_equal(run.raster(), classes())
-    assert server.sent.value < len(server.content) / 2
+    assert server.sent.value < server.size / 2
     assert not any(b"secret" in content for content in run.contents().values())
+
+
+@pytest.mark.parametrize("name", ["layer.gpkg", "layer.geojson", "layer.fgb", "layer.shp.zip"])
+def test_a_layer_is_read_by_url_and_its_token_is_not_shown(detect, later, server, recwarn, name):
+    save_layer(server.folder / name, town.footprints(), town.fields())
+    run = detect(server.url.replace("a.tif", f"{name}?token=secret"), later)
+    assert town.changes(run) == town.EXPECTED
+    assert not any("secret" in str(warning.message) for warning in recwarn)
+    assert not any(b"secret" in content for content in run.contents().values())
+
+
+@pytest.mark.parametrize("form", ["url", "zip", "gzip"])
+def test_a_layer_that_a_server_cut_off_is_an_error(detect, later, server, tmp_path, form):
+    path = save_layer(tmp_path / "query", town.footprints(), driver="GeoJSON")
+    text = json.dumps(json.loads(path.read_text()) | {"exceededTransferLimit": True})
+    path.write_text(text)
+    with zipfile.ZipFile(tmp_path / "zip.zip", "w") as archive:
+        archive.writestr("layer.geojson", text)
+    (tmp_path / "gzip.gz").write_bytes(gzip.compress(text.encode()))
+    url = server.url.replace("a.tif", "query?f=geojson&token=secret")
+    with pytest.raises(RoofdiffError, match="the server cut it off") as refusal:
+        detect(url if form == "url" else next(tmp_path.glob(f"{form}.*")), later)
+    assert "secret" not in repr(refusal.value)
 
 
 def test_a_dropped_connection_is_retried(detect, pair, server):

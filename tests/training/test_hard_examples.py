@@ -51,7 +51,8 @@ def test_a_resumed_run_does_not_look_again(toy, tmp_path):
     assert np.array_equal(first[1][1], again[1][1])
 
 
-def test_mistakes_need_a_model_to_start_from(tmp_path):
-    (recipe := tmp_path / "hard.toml").write_text("on_mistakes = 0.4")
+@pytest.mark.parametrize("setting", ["on_mistakes", "distil"])
+def test_mistakes_and_distillation_need_a_model_to_start_from(tmp_path, setting):
+    (recipe := tmp_path / "hard.toml").write_text(f"{setting} = 0.4")
     with pytest.raises(roofdiff.RoofdiffError, match="start_from"):
         roofdiff.train(tmp_path, tmp_path / "model", recipe=recipe)

@@ -14,12 +14,11 @@ from roofdiff._support.workspace import Results, Workspace, claim
 from roofdiff.api.inputs import Files, temporary_files
 from roofdiff.api.results import Result
 from roofdiff.buildings.polygonisation import Rules
-from roofdiff.errors import NoRoofsError, require_range
+from roofdiff.errors import NoRoofsError, public, require_range
 from roofdiff.footprint_layers.alignment import measure_offset, offset_note
 from roofdiff.footprint_layers.cleaning import cleaned
 from roofdiff.footprint_layers.layer import FootprintLayer
 from roofdiff.footprint_layers.placed import PlacedFootprints
-from roofdiff.geo.locations import public
 from roofdiff.imagery.pixels import Image
 from roofdiff.imagery.registration import NOT_MEASURED
 from roofdiff.imagery.scene import Source

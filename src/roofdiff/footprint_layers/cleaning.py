@@ -17,7 +17,6 @@ from roofdiff.geo.gpkg import Table, connected, quoted
 from roofdiff.geo.grid import apply
 from roofdiff.geo.identifiers import is_usual_name
 from roofdiff.geo.layout import Layout
-from roofdiff.geo.locations import public
 from roofdiff.geo.polygons import Shapes
 from roofdiff.imagery.single import Imagery
 from roofdiff.inference.blocks import Plan, predict_block
@@ -44,7 +43,7 @@ def cleaned(
     razed, other = (np.isin(footprints.rows, rows) for rows in _marked_rows(layer))
     if razed.size and (razed | other).all():
         cause = "marks every polygon as demolished, or as no building"
-        raise RoofdiffError(public(layer.path), cause, "Check that it is the layer of buildings.")
+        raise RoofdiffError(layer.path, cause, "Check that it is the layer of buildings.")
     footprints, layout = footprints.only(~razed & ~other), plan.imagery.layout
     sites, merged = np.zeros((2, len(footprints)), bool)
     duplicates, wall = footprints.duplicates.copy(), WALL_M / layout.pixel_size

@@ -5,12 +5,11 @@ import pyogrio
 import shapely
 
 from roofdiff.buildings.geopackage import UNLISTED
-from roofdiff.errors import RoofdiffError
+from roofdiff.errors import RoofdiffError, public
 from roofdiff.footprint_layers.alignment import MIN_CORRELATION, MIN_FOOTPRINTS
 from roofdiff.footprint_layers.inventory import Inventory
 from roofdiff.footprint_layers.layer import FootprintLayer
 from roofdiff.geo.layout import Layout
-from roofdiff.geo.locations import public
 from roofdiff.geo.polygons import Shapes
 from roofdiff.imagery.registration import MAX_OFFSET_M, Offset
 

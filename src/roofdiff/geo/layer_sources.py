@@ -5,10 +5,10 @@ temporary GeoPackage, so that the rest of roofdiff sees a plain layer.
 """
 
 import gzip
-import mmap
 import re
 import shutil
 import tempfile
+import warnings
 import weakref
 from collections import Counter
 from collections.abc import Callable, Sequence
@@ -23,14 +23,15 @@ import shapely
 from pyproj.exceptions import CRSError
 
 from roofdiff._support.types import StrPath
-from roofdiff.errors import FormatError, RoofdiffError, needs_extra
+from roofdiff.errors import FormatError, RoofdiffError, needs_extra, public
 from roofdiff.geo.grid import LONGITUDE_LATITUDE, Grid, parsed
+from roofdiff.geo.json_faults import require_complete
 from roofdiff.geo.layer_files import copy_layer
 from roofdiff.geo.locations import (
     LAYER,
     archive_members,
     is_remote,
-    public,
+    is_url,
     short_name,
     split_options,
 )
@@ -46,17 +47,6 @@ CSV_OPTIONS = (
     ("GEOM_POSSIBLE_NAMES", "geometry,geom,the_geom,shape,wkt*"),
     ("KEEP_GEOM_COLUMNS", "NO"),
 )
-# GDAL reads a JSON file with one of these faults, and silently returns too few features.
-INCOMPLETE_JSON = {
-    rb'"exceededTransferLimit"\s*:\s*true': (
-        "is incomplete: the server cut it off (exceededTransferLimit)",
-        "Download the whole layer with ogr2ogr or QGIS.",
-    ),
-    rb'"type"\s*:\s*"(feature|FEATURE)"\s*(,\s*"(geometry|properties|id)"|}\s*(,\s*{|]))': (
-        'has a feature whose "type" is misspelt, which GDAL would skip',
-        'Change it to "Feature", with a capital F.',
-    ),
-}
 
 
 def polygon_layers(source: StrPath, extent: Extent | None = None) -> list[Layer]:
@@ -64,7 +54,7 @@ def polygon_layers(source: StrPath, extent: Extent | None = None) -> list[Layer]
     path, options = split_options(source, OPTIONS)
     if not re.search("(?i)polygon|surface", options.get("geometrytype", "polygon")):
         raise RoofdiffError(
-            public(path),
+            path,
             "is filtered to a geometry type other than polygons",
             "Remove |geometrytype=.",
         )
@@ -75,13 +65,13 @@ def polygon_layers(source: StrPath, extent: Extent | None = None) -> list[Layer]
         layers = [one for n, one in enumerate(layers) if (wanted or number) in (one.name, str(n))]
         if not layers:
             cause = f"has no layer {wanted or number}"
-            raise RoofdiffError(public(path), cause, f"Choose one of: {', '.join(names)}.")
+            raise RoofdiffError(path, cause, f"Choose one of: {', '.join(names)}.")
     if not (layers := list(filter(_holds_polygons, layers))):
         fix = (
             "Pass a layer of polygons. "
             "A table must have its geometries in a column named WKT or geometry."
         )
-        raise RoofdiffError(public(path), "holds no polygon", fix)
+        raise RoofdiffError(path, "holds no polygon", fix)
     return layers
 
 
@@ -89,7 +79,7 @@ def prepared(layer: Layer, source: StrPath, extent: Extent | None = None) -> Lay
     """Return a layer with the filter and CRS of `source`. A large one is cut to `extent`."""
     options, info = split_options(source, OPTIONS)[1], layer.info
     if "JSON" in info["driver"]:
-        _require_complete(layer)
+        require_complete(layer)
     if crs := _stated_crs(layer, options.get("crs")):
         layer = replace(layer, crs=crs)
     query: dict[str, Any] = (
@@ -161,7 +151,12 @@ def _listed(path: str) -> list[Layer]:
     """Return the layers that GDAL finds in a file, a gzipped file, or the members of a zip."""
     if (public(path).endswith("parquet") and is_remote(path)) or any(Path(path).rglob("*parquet")):
         fix = "Save the area that you need as one file, with a tool such as ogr2ogr or DuckDB."
-        raise RoofdiffError(public(path), "is GeoParquet, but not a single local file", fix)
+        raise RoofdiffError(path, "is GeoParquet, but not a single local file", fix)
+    if is_url(path):
+        # GDAL's warnings about a URL would show its token.
+        warnings.filterwarnings("ignore", r".*/vsicurl/\S*\?", RuntimeWarning)
+        unpacked = {".zip": f"/vsizip/{{/vsicurl/{path}}}", ".gz": f"/vsigzip//vsicurl/{path}"}
+        return _layers_at(unpacked.get(Path(public(path)).suffix.lower(), path), path)
     if not (path.lower().endswith(".zip") and _starts_with(path, ZIP)):
         is_gzipped = _starts_with(path, GZIP)
         location = f"/vsigzip/{path}" if is_gzipped else path
@@ -235,7 +230,7 @@ def _not_empty(copy: Layer, query: dict[str, Any]) -> Layer:
     if not copy.info["features"]:
         conditions = {"bbox": " where the images overlap", "where": " that matches the filter"}
         cause = "has no polygon" + "".join(text for key, text in conditions.items() if key in query)
-        raise RoofdiffError(public(copy.source), cause, "Check its CRS, its area and any filter.")
+        raise RoofdiffError(copy.source, cause, "Check its CRS, its area and any filter.")
     return copy
 
 
@@ -264,9 +259,7 @@ def _checked(subset: str, layer: Layer) -> str:
     for name in re.findall("'[^']*'|\"([^\"]+)\"", subset):
         if name and not layer.has_field(name) and name.lower() not in own:
             cause = f"has no field {name}, which the filter uses"
-            raise RoofdiffError(
-                public(layer.source), cause, f"Use: {', '.join(layer.info['fields'])}."
-            )
+            raise RoofdiffError(layer.source, cause, f"Use: {', '.join(layer.info['fields'])}.")
     try:
         layer.read_wkb(where=subset, max_features=1, read_geometry=False)
     except (ValueError, RuntimeError, RoofdiffError) as error:
@@ -274,7 +267,7 @@ def _checked(subset: str, layer: Layer) -> str:
             f"the filter {subset} is not valid for this layer",
             "Test it in QGIS's Query Builder.",
         )
-        raise RoofdiffError(public(layer.source), cause, fix) from error
+        raise RoofdiffError(layer.source, cause, fix) from error
     return subset
 
 
@@ -286,15 +279,3 @@ def _distinct_columns(fields: Sequence[str]) -> str | None:
         number = f"_{seen[name.lower()]}" if seen[name.lower()] > 1 else ""
         columns.append(f"{sql_name(name)} AS {sql_name(name + number)}")
     return ", ".join(columns) if len(seen) < len(fields) else None
-
-
-def _require_complete(layer: Layer) -> None:
-    if not Path(layer.location).is_file():
-        return
-    with (
-        Path(layer.location).open("rb") as file,
-        mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ) as text,
-    ):
-        for pattern, (cause, fix) in INCOMPLETE_JSON.items():
-            if re.search(pattern, text):
-                raise RoofdiffError(layer.source, cause, fix)

@@ -8,8 +8,9 @@ from pathlib import Path, PurePosixPath, PureWindowsPath
 from urllib.request import url2pathname
 
 from roofdiff._support.types import StrPath
-from roofdiff.errors import RoofdiffError
+from roofdiff.errors import RoofdiffError, public
 
+TIMEOUT_SECONDS = 20  # how long a server may send nothing
 LAYER = "|layername="  # as QGIS writes it
 BANDS = "|bands="  # the red, green and blue bands of one image
 OPTION = r"""subset=(?:'[^']*'|"[^"]*"|\|\||[^|])*|[^|]+"""  # SQL may have bars of its own
@@ -39,7 +40,7 @@ def split_options(source: StrPath, known: Collection[str]) -> tuple[str, dict[st
     location, options = _split(source)
     if unknown := [key for key in options if key not in known]:
         fix = f"Remove it. The options are {', '.join(f'|{key}=' for key in known)}."
-        raise RoofdiffError(public(location), f'the option "|{unknown[0]}" is not understood', fix)
+        raise RoofdiffError(location, f'the option "|{unknown[0]}" is not understood', fix)
     return location, options
 
 
@@ -69,11 +70,6 @@ def archive_members(archive: str) -> list[str]:
         raise RoofdiffError(archive, cause, "Copy it again.") from error
     members = {file.parent if file.parent.suffix == ".gdb" else file for file in files}
     return sorted(f"/vsizip/{archive}/{m}" for m in members if m.name and m.name[0] != ".")
-
-
-def public(text: str) -> str:
-    """Return the text with credentials and query strings removed from any URL in it."""
-    return re.sub(r"(?<=://)[^/\s]*@|\?[^\s?]*=\S*", "", text)
 
 
 def short_name(source: StrPath) -> str:

@@ -15,7 +15,7 @@ from pyogrio.errors import DataLayerError, DataSourceError, GeometryError
 from roofdiff.errors import FormatError, RoofdiffError
 from roofdiff.geo.box import PixelBox
 from roofdiff.geo.grid import Grid, Points, parsed
-from roofdiff.geo.locations import public, short_name
+from roofdiff.geo.locations import short_name
 from roofdiff.geo.wkb import from_wkb
 
 Shapes = NDArray[Any]
@@ -159,8 +159,8 @@ def explained(path: str) -> Iterator[None]:
         cause = "declares a geometry type that roofdiff cannot read, such as 3D solids"
         raise RoofdiffError(path, cause, "Convert it with ogr2ogr -nlt MULTIPOLYGON.") from error
     except (DataSourceError, DataLayerError) as error:
-        detail = public(str(error)).partition("; It might help")[0]  # advice on pyogrio's drivers
+        detail = str(error).partition("; It might help")[0]  # advice on pyogrio's drivers
         unknown = "not recognized as" in detail or "No such file" in detail
         fix = "Pass a file of polygons that QGIS opens, or convert it to a GeoPackage with ogr2ogr."
         kind = FormatError if unknown else RoofdiffError
-        raise kind(public(path), f"cannot be read as a layer ({detail})", fix) from None
+        raise kind(path, f"cannot be read as a layer ({detail})", fix) from None

@@ -18,9 +18,8 @@ from rasterio.errors import NotGeoreferencedWarning, RasterioError
 from rasterio.io import DatasetReader
 
 from roofdiff._support.parallel import usable_cores
-from roofdiff.errors import FormatError, RoofdiffError
-from roofdiff.geo.locations import is_remote, is_virtual, public
-from roofdiff.imagery.discovery import TIMEOUT_SECONDS
+from roofdiff.errors import FormatError, RoofdiffError, public
+from roofdiff.geo.locations import TIMEOUT_SECONDS, is_remote, is_virtual
 
 T = TypeVar("T")
 
@@ -174,7 +173,7 @@ def _read_error(location: str, detail: str, stalled: bool) -> RoofdiffError:
         fix = "Download the file, and pass its path."
     elif "not recognized as" in detail:
         fix = "Pass a GeoTIFF, VRT, JPEG 2000, IMG, PNG or JPEG; gdal_translate converts others."
-        return FormatError(public(location), "not an image in a known format", fix)
+        return FormatError(location, "not an image in a known format", fix)
     elif is_remote(location):
         cause = f"cannot be fetched as an image ({detail})"
         fix = "Check the address and the connection, then run the same command again."
@@ -184,4 +183,4 @@ def _read_error(location: str, detail: str, stalled: bool) -> RoofdiffError:
     else:
         cause = f"cannot be read; it is truncated or damaged ({detail})"
         fix = "Copy or download it again."
-    return RoofdiffError(public(location), cause, fix)
+    return RoofdiffError(location, cause, fix)

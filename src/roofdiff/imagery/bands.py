@@ -12,9 +12,8 @@ from numpy.typing import NDArray
 from rasterio.enums import ColorInterp, MaskFlags
 from rasterio.io import DatasetReader
 
-from roofdiff.errors import BandsError
+from roofdiff.errors import BandsError, public
 from roofdiff.geo.box import PixelBox
-from roofdiff.geo.locations import public
 from roofdiff.imagery.stretch import blank
 
 COLOURS = ("red", "green", "blue")

@@ -11,10 +11,16 @@ import rasterio
 from rasterio.io import DatasetReader
 
 from roofdiff._support.workspace import without_results
-from roofdiff.errors import RoofdiffError
-from roofdiff.geo.locations import BANDS, archive_members, is_url, is_virtual, public, split_options
+from roofdiff.errors import RoofdiffError, public
+from roofdiff.geo.locations import (
+    BANDS,
+    TIMEOUT_SECONDS,
+    archive_members,
+    is_url,
+    is_virtual,
+    split_options,
+)
 
-TIMEOUT_SECONDS = 20  # how long a server may send nothing
 FETCHED = "fetched-imagery"  # the folder of a run that holds imagery from map services
 
 

@@ -9,7 +9,7 @@ import numpy as np
 
 from roofdiff._support.parallel import on_threads
 from roofdiff.errors import BandsError, FormatError, RoofdiffError
-from roofdiff.geo.locations import public, short_name
+from roofdiff.geo.locations import short_name
 from roofdiff.imagery.access import read_file
 from roofdiff.imagery.tile import Tile, read_last_pixel
 
@@ -85,7 +85,7 @@ def _open_images(
             if len(files) == 1 or not (is_other or isinstance(error, BandsError)):
                 raise error
         if all(isinstance(errors.get(file), FormatError) for file in files):
-            raise FormatError(public(source), "holds no image", "Pass an image, or its tiles.")
+            raise FormatError(source, "holds no image", "Pass an image, or its tiles.")
     names = (
         {Path(tile.location).resolve() for tile in tiles}
         if any(t.sources for t in tiles)

@@ -6,10 +6,9 @@ import cv2
 import numpy as np
 import shapely
 
-from roofdiff.errors import RoofdiffError
+from roofdiff.errors import RoofdiffError, public
 from roofdiff.geo.box import PixelBox
 from roofdiff.geo.grid import Grid
-from roofdiff.geo.locations import public
 from roofdiff.imagery.pixels import Pixels
 from roofdiff.imagery.tile import Tile
 

@@ -10,9 +10,10 @@ import numpy as np
 import shapely
 
 from roofdiff._support.types import StrPath
+from roofdiff.errors import public
 from roofdiff.geo.box import PixelBox
 from roofdiff.geo.grid import Grid, Points
-from roofdiff.geo.locations import absolute, public, short_name
+from roofdiff.geo.locations import absolute, short_name
 from roofdiff.imagery.access import Handles
 from roofdiff.imagery.discovery import locate
 from roofdiff.imagery.file_selection import imagery_among, rank

@@ -16,10 +16,9 @@ from rasterio._path import _parse_path
 from rasterio.dtypes import dtype_rev, typename_fwd
 
 from roofdiff.errors import RoofdiffError
-from roofdiff.geo.locations import BANDS, absolute, is_url, is_virtual, public
+from roofdiff.geo.locations import BANDS, TIMEOUT_SECONDS, absolute, is_url, is_virtual
 from roofdiff.imagery.access import read_file
 from roofdiff.imagery.bands import COLOURS, rgb_named
-from roofdiff.imagery.discovery import TIMEOUT_SECONDS
 
 Item = Mapping[str, Any]
 
@@ -60,7 +59,7 @@ def _items_at(location: str) -> list[Item]:
             )
         if (items := items_of(document)) and is_url(location) and _link(document, "next"):
             fix = "Narrow the search, raise its limit, or save all of its items as one file."
-            raise RoofdiffError(public(location), "is only the first page of a search", fix)
+            raise RoofdiffError(location, "is only the first page of a search", fix)
         own = {"links": [{"rel": "self", "href": location}]}
         return [{**item, **own} for item in items]
     return []

@@ -14,9 +14,9 @@ from pyproj.exceptions import CRSError
 from rasterio.enums import Compression, MaskFlags
 from rasterio.io import DatasetReader
 
-from roofdiff.errors import FormatError, RoofdiffError
+from roofdiff.errors import FormatError, RoofdiffError, public
 from roofdiff.geo.grid import Grid, parsed
-from roofdiff.geo.locations import BANDS, LAYER, is_virtual, public, short_name
+from roofdiff.geo.locations import BANDS, LAYER, is_virtual, short_name
 from roofdiff.imagery import discovery
 from roofdiff.imagery.access import Handles, read_file
 from roofdiff.imagery.bands import Bands

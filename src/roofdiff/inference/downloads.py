@@ -10,7 +10,6 @@ from tempfile import TemporaryDirectory
 from urllib.parse import urlsplit
 
 from roofdiff.errors import RoofdiffError
-from roofdiff.geo.locations import public
 
 HUB = "hf://"
 LOOPBACK = "localhost", "127.0.0.1", "::1"
@@ -34,9 +33,9 @@ def fetched(address: str, name: str) -> Path:
         if not path.exists():
             _download(url, path)
     except (OSError, HTTPException, ValueError) as error:
-        cause = f"{name} cannot be downloaded ({public(' '.join(str(error).split()))})"
+        cause = f"{name} cannot be downloaded ({' '.join(str(error).split())})"
         fix = "Check the connection and the address. The https address of a folder must end in /."
-        raise RoofdiffError(public(address), cause, fix) from None  # its text may hold a token
+        raise RoofdiffError(address, cause, fix) from None  # its text may hold a token
     return path
 
 

@@ -16,8 +16,7 @@ import onnxruntime
 from numpy.typing import NDArray
 
 from roofdiff._support.types import Device, StrPath
-from roofdiff.errors import NoRoofsError, RoofdiffError, needs_extra
-from roofdiff.geo.locations import public
+from roofdiff.errors import NoRoofsError, RoofdiffError, needs_extra, public
 from roofdiff.imagery.pixels import Image
 from roofdiff.inference.description import (
     GRAPH_OUTPUTS,
@@ -142,7 +141,7 @@ class Model:
             if not keys:
                 fix = "Pass a bundled model, or a roofnet trained with this release."
                 cause = "only detects change, and cannot segment the buildings in one image"
-                raise NoRoofsError(public(source), cause, fix)
+                raise NoRoofsError(source, cause, fix)
             found = replace(packed(keys[0]), sha256=digest.hexdigest())
             if found.description.task == task:
                 return found

@@ -11,7 +11,7 @@ from typing import Annotated, Any
 from pydantic import BaseModel, Field
 
 from roofdiff._support.types import StrPath
-from roofdiff.geo.locations import public
+from roofdiff.errors import public
 from roofdiff.kinds import Status
 
 

@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import ClassVar, Protocol
 
 from roofdiff.buildings.polygonisation import Rules, Strip, trace
-from roofdiff.errors import NoRoofsError
+from roofdiff.errors import NoRoofsError, public
 from roofdiff.footprint_layers.coverage import check_coverage, coverage_notes
 from roofdiff.footprint_layers.findings import Observations, without_demolitions
 from roofdiff.footprint_layers.inventory import Inventory
@@ -20,7 +20,6 @@ from roofdiff.footprint_layers.sites import with_roofs_in_sites
 from roofdiff.geo.box import PixelBox
 from roofdiff.geo.grid import Grid
 from roofdiff.geo.layout import Layout, PixelSizes
-from roofdiff.geo.locations import public
 from roofdiff.imagery.pair import Pair, open_pair
 from roofdiff.imagery.pixels import Pixels
 from roofdiff.imagery.scene import Source

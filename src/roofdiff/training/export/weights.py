@@ -8,7 +8,6 @@ from torch import nn
 
 from roofdiff._support.types import StrPath
 from roofdiff.errors import RoofdiffError
-from roofdiff.geo.locations import public
 from roofdiff.inference.description import Description
 from roofdiff.inference.model import locate_model
 from roofdiff.networks.registry import NETWORKS, build
@@ -37,7 +36,7 @@ def load_weights(model: StrPath, name: str | None = None) -> tuple[nn.Module, De
                 if own in NETWORKS
                 else f"Pass `network='{own}'`, with the path to that file."
             )
-            raise RoofdiffError(public(str(model)), f"is a {own}", fix)
+            raise RoofdiffError(model, f"is a {own}", fix)
         network = build(name or own, False, description.options)
         if len(description.directions) == 2:
             vars(network)["channels"] = "directions"
