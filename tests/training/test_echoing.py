@@ -1,3 +1,4 @@
+import pytest
 import torch
 
 from roofdiff.training.echoing import Echo
@@ -10,10 +11,11 @@ def lesson(seed):
     return {"images": images, "mask": mask, "roofs": mask[:, None]}
 
 
-def test_echoes_keep_images_labels_and_the_teachers_outputs_aligned():
+@pytest.mark.parametrize(("turns", "views"), [("any", 8), ("flips", 4), ("none", 1)])
+def test_echoes_keep_images_and_targets_aligned_in_the_allowed_views(turns, views):
     torch.manual_seed(0)
-    echo, seen = Echo(3), set()
-    for step in range(12):
+    echo, seen = Echo(3, turns), set()
+    for step in range(200):
         wanted = echo(lesson(step % 2), step)
         images, mask = wanted["images"], wanted["mask"]
         assert len(images) == 6
@@ -22,4 +24,4 @@ def test_echoes_keep_images_labels_and_the_teachers_outputs_aligned():
         assert torch.equal(wanted["roofs"][:, 0], mask)
         assert not torch.equal(images[2:, 0], images[2:, 1])  # each is recoloured on its own
         seen.add(mask[2].numpy().tobytes())
-    assert len(seen) > 4
+    assert len(seen) == 2 * views

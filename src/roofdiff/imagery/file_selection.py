@@ -85,7 +85,8 @@ def _open_images(
             if len(files) == 1 or not (is_other or isinstance(error, BandsError)):
                 raise error
         if all(isinstance(errors.get(file), FormatError) for file in files):
-            raise FormatError(source, "holds no image", "Pass an image, or its tiles.")
+            fix = "Pass an image or its tiles. A footprint layer must be in one file."
+            raise FormatError(source, "holds no image", fix)
     names = (
         {Path(tile.location).resolve() for tile in tiles}
         if any(t.sources for t in tiles)

@@ -9,19 +9,23 @@ from torch import Tensor
 Lesson = dict[str, Tensor]  # a batch of square crops: its images and its targets, by name
 
 KEPT_BATCHES = 64
+# The views that a recipe's `turns` allows: 0 to 3 are quarter turns, and 4 to 7 mirror them.
+VIEWS = {"any": range(8), "flips": range(0, 8, 2), "none": range(1)}
 GAMMA_SPREAD, GAIN_SPREAD = 0.1, 0.04  # standard deviations of their logarithms
 
 
 class Echo:
-    def __init__(self, uses: int) -> None:
-        self.uses, self.recent = uses, deque[Lesson](maxlen=KEPT_BATCHES)
+    def __init__(self, uses: int, turns: str) -> None:
+        self.uses, self.views = uses, VIEWS[turns]
+        self.recent = deque[Lesson](maxlen=KEPT_BATCHES)
 
     def __call__(self, lesson: Lesson, step: int) -> Lesson:
         """Return the lesson joined with `uses - 1` recent ones."""
         self.recent.append(lesson)
-        draws = np.random.default_rng(step).integers((len(self.recent), 8), size=(self.uses - 1, 2))
+        choices = len(self.recent), len(self.views)
+        draws = np.random.default_rng(step).integers(choices, size=(self.uses - 1, 2))
         echoes = [
-            {name: _varied(view, crops) for name, crops in self.recent[index].items()}
+            {name: _varied(self.views[view], crops) for name, crops in self.recent[index].items()}
             for index, view in draws.tolist()
         ]
         return {name: torch.cat([one[name] for one in (lesson, *echoes)]) for name in lesson}

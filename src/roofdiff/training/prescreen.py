@@ -49,7 +49,7 @@ class PrescreenLearner(Budgeted):
                 prune(student, narrow, list(map(as_dates, images)))
                 student = narrow
         super().__init__(student, batches, hardware)
-        self.teacher, self.echo = frozen_copy(teacher), Echo(USES_PER_CROP)
+        self.teacher, self.echo = frozen_copy(teacher), Echo(USES_PER_CROP, self.recipe.turns)
 
     def loss_of(self, batch: Batch) -> Tensor:
         # Prescreening never uses the roof output, but training on it helps.
