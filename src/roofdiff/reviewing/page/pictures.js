@@ -43,6 +43,16 @@ export async function figures(shape, size = 640, metres = 50) {
   return made;
 }
 
+let preloaded = new Map(); // the figures of the coming shapes, by outline
+
+// Loads the figures of the shapes that come next, so that showing them needs no request.
+export function preload(shapes) {
+  preloaded = new Map(shapes.map((shape) => {
+    const outline = `${shape.outline}`;
+    return [outline, preloaded.get(outline) ?? figures(shape).catch(() => null)];
+  }));
+}
+
 // Shows a shape's before and after pictures in an element, over a strip with one for each flight.
 export class Viewer {
   isReady = false;
@@ -64,7 +74,8 @@ export class Viewer {
     const { container } = this;
     [this.#outline, this.isReady, container.ariaBusy] = [outline, false, Boolean(shape)];
     container.dataset.waiting = "Loading…";
-    const made = shape && (await figures(shape).catch(() => null));
+    const made =
+      (await preloaded.get(outline)) ?? (shape && (await figures(shape).catch(() => null)));
     if (!shape || outline !== this.#outline) return;
     if (!made) {
       [this.#outline, container.dataset.waiting] = [null, "The pictures could not be read."];

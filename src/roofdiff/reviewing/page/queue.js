@@ -4,7 +4,7 @@ import { showCard } from "./card.js";
 import { showOnMap } from "./map.js";
 import { isResting } from "./modes.js";
 import { $, element, number } from "./page.js";
-import { figures } from "./pictures.js";
+import { preload } from "./pictures.js";
 import { ask, given, run, tell } from "./server.js";
 
 const PAGE = 40;
@@ -107,12 +107,13 @@ async function show(travel) {
   if (current()) passed.add(current().id);
   else await explainEnd();
   const pictured = showCard(current());
+  await new Promise((wake) => setTimeout(wake)); // lets the browser show the card
   showList();
   const row = $("queue").children[Math.max(position - 2, 0)];
   if (row && travel) $("queue").scrollTop = row.offsetTop - $("queue").firstChild.offsetTop;
   showOnMap(current(), travel && isResting());
   const coming = buildings.slice(position + 1, position + 1 + PRELOADED);
-  pictured.then(() => Promise.allSettled(coming.map((building) => figures(building))));
+  pictured.then(() => preload(coming));
 }
 
 async function explainEnd() {
