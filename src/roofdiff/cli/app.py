@@ -83,6 +83,7 @@ def _options(
 
 
 def main() -> None:
+    gc.set_threshold(100_000)  # saves 0.1 s of garbage collection while libraries are imported
     for stream in (sys.stdout, sys.stderr):  # a Windows code page has no χ, and may have no ²
         if isinstance(stream, io.TextIOWrapper):
             stream.reconfigure(errors="replace")

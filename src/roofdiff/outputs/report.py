@@ -3,6 +3,7 @@
 import heapq
 import re
 from collections.abc import Sequence
+from concurrent.futures import ThreadPoolExecutor
 from functools import cache
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -12,7 +13,6 @@ import numpy as np
 import shapely
 
 from roofdiff._support.formatting import format_area
-from roofdiff._support.parallel import on_threads
 from roofdiff.buildings.geopackage import Feature, GeoPackage
 from roofdiff.geo.gpkg import Table, has_table, quoted
 from roofdiff.geo.grid import LONGITUDE_LATITUDE, Grid
@@ -83,21 +83,23 @@ def write_report(
     is_filtered = bool(record.left_out.keys() - {"rejected"})
     rows = [zone.fields for zone in zones]
     rows.sort(key=lambda z: (z["zone"] is None, -count_changes(z), -(z["assessed_share"] or 0)))
-    write_page(
-        path.name,
-        path,
-        record,
-        overview=data_uri(overview),
-        largest=list(on_threads(entry, tally.largest, record.settings.threads)),
-        parcels=sorted(parcels, key=lambda parcel: -parcel.changed_m2),
-        parcel_count=count,
-        off_parcels=_off_parcels(layers) if has_parcels else 0,
-        zones=rows[:MAX_ROWS],
-        zone_count=len(rows),
-        map=zone_map(zones, layers.grid, is_filtered) if zones else None,
-        notes=list(filter(None, map(_without_advice, record.notes))),
-        unit=unit,
-    )
+    # The close-ups are made while the template compiles, which takes about as long.
+    with ThreadPoolExecutor(record.settings.threads) as pool:
+        write_page(
+            path.name,
+            path,
+            record,
+            overview=data_uri(overview),
+            largest=pool.map(entry, tally.largest),
+            parcels=sorted(parcels, key=lambda parcel: -parcel.changed_m2),
+            parcel_count=count,
+            off_parcels=_off_parcels(layers) if has_parcels else 0,
+            zones=rows[:MAX_ROWS],
+            zone_count=len(rows),
+            map=zone_map(zones, layers.grid, is_filtered) if zones else None,
+            notes=list(filter(None, map(_without_advice, record.notes))),
+            unit=unit,
+        )
 
 
 def _off_parcels(layers: GeoPackage) -> int:
