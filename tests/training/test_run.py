@@ -214,7 +214,7 @@ def test_a_first_look_is_kept_only_if_it_costs_no_recall(setup, trained, tmp_pat
     assert bool(Model.load(tuned.model).prescreen) == kept
 
 
-def test_roof_labels_do_not_count_against_prescreening(tmp_path):
+def test_roof_labels_count_against_neither_prescreening_nor_the_starting_model(tmp_path):
     save_dataset(tmp_path / "pairs", pairs=1)
     save_plain(tmp_path / "roofs" / "image" / "0.png", built(ground(), NEW))
     save_plain(tmp_path / "roofs" / "label" / "0.png", built(0 * ground()[..., 0], NEW, 255))
@@ -224,7 +224,7 @@ def test_roof_labels_do_not_count_against_prescreening(tmp_path):
     models = {"start_from": "default", "first_look": look}
     tuned = roofdiff.train(tmp_path, tmp_path / "model", recipe=recipe, steps=1, **models)
     assert [score["target"] for score in tuned.description.scores] == ["change", "roofs"]
-    assert tuned.description.scores[1]["f1"]["float32"] > 0.1
+    assert min(tuned.description.scores[1]["f1"][name] for name in ("float32", "before")) > 0.1
     assert Model.load(tuned.model).prescreen
 
 

@@ -98,7 +98,8 @@ def _against_parent(
     ours: Candidate, parent: Model, subsets: list[Subset]
 ) -> tuple[list[PlaceScore], object]:
     """Return the parent model's scores on the same pairs, and the gain over them."""
-    theirs = Validation.of(parent, subsets, usable_cores())
+    # Both run without prescreening, which would skip the standing roofs of footprint tiles.
+    theirs = Validation.of(replace(parent, prescreen=None), subsets, usable_cores())
     rules = Rules.of(parent.description, square=False)
     both = theirs.by_scene(rules), ours.validation.by_scene(ours.rules)
     return theirs.scores(rules), gain([pair for subset in subsets for pair in subset.val], *both)
