@@ -96,9 +96,10 @@ def test_a_cog_is_read_by_range_and_its_token_is_not_stored(detect, pair, server
     assert not any(b"secret" in content for content in run.contents().values())
 
 
-@pytest.mark.parametrize("name", ["layer.gpkg", "layer.geojson", "layer.fgb", "layer.shp.zip"])
+@pytest.mark.parametrize("name", ["b.gpkg", "b.geojson", "b.fgb", "b.shp.zip", "b.geojson.gz"])
 def test_a_layer_is_read_by_url_and_its_token_is_not_shown(detect, later, server, recwarn, name):
-    save_layer(server.folder / name, town.footprints(), town.fields())
+    path = save_layer(server.folder / name.removesuffix(".gz"), town.footprints(), town.fields())
+    Path(f"{path}.gz").write_bytes(gzip.compress(path.read_bytes()))
     run = detect(server.url.replace("a.tif", f"{name}?token=secret"), later)
     assert town.changes(run) == town.EXPECTED
     assert not any("secret" in str(warning.message) for warning in recwarn)
